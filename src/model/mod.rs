@@ -1,0 +1,6 @@
+//! What is counted: series, points, names and limits.
+
+mod point;
+
+pub use point::Kind;
+pub(crate) use point::Point;

@@ -1,0 +1,1 @@
+//! Clock, zone and calendar.
