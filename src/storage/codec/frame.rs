@@ -1,0 +1,42 @@
+//! What a block of 256 series got in one slot. Rewritten at every flush, so built for speed.
+
+use super::{Malformed, varint};
+use crate::model::Point;
+
+/// Appends `entries`, whose offsets must be strictly ascending.
+pub(crate) fn encode(entries: &[(u8, Point)], out: &mut Vec<u8>) {
+    debug_assert!(entries.is_sorted_by(|a, b| a.0 < b.0));
+    out.reserve(entries.len() * 4);
+    let mut next = 0;
+    for &(offset, point) in entries {
+        let gap = offset.wrapping_sub(next);
+        let sum_is_times = point.sum == point.times;
+        varint::put(u64::from(gap) << 1 | u64::from(sum_is_times), out);
+        varint::put(point.times, out);
+        if !sum_is_times {
+            varint::put(point.sum, out);
+        }
+        next = offset.wrapping_add(1);
+    }
+}
+
+/// Visits the entries in ascending order of offset.
+pub(crate) fn decode(mut bytes: &[u8], mut visit: impl FnMut(u8, Point)) -> Result<(), Malformed> {
+    let mut next = 0;
+    while !bytes.is_empty() {
+        let head = varint::take(&mut bytes)?;
+        let offset = u8::try_from(next + (head >> 1)).map_err(|_| Malformed)?;
+        let times = varint::take(&mut bytes)?;
+        let sum = match head & 1 {
+            1 => times,
+            _ => varint::take(&mut bytes)?,
+        };
+        let point = Point::new(sum, times);
+        if point.is_idle() {
+            return Err(Malformed);
+        }
+        visit(offset, point);
+        next = u64::from(offset) + 1;
+    }
+    Ok(())
+}
