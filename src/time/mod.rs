@@ -1,1 +1,25 @@
 //! Clock, zone and calendar.
+//!
+//! An instant is an `i64` of Unix seconds, unless its name ends in `_ms`. This is the only layer
+//! that uses chrono and tz-rs, and neither shows in a signature, so each can be replaced here.
+
+mod calendar;
+mod clock;
+mod date;
+mod duration;
+mod offset;
+mod timestamp;
+mod unix;
+mod when;
+mod zone;
+mod zone_rules;
+
+pub(crate) use calendar::{Calendar, Day};
+pub(crate) use clock::Clock;
+pub use clock::ManualClock;
+pub use date::Date;
+pub(crate) use duration::{format_duration, parse_duration};
+pub use timestamp::Timestamp;
+pub(crate) use unix::{DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE, system_time, unix_ms};
+pub use when::When;
+pub(crate) use zone::Zone;

@@ -1,0 +1,134 @@
+//! The source of the current time.
+
+use std::fmt;
+use std::sync::{Arc, LazyLock, Weak};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+
+use super::{MAX_UNIX, MIN_UNIX, unix_ms};
+
+const EARLIEST: Duration = Duration::from_secs(MIN_UNIX.unsigned_abs());
+const LATEST: Duration = Duration::from_secs(MAX_UNIX.unsigned_abs());
+
+type Listener = Weak<dyn Fn() + Send + Sync>;
+
+/// The system's clock by default, or a manual one.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Clock {
+    manual: Option<ManualClock>,
+}
+
+impl Clock {
+    /// Wall time, clamped. It can jump either way.
+    pub(crate) fn now_ms(&self) -> i64 {
+        let manual = self.manual.as_ref();
+        unix_ms(manual.map_or_else(SystemTime::now, ManualClock::now))
+    }
+
+    pub(crate) fn now(&self) -> i64 {
+        self.now_ms() / 1000
+    }
+
+    /// Time since an arbitrary origin. It never goes back, and ignores steps of the wall time.
+    pub(crate) fn steady(&self) -> Duration {
+        static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+        match &self.manual {
+            Some(manual) => manual.0.reading.lock().steady,
+            None => ORIGIN.elapsed(),
+        }
+    }
+
+    pub(crate) fn is_manual(&self) -> bool {
+        self.manual.is_some()
+    }
+
+    /// Has a manual clock call `listener` just before and just after each move, on the thread that
+    /// moves it. The system's clock never calls it.
+    pub(crate) fn on_move(&self, listener: Listener) {
+        if let Some(manual) = &self.manual {
+            let mut listeners = manual.0.listeners.lock();
+            listeners.retain(|listener| listener.strong_count() > 0);
+            listeners.push(listener);
+        }
+    }
+}
+
+impl From<ManualClock> for Clock {
+    fn from(manual: ManualClock) -> Self {
+        let manual = Some(manual);
+        Self { manual }
+    }
+}
+
+/// A clock that moves only when told to, so that a test can cross midnight without waiting.
+///
+/// Clones share one time, which stays between 1970-01-03 and 5000-01-01.
+#[derive(Clone)]
+pub struct ManualClock(Arc<Shared>);
+
+struct Shared {
+    reading: Mutex<Reading>,
+    listeners: Mutex<Vec<Listener>>,
+}
+
+struct Reading {
+    since_epoch: Duration,
+    steady: Duration,
+}
+
+impl ManualClock {
+    /// A clock that stands at `start`.
+    pub fn new(start: SystemTime) -> Self {
+        Self(Arc::new(Shared {
+            reading: Mutex::new(Reading {
+                since_epoch: since_epoch(start),
+                steady: Duration::ZERO,
+            }),
+            listeners: Mutex::default(),
+        }))
+    }
+
+    /// The time that the clock shows.
+    pub fn now(&self) -> SystemTime {
+        UNIX_EPOCH + self.0.reading.lock().since_epoch
+    }
+
+    /// Lets `duration` pass.
+    pub fn advance(&self, duration: Duration) {
+        let duration = duration.min(LATEST);
+        self.make_move(|reading| {
+            reading.since_epoch = (reading.since_epoch + duration).min(LATEST);
+            reading.steady = reading.steady.saturating_add(duration);
+        });
+    }
+
+    /// Steps the clock to `time`, forward or back, as an operator or NTP would. No time passes.
+    pub fn set(&self, time: SystemTime) {
+        self.make_move(|reading| reading.since_epoch = since_epoch(time));
+    }
+
+    fn make_move(&self, change: impl FnOnce(&mut Reading)) {
+        // A copy, so that listeners run with no lock held and may use the clock.
+        let listeners = self.0.listeners.lock().clone();
+        let notify = || {
+            for listener in listeners.iter().filter_map(Weak::upgrade) {
+                listener();
+            }
+        };
+        notify();
+        change(&mut self.0.reading.lock());
+        notify();
+    }
+}
+
+fn since_epoch(time: SystemTime) -> Duration {
+    let elapsed = time.duration_since(UNIX_EPOCH).unwrap_or_default();
+    elapsed.clamp(EARLIEST, LATEST)
+}
+
+impl fmt::Debug for ManualClock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ManualClock").field(&self.now()).finish()
+    }
+}
