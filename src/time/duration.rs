@@ -4,18 +4,24 @@ use std::time::Duration;
 
 use crate::error::{Error, Quoted, Result};
 
+// humantime 2.4 panics on a sum just past `u64::MAX` seconds. Text within these cannot reach it.
+const MAX_LENGTH: usize = 64;
+const MAX_DIGITS: usize = 11;
+
 /// Reads `14d`, `90m`, `1h 30m` and the like.
 pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
-    humantime::parse_duration(text.trim()).map_err(|cause| {
-        let problem = match cause {
-            humantime::DurationError::NumberOverflow => "is too long or too fine a duration",
-            _ => "is not a duration",
-        };
+    let text = text.trim();
+    let refuse = |problem| {
         Error::invalid(format!(
             "{} {problem}: give a number and a unit, such as 500ms, 30s, 90m, 6h or 14d",
             Quoted(text)
         ))
-    })
+    };
+    let is_huge = |number: &str| number.bytes().filter(u8::is_ascii_digit).count() > MAX_DIGITS;
+    if text.len() > MAX_LENGTH || text.split(char::is_alphabetic).any(is_huge) {
+        return Err(refuse("is too long for a duration"));
+    }
+    humantime::parse_duration(text).map_err(|_| refuse("is not a duration"))
 }
 
 /// Writes a duration in the largest unit that divides it. Months and years vary, so never those.

@@ -8,6 +8,8 @@ mod clock;
 mod date;
 mod duration;
 mod offset;
+#[cfg(test)]
+mod tests;
 mod timestamp;
 mod unix;
 mod when;
