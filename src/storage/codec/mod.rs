@@ -6,6 +6,8 @@
 
 pub(crate) mod chunk;
 pub(crate) mod frame;
+#[cfg(test)]
+mod tests;
 pub(crate) mod tile;
 pub(crate) mod varint;
 

@@ -1,0 +1,105 @@
+//! What one series got in each slot of one period. Written once and kept long, so built for size.
+//!
+//! A chunk is one entropy-coded stream of three parts: which slots it covers, a column of their
+//! `times`, and a column of their sums.
+
+mod ans;
+mod column;
+mod fit;
+mod spans;
+mod tables;
+#[cfg(test)]
+mod tests;
+
+use self::ans::{Reader, Sink, Writer};
+use self::column::Model;
+use super::Malformed;
+use crate::model::Point;
+
+const SLOTS: usize = 64;
+
+/// Appends `points`: at least one, in strictly ascending slots below 64.
+pub(crate) fn encode(points: &[(u8, Point)], out: &mut Vec<u8>) {
+    debug_assert!(points.is_sorted_by(|a, b| a.0 < b.0));
+    debug_assert!(points.last().is_some_and(|p| usize::from(p.0) < SLOTS));
+    let (mut times, mut sums, mut active) = ([0; SLOTS], [0; SLOTS], 0);
+    for &(slot, point) in points {
+        let slot = usize::from(slot) % SLOTS;
+        (times[slot], sums[slot]) = (point.times, point.sum);
+        active |= 1 << slot;
+    }
+    let covered = spans::cover(active, points);
+    let uncounted = points.iter().any(|(_, point)| point.times == 0);
+    let summed = if uncounted { covered } else { active };
+
+    let mut writer = Writer::new();
+    spans::write(covered, &mut writer);
+    let mut column = times;
+    let column = gather(&mut column, covered);
+    write_column(column, None, &mut writer);
+    if column.contains(&0) {
+        // Only then can it matter whether a slot without calls has a sum.
+        writer.bits(u64::from(uncounted), 1);
+    }
+    let times = gather(&mut times, summed);
+    write_column(gather(&mut sums, summed), Some(times), &mut writer);
+    writer.finish(out);
+}
+
+/// Visits the points in ascending order of slot.
+pub(crate) fn decode(bytes: &[u8], mut visit: impl FnMut(u8, Point)) -> Result<(), Malformed> {
+    let (mut times, mut sums) = ([0; SLOTS], [0; SLOTS]);
+    let summed = read(bytes, &mut times, &mut sums)?;
+    let mut outcome = Err(Malformed);
+    for (slot, (sum, times)) in slots(summed).zip(sums.into_iter().zip(times)) {
+        let point = Point::new(sum, times);
+        if !point.is_idle() {
+            visit(slot as u8, point);
+            outcome = Ok(());
+        }
+    }
+    outcome
+}
+
+/// Returns the slots that have a sum, and leaves their values at the front of each array.
+fn read(bytes: &[u8], times: &mut [u64; SLOTS], sums: &mut [u64; SLOTS]) -> Result<u64, Malformed> {
+    let mut reader = Reader::new(bytes)?;
+    let covered = spans::read(&mut reader)?;
+    let mut len = covered.count_ones() as usize;
+    column::read(&mut reader, &mut times[..len], None)?;
+
+    let mut summed = covered;
+    if times[..len].contains(&0) && reader.bits(1) == 0 {
+        len = 0;
+        for (index, slot) in slots(covered).enumerate() {
+            let calls = times[index];
+            times[len] = calls;
+            len += usize::from(calls != 0);
+            summed ^= u64::from(calls == 0) << slot;
+        }
+    }
+    column::read(&mut reader, &mut sums[..len], Some(&times[..len]))?;
+    reader.finish()?;
+    Ok(summed)
+}
+
+fn write_column(values: &[u64], times: Option<&[u64]>, writer: &mut Writer) {
+    Model::fit(values, times).write(values, times, writer);
+}
+
+/// Moves the values of the slots in `set` to the front, and returns them.
+fn gather(values: &mut [u64; SLOTS], set: u64) -> &[u64] {
+    for (index, slot) in slots(set).enumerate() {
+        values[index] = values[slot];
+    }
+    &values[..set.count_ones() as usize]
+}
+
+/// The members of a set of slots, in which bit `i` stands for slot `i`.
+fn slots(mut set: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let slot = set.trailing_zeros() as usize;
+        set &= set.checked_sub(1)?;
+        Some(slot)
+    })
+}
