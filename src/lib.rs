@@ -1,8 +1,66 @@
-//! A persistent statistics store for message brokers.
+//! A persistent statistics store for message brokers: RocketMQ's stats manager, with a memory.
+//!
+//! ```
+//! use std::time::Duration;
+//! use brokerstats::{Query, Store};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let path = folder.path().join("stats.redb");
+//! let store = Store::builder(&path).zone("Asia/Shanghai").open()?;
+//! let broker = store.broker("broker-a")?;
+//! broker.put("orders", 32, 16_384);
+//! broker.get("orders", "billing", 32, 16_384);
+//! store.close(Duration::from_secs(5))?;
+//!
+//! // After a restart, the counts go on.
+//! let store = Store::builder(&path).open()?;
+//! assert_eq!(store.broker("broker-a")?.baselines().put.now, 32);
+//! let orders = store.reader().history("TOPIC_PUT_SIZE", &Query::new().key("orders"))?;
+//! assert_eq!(orders.total.value, Some(16_384));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Store`] owns the file, a [`Broker`] records, and a [`Reader`] answers questions, in this
+//! process or another.
+//!
+//! - Recording cannot fail, never waits for the disk and needs no async runtime.
+//! - A crash loses at most one flush interval (1 second by default) and the commit under way.
+//! - A total that was shown is on disk, and minutes, hours, days and the lifetime total add up.
+//! - Every bucket says how much of it was observed, so a zero differs from an unknown.
+//!
+//! It is not a general time-series database: there is no query language, one process writes, the
+//! finest history is a minute, and a store keeps one zone for ever.
+//!
+//! # Features
+//!
+//! `http` is the API as a service that a host can mount, and `cli` is the `brokerstats` program.
+//! Both are on by default; without them the crate needs neither tokio nor axum.
 
+// The core has hooks that only the optional layers use. The full build checks for dead code.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
+mod cli;
 mod error;
+#[cfg(feature = "http")]
+pub mod http;
 mod model;
+mod query;
+mod record;
+mod rocketmq;
 mod storage;
+mod store;
 mod time;
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub use cli::main as run_program;
 pub use error::{Error, ErrorKind, Result};
+pub use model::{Kind, Topics};
+pub use query::{
+    Baseline, Baselines, BrokerInfo, Coverage, Daily, DayTotals, Figure, History, HistoryPoint,
+    Info, Query, Reader, Report, ReportRow, SeriesInfo, SeriesPage, Sort, StatInfo, Step, Top,
+    TopKey, Window, Windows,
+};
+pub use store::{Broker, BrokerOptions, Builder, Group, Health, Status, Store, Topic};
+pub use time::{Date, ManualClock, Timestamp, When};

@@ -1,6 +1,23 @@
 //! What is counted: series, points, names and limits.
 
+mod batch;
+mod coverage;
+pub(crate) mod limits;
+pub(crate) mod names;
 mod point;
+mod ranges;
+mod recent;
+mod series;
+pub(crate) mod stats;
+mod topics;
 
+pub(crate) use batch::{Batch, CursorKey, Entry, Origin};
+pub(crate) use coverage::{Lane, Quality, Source};
+pub(crate) use names::BrokerName;
 pub use point::Kind;
-pub(crate) use point::Point;
+pub(crate) use point::{Point, Reading};
+pub(crate) use ranges::Ranges;
+pub(crate) use recent::MinuteWindow;
+pub(crate) use series::{Family, Series, Stored};
+pub(crate) use topics::SystemTopics;
+pub use topics::Topics;

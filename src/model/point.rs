@@ -61,3 +61,11 @@ pub(crate) struct Reading {
     pub value: u64,
     pub at_ms: i64,
 }
+
+impl Reading {
+    /// The later reading wins, except that one from the future was taken under a wrong clock and
+    /// must not stand until that time comes.
+    pub fn supersedes(self, held: Self, now_ms: i64) -> bool {
+        self.at_ms >= held.at_ms || held.at_ms > now_ms
+    }
+}

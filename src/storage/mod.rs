@@ -1,3 +1,46 @@
-//! The file.
+//! The file: tables, frames, tiles, sealing and retention. The only user of redb and bincode.
+//!
+//! One [`Writer`] changes the file, a transaction at a time. Anyone reads it through an
+//! [`Access`], a [`Snapshot`] at a time.
 
+mod access;
+mod catalog;
 mod codec;
+mod commit;
+mod coverage;
+mod cursors;
+mod disk;
+mod failure;
+mod frames;
+mod id;
+mod meta;
+mod migrate;
+#[path = "../../migrations/mod.rs"]
+mod migrations;
+mod names;
+mod overlay;
+mod receipts;
+pub(crate) mod record;
+mod retention;
+mod scan;
+mod seal;
+mod slot;
+mod snapshot;
+mod table;
+mod tiles;
+mod transaction;
+mod upkeep;
+mod writer;
+
+pub(crate) use access::Access;
+pub(crate) use catalog::{BrokerEntry, Catalog, StatEntry};
+pub(crate) use commit::{Submission, Verdict};
+pub(crate) use disk::{Disk, FileDisk, MemoryDisk};
+pub(crate) use id::{FamilyId, Selection};
+pub(crate) use names::Name;
+pub(crate) use receipts::Receipt;
+pub(crate) use retention::Retention;
+pub(crate) use slot::{Level, Slot};
+pub(crate) use snapshot::Snapshot;
+pub(crate) use upkeep::{Patience, Upkeep};
+pub(crate) use writer::{Options, Writer};

@@ -1,0 +1,34 @@
+//! Format 1: every table maps bytes to bytes. `docs/format.md` says what they hold.
+
+use redb::{TableDefinition, WriteTransaction};
+
+use crate::error::Result;
+
+const TABLES: [&str; 17] = [
+    "meta",
+    "brokers",
+    "stats",
+    "days",
+    "names",
+    "keys",
+    "coverage",
+    "cursors",
+    "totals",
+    "imported",
+    "readings",
+    "minute_frames",
+    "hour_frames",
+    "day_frames",
+    "minute_tiles",
+    "hour_tiles",
+    "day_tiles",
+];
+
+pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
+    for name in TABLES {
+        transaction
+            .open_table(TableDefinition::<&[u8], &[u8]>::new(name))
+            .map_err(super::super::failure::translate)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,6 @@
+//! The `brokerstats` program.
+
+/// Runs the program.
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::FAILURE
+}

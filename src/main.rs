@@ -1,0 +1,5 @@
+//! The `brokerstats` program.
+
+fn main() -> std::process::ExitCode {
+    brokerstats::run_program()
+}

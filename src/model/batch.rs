@@ -1,0 +1,152 @@
+//! The one way into the file: what a commit applies, all or nothing.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{BrokerName, Kind, Lane, Point, Ranges, Reading, Series};
+use crate::time::{MAX_UNIX, MIN_UNIX};
+
+/// Whether counts are news. Exported counters leave out what was loaded from the past, so that
+/// they do not leap.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Origin {
+    #[default]
+    Current,
+    Imported,
+}
+
+/// What one series got in one minute.
+#[derive(Clone, Debug)]
+pub(crate) struct Entry {
+    pub series: Arc<Series>,
+    /// The file keeps only the minute of this.
+    pub at_ms: i64,
+    pub origin: Origin,
+    pub point: Point,
+}
+
+/// Names a writer's position: `owner` is the kind of writer, and `name` is its own to choose.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CursorKey {
+    pub owner: &'static str,
+    pub name: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Batch {
+    /// In no order, and a series and minute may come more than once.
+    pub entries: Vec<Entry>,
+    /// Gauge readings, in the order in which they arrived.
+    pub readings: Vec<(Arc<Series>, Reading)>,
+    /// Unix seconds to add to the coverage.
+    pub spans: BTreeMap<Lane, Ranges<i64>>,
+    /// Brokers to list even without data, each with system topics to add to its own.
+    pub brokers: BTreeMap<BrokerName, BTreeSet<String>>,
+    /// Positions to store, or with `None` to delete.
+    pub cursors: BTreeMap<CursorKey, Option<Vec<u8>>>,
+    /// The origin of the entries that are added from now on.
+    pub origin: Origin,
+    /// How long `entries` and `readings` were together when last consolidated.
+    consolidated: usize,
+}
+
+impl Batch {
+    /// Adds `point` to the minute that holds `at_ms`.
+    pub fn count(&mut self, series: &Arc<Series>, at_ms: i64, point: Point) {
+        if !point.is_idle() {
+            self.entries.push(Entry {
+                series: Arc::clone(series),
+                at_ms: at_ms.clamp(MIN_UNIX * 1_000, MAX_UNIX * 1_000),
+                origin: self.origin,
+                point,
+            });
+        }
+    }
+
+    /// Adds one reading of a gauge.
+    pub fn read(&mut self, series: &Arc<Series>, reading: Reading) {
+        self.count(series, reading.at_ms, Point::new(reading.value, 1));
+        self.readings.push((Arc::clone(series), reading));
+    }
+
+    pub fn cover(&mut self, lane: Lane, seconds: Range<i64>) {
+        if !seconds.is_empty() {
+            self.spans.entry(lane).or_default().insert(seconds);
+        }
+    }
+
+    /// Whether there is more than coverage, which alone is not worth a commit a second.
+    pub fn has_data(&self) -> bool {
+        !(self.entries.is_empty() && self.brokers.is_empty() && self.cursors.is_empty())
+    }
+
+    pub fn is_empty(&self) -> bool {
+        !self.has_data() && self.spans.is_empty()
+    }
+
+    /// Takes in `later`, whose cursors win.
+    pub fn append(&mut self, mut later: Self) {
+        self.entries.append(&mut later.entries);
+        self.readings.append(&mut later.readings);
+        self.cursors.append(&mut later.cursors);
+        for (lane, seconds) in later.spans {
+            self.spans.entry(lane).or_default().extend(seconds.iter());
+        }
+        for (broker, topics) in later.brokers {
+            self.brokers.entry(broker).or_default().extend(topics);
+        }
+        // Doubling keeps the cost linear, and a batch that waits at twice its distinct points.
+        let length = self.entries.len() + self.readings.len();
+        if self.consolidated == 0 {
+            self.consolidated = length;
+        } else if length > 2 * self.consolidated {
+            self.consolidate();
+        }
+    }
+
+    /// Leaves one entry for each series and minute, and one reading for each gauge.
+    pub fn consolidate(&mut self) {
+        let identity = |entry: &Entry| {
+            (
+                entry.minute(),
+                Arc::as_ptr(&entry.series),
+                entry.origin as u8,
+            )
+        };
+        self.entries.sort_by_key(identity);
+        self.entries.dedup_by(|later, kept| {
+            let same = identity(later) == identity(kept);
+            if same {
+                kept.point.merge(later.point, kept.series.family.kind);
+            }
+            same
+        });
+        // Only the order of arrival can tell a late reading from a corrected clock, so a reading
+        // goes only where the next is no older.
+        self.readings.sort_by_key(|(series, _)| Arc::as_ptr(series));
+        self.readings.dedup_by(|later, kept| {
+            let replaces = Arc::ptr_eq(&later.0, &kept.0) && later.1.at_ms >= kept.1.at_ms;
+            if replaces {
+                kept.1 = later.1;
+            }
+            replaces
+        });
+        self.consolidated = self.entries.len() + self.readings.len();
+    }
+}
+
+impl Entry {
+    pub fn kind(&self) -> Kind {
+        self.series.family.kind
+    }
+
+    pub fn unix_seconds(&self) -> i64 {
+        self.at_ms.div_euclid(1_000)
+    }
+
+    /// Minutes since the Unix epoch.
+    pub fn minute(&self) -> u32 {
+        (self.at_ms / 60_000) as u32
+    }
+}

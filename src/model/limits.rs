@@ -1,0 +1,25 @@
+//! The sizes past which input is refused, or folded by the recorder.
+
+use std::time::Duration;
+
+pub const NAME_BYTES: usize = 128;
+pub const KEY_BYTES: usize = 512;
+pub const DEFAULT_LIVE_SERIES: usize = 250_000;
+pub const STORED_SERIES: u64 = 10_000_000;
+pub const STATS: usize = 1_000;
+pub const BROKERS: usize = 1_000;
+/// A series leaves memory after this long without a record.
+pub const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
+
+/// The largest integer that every JSON reader holds exactly.
+pub const EVENT_VALUE: u64 = 1 << 53;
+/// 2000-01-01T00:00:00Z. An earlier time is taken for a mistake in the unit.
+pub const EARLIEST_EVENT_MS: i64 = 946_684_800_000;
+pub const EVENT_AHEAD_MS: i64 = 5 * 60 * 1_000;
+
+pub const IDEMPOTENCY_KEY_BYTES: usize = 128;
+pub const IDEMPOTENCY_KEYS: u64 = 1_000_000;
+pub const IDEMPOTENCY_KEPT_MS: i64 = 24 * 3_600 * 1_000;
+
+pub const ANSWER_POINTS: usize = 50_000;
+pub const ANSWER_KEYS: usize = 10_000;

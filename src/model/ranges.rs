@@ -1,0 +1,86 @@
+//! A set of half-open ranges.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+/// Ascending ranges that neither overlap nor touch.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Ranges<T>(Vec<Range<T>>);
+
+impl<T> Default for Ranges<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: Copy + Ord> Ranges<T> {
+    pub fn insert(&mut self, Range { mut start, mut end }: Range<T>) {
+        if start >= end {
+            return;
+        }
+        let first = self.0.partition_point(|held| held.end < start);
+        let mut past = first;
+        for held in self.0[first..].iter() {
+            if held.start > end {
+                break;
+            }
+            (start, end) = (start.min(held.start), end.max(held.end));
+            past += 1;
+        }
+        self.0.splice(first..past, std::iter::once(start..end));
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Range<T>> {
+        self.0.iter().cloned()
+    }
+
+    /// The held ranges that overlap `range`, unclipped.
+    pub fn overlapping(&self, range: Range<T>) -> impl Iterator<Item = Range<T>> {
+        let first = self.0.partition_point(|held| held.end <= range.start);
+        let overlaps = move |held: &Range<T>| held.start < range.end && range.start < range.end;
+        self.0[first..].iter().cloned().take_while(overlaps)
+    }
+
+    pub fn overlaps(&self, range: Range<T>) -> bool {
+        self.overlapping(range).next().is_some()
+    }
+
+    pub fn contains(&self, value: T) -> bool {
+        let first = self.0.partition_point(|held| held.end <= value);
+        self.0.get(first).is_some_and(|held| held.start <= value)
+    }
+}
+
+impl Ranges<i64> {
+    /// How much of `range` is in the set.
+    pub fn length_within(&self, range: Range<i64>) -> u64 {
+        let clipped = |held: Range<i64>| {
+            held.end
+                .min(range.end)
+                .abs_diff(held.start.max(range.start))
+        };
+        self.overlapping(range.clone()).map(clipped).sum()
+    }
+}
+
+impl<T: Copy + Ord> Extend<Range<T>> for Ranges<T> {
+    fn extend<I: IntoIterator<Item = Range<T>>>(&mut self, ranges: I) {
+        ranges.into_iter().for_each(|range| self.insert(range));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranges_that_touch_or_overlap_merge() {
+        let mut set = Ranges::default();
+        set.extend([20..30, 0..5, 40..50, 5..8, 25..40, 60..60]);
+        assert_eq!(set.iter().collect::<Vec<_>>(), [0..8, 20..50]);
+        assert_eq!(set.length_within(6..22), 4);
+        assert!(set.contains(20) && !set.contains(8));
+        assert!(!set.overlaps(8..20) && !set.overlaps(25..25));
+    }
+}

@@ -1,0 +1,96 @@
+//! A series as it is held in memory.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use parking_lot::Mutex;
+
+use super::recent::{MinuteWindow, Recent};
+use super::{BrokerName, Kind, Point, Reading};
+
+/// One stat of one broker.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Family {
+    pub broker: BrokerName,
+    pub stat: Box<str>,
+    pub kind: Kind,
+}
+
+/// What the writer has learnt of a series, so that it looks each name up once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Stored {
+    /// The series' number within its family.
+    pub n: u32,
+    /// The Unix minute of its earliest record.
+    pub first_minute: u32,
+    /// Whether the file had it before it came into memory.
+    pub is_older: bool,
+}
+
+#[derive(Debug)]
+pub(crate) struct Series {
+    pub family: Arc<Family>,
+    pub key: Box<str>,
+    /// A packed [`Stored`], or 0.
+    stored: AtomicU64,
+    recent: Mutex<Recent>,
+}
+
+// The stored-series limit keeps `n` well under these bits.
+const KNOWN_BIT: u64 = 1 << 31;
+const OLDER_BIT: u64 = 1 << 30;
+
+impl Series {
+    pub fn new(family: Arc<Family>, key: &str) -> Arc<Self> {
+        Arc::new(Self {
+            family,
+            key: key.into(),
+            stored: AtomicU64::new(0),
+            recent: Mutex::default(),
+        })
+    }
+
+    pub fn stored(&self) -> Option<Stored> {
+        let bits = self.stored.load(Ordering::Relaxed);
+        (bits & KNOWN_BIT != 0).then_some(Stored {
+            n: (bits & (OLDER_BIT - 1)) as u32,
+            first_minute: (bits >> 32) as u32,
+            is_older: bits & OLDER_BIT != 0,
+        })
+    }
+
+    /// Only for what a commit has made durable.
+    pub fn set_stored(&self, stored: Stored) {
+        let older = if stored.is_older { OLDER_BIT } else { 0 };
+        let bits = u64::from(stored.first_minute) << 32 | KNOWN_BIT | older | u64::from(stored.n);
+        self.stored.store(bits, Ordering::Relaxed);
+    }
+
+    /// Feeds the minute window.
+    pub fn count(&self, at_ms: i64, point: Point) {
+        self.recent.lock().count(at_ms, point);
+    }
+
+    /// The minute window, or `None` before the first count. `boot_ms` is when the store opened.
+    pub fn window(&self, boot_ms: i64, now_ms: i64) -> Option<MinuteWindow> {
+        let is_older = self.stored().is_some_and(|stored| stored.is_older);
+        self.recent
+            .lock()
+            .window(is_older.then_some(boot_ms), now_ms)
+    }
+
+    /// Keeps `reading` if it supersedes the one held.
+    pub fn read(&self, reading: Reading, now_ms: i64) {
+        let mut recent = self.recent.lock();
+        if recent
+            .reading()
+            .is_none_or(|held| reading.supersedes(held, now_ms))
+        {
+            *recent = Recent::Reading(reading);
+        }
+    }
+
+    pub fn reading(&self) -> Option<Reading> {
+        self.recent.lock().reading()
+    }
+}

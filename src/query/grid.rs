@@ -1,0 +1,191 @@
+//! Lays ranges of time over the three levels.
+
+use std::ops::Range;
+
+use super::scope::{Part, Scope};
+use crate::error::Result;
+use crate::model::Point;
+use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
+use crate::time::{Calendar, Day, MINUTE};
+
+/// One minute, hour or day.
+#[derive(Clone, Debug)]
+pub(super) struct Bucket {
+    pub slot: Slot,
+    pub seconds: Range<i64>,
+}
+
+fn bucket_in(day: Day, level: Level, unix: i64) -> Bucket {
+    let seconds = match level {
+        Level::Minute => unix - unix.rem_euclid(MINUTE)..unix - unix.rem_euclid(MINUTE) + MINUTE,
+        Level::Hour => day.hour_at(unix),
+        Level::Day => day.start..day.end,
+    };
+    let slot = Slot::within(day, seconds.start);
+    Bucket { slot, seconds }
+}
+
+pub(super) fn bucket_at(calendar: &Calendar, level: Level, unix: i64) -> Bucket {
+    bucket_in(calendar.day_at(unix), level, unix)
+}
+
+/// The smallest range of whole buckets that holds `seconds`.
+pub(super) fn widen(calendar: &Calendar, level: Level, seconds: &Range<i64>) -> Range<i64> {
+    let start = bucket_at(calendar, level, seconds.start).seconds.start;
+    start
+        ..bucket_at(calendar, level, seconds.end - 1)
+            .seconds
+            .end
+            .max(start)
+}
+
+pub(super) fn buckets(
+    calendar: &Calendar,
+    level: Level,
+    seconds: Range<i64>,
+) -> impl Iterator<Item = Bucket> {
+    let (mut next, mut day) = (seconds.start, calendar.day_at(seconds.start));
+    std::iter::from_fn(move || {
+        if next >= day.end {
+            day = calendar.day_at(next);
+        }
+        // The calendar ends somewhere, and past it no day holds `next`.
+        (next < seconds.end && next < day.end).then(|| {
+            let bucket = bucket_in(day, level, next);
+            next = bucket.seconds.end;
+            bucket
+        })
+    })
+}
+
+pub(super) fn slots(calendar: &Calendar, seconds: &Range<i64>) -> Range<Slot> {
+    Slot::at(calendar, seconds.start)..Slot::at(calendar, seconds.end)
+}
+
+/// Moves the start of a range past whatever has expired in it.
+pub(super) fn unexpired(catalog: &Catalog, level: Level, seconds: Range<i64>) -> Range<i64> {
+    let dropped = catalog
+        .dropped(level)
+        .overlapping(slots(&catalog.calendar, &seconds))
+        .last();
+    dropped.map_or(seconds.start, |dropped| {
+        dropped.end.start(&catalog.calendar).min(seconds.end)
+    })..seconds.end
+}
+
+/// The nearest range to `seconds` that what is still kept can answer exactly: an end whose minutes
+/// have expired widens to its hour, and so on.
+pub(super) fn answerable(catalog: &Catalog, seconds: &Range<i64>) -> Range<i64> {
+    let calendar = &catalog.calendar;
+    let mut seconds = widen(calendar, Level::Minute, seconds);
+    for (level, coarser) in [(Level::Minute, Level::Hour), (Level::Hour, Level::Day)] {
+        let is_gone = |unix| catalog.dropped(level).contains(Slot::at(calendar, unix));
+        let wide = widen(calendar, coarser, &seconds);
+        if is_gone(seconds.start) {
+            seconds.start = wide.start;
+        }
+        if is_gone(seconds.end - 1) {
+            seconds.end = wide.end;
+        }
+    }
+    unexpired(catalog, Level::Day, seconds)
+}
+
+/// A range of whole minutes, cut into the fewest days, hours and minutes.
+pub(super) struct Pieces(Vec<(Level, Range<Slot>)>);
+
+impl Pieces {
+    pub fn new(calendar: &Calendar, seconds: &Range<i64>) -> Self {
+        let mut pieces = Vec::new();
+        let mut rest = slots(calendar, seconds);
+        for level in Level::ALL {
+            let inner = level
+                .coarser()
+                .map(|coarser| rest.start.ceil(coarser)..rest.end.floor(coarser));
+            let Some(inner) = inner.filter(|inner| !inner.is_empty()) else {
+                pieces.push((level, rest));
+                break;
+            };
+            pieces.extend([
+                (level, rest.start..inner.start),
+                (level, inner.end..rest.end),
+            ]);
+            rest = inner;
+        }
+        pieces.retain(|(_, slots)| !slots.is_empty());
+        Self(pieces)
+    }
+
+    pub fn have_expired(&self, catalog: &Catalog) -> bool {
+        self.0
+            .iter()
+            .any(|(level, slots)| catalog.dropped(*level).overlaps(slots.clone()))
+    }
+
+    /// Visits the parts, which merge, of what each selected series got.
+    pub fn scan(
+        &self,
+        snapshot: &Snapshot,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Point),
+    ) -> Result<()> {
+        self.0.iter().try_for_each(|(level, slots)| {
+            snapshot.scan(*level, slots.clone(), selection, |n, _, point| {
+                visit(n, point)
+            })
+        })
+    }
+}
+
+impl Scope<'_> {
+    /// What each series of a part got in `pieces`, by its number.
+    pub fn by_number(&self, part: &Part<'_>, pieces: &Pieces) -> Result<Vec<Point>> {
+        let count = self.snapshot.series_count(part.selection.family)?;
+        let mut points = vec![Point::default(); count as usize];
+        pieces.scan(self.snapshot, &part.selection, |n, point| {
+            if let Some(held) = points.get_mut(n as usize) {
+                held.merge(point, part.selection.kind);
+            }
+        })?;
+        Ok(points)
+    }
+
+    /// What the series of `parts` got together, in each of `buckets`.
+    pub fn by_bucket(
+        &self,
+        parts: &[Part<'_>],
+        level: Level,
+        buckets: &[Bucket],
+    ) -> Result<Vec<Point>> {
+        let mut points = vec![Point::default(); buckets.len()];
+        let (Some(first), Some(last)) = (buckets.first(), buckets.last()) else {
+            return Ok(points);
+        };
+        for part in parts {
+            let mut excluded = foldhash::HashSet::default();
+            if part.is_filtered() {
+                self.snapshot.keys(&part.selection, |n, key| {
+                    excluded.extend((!part.includes(key)).then_some(n))
+                })?;
+            }
+            // A chunk's points come in order, so the next bucket is the usual answer.
+            let mut expected = 0;
+            self.snapshot.scan(
+                level,
+                first.slot..last.slot.after(level),
+                &part.selection,
+                |n, slot, point| {
+                    let index = match buckets.get(expected) {
+                        Some(bucket) if bucket.slot == slot => Ok(expected),
+                        _ => buckets.binary_search_by_key(&slot, |bucket| bucket.slot),
+                    };
+                    if let Some(index) = index.ok().filter(|_| !excluded.contains(&n)) {
+                        points[index].add(point);
+                        expected = index + 1;
+                    }
+                },
+            )?;
+        }
+        Ok(points)
+    }
+}

@@ -1,0 +1,150 @@
+//! One stat over time.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use super::coverage::Spans;
+use super::grid::{self, Bucket};
+use super::scope::Scope;
+use super::{Coverage, Figure, Query, Question, Reader, Step};
+use crate::error::{Error, Result};
+use crate::model::limits::ANSWER_POINTS;
+use crate::model::{Kind, Point};
+use crate::storage::Level;
+use crate::time::{DAY, Timestamp};
+
+/// The most points that a step chosen by default gives: about a chart's width.
+const DEFAULT_POINTS: usize = 1_500;
+
+/// A stat over a range of time.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct History {
+    /// The stat.
+    pub stat: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// The length of a point.
+    pub step: Step,
+    /// The start of the range used: a whole step, and past anything that has expired.
+    pub from: Timestamp,
+    /// The end of the range used.
+    pub to: Timestamp,
+    /// The points together.
+    pub total: Figure,
+    /// Every bucket of the range that has begun, idle ones included.
+    pub points: Vec<HistoryPoint>,
+}
+
+/// One bucket of a [`History`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HistoryPoint {
+    /// Its first instant.
+    pub start: Timestamp,
+    /// Its length, and how much of it is known.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// What was recorded in it.
+    #[serde(flatten)]
+    pub figure: Figure,
+}
+
+impl Reader {
+    /// The history of `stat`, for one `key` or for all added, from `from` to `to` (default: the
+    /// last 24 hours).
+    ///
+    /// The default `step` is the finest that is still kept and gives at most 1,500 points. The
+    /// query may also set `topics`.
+    pub fn history(&self, stat: &str, query: &Query) -> Result<History> {
+        self.answer(Question::History, query, |scope| {
+            let target = scope.target(stat, query.key.as_deref())?;
+            let asked = scope.range(scope.now() + 1, |end| end - DAY)?;
+            let (step, level) = choose_step(scope, &asked)?;
+            let seconds = grid::unexpired(
+                scope.catalog(),
+                level,
+                grid::widen(scope.calendar(), level, &asked),
+            );
+            let buckets = listed_buckets(scope, level, &seconds)?;
+            let recorded = scope.by_bucket(&target.parts, level, &buckets)?;
+            let spans = Spans::load(scope, &seconds)?;
+            let figures = spans.figures(&target);
+            let mut total = Point::default();
+            recorded
+                .iter()
+                .for_each(|point| total.merge(*point, target.kind));
+            let points = buckets
+                .iter()
+                .zip(recorded)
+                .map(|(bucket, point)| HistoryPoint {
+                    start: scope.timestamp(bucket.seconds.start),
+                    coverage: spans.coverage(&bucket.seconds),
+                    figure: figures.of(point, &bucket.seconds),
+                });
+            Ok(History {
+                stat: stat.to_owned(),
+                kind: target.kind,
+                step,
+                from: scope.timestamp(seconds.start),
+                to: scope.timestamp(seconds.end),
+                total: figures.of(total, &seconds),
+                points: points.collect(),
+            })
+        })
+    }
+}
+
+fn choose_step(scope: &Scope<'_>, asked: &Range<i64>) -> Result<(Step, Level)> {
+    const STEPS: [(Step, Level); 3] = [
+        (Step::Minute, Level::Minute),
+        (Step::Hour, Level::Hour),
+        (Step::Day, Level::Day),
+    ];
+    if let Some(named) = scope.query.step {
+        let found = STEPS.into_iter().find(|(step, _)| *step == named);
+        return found.ok_or_else(|| {
+            Error::invalid("step: history goes by minute, hour or day; `report` has months")
+        });
+    }
+    let suits = |(_, level): &(Step, Level)| {
+        let seconds = grid::widen(scope.calendar(), *level, asked);
+        grid::unexpired(scope.catalog(), *level, seconds.clone()) == seconds
+            && begun(scope, *level, &seconds).nth(DEFAULT_POINTS).is_none()
+    };
+    Ok(STEPS
+        .into_iter()
+        .find(suits)
+        .unwrap_or((Step::Day, Level::Day)))
+}
+
+fn begun<'a>(
+    scope: &Scope<'a>,
+    level: Level,
+    seconds: &Range<i64>,
+) -> impl Iterator<Item = Bucket> + use<'a> {
+    grid::buckets(
+        scope.calendar(),
+        level,
+        seconds.start..seconds.end.min(scope.now() + 1),
+    )
+}
+
+/// The buckets of `seconds` that have begun, unless they are too many for one answer.
+pub(super) fn listed_buckets(
+    scope: &Scope<'_>,
+    level: Level,
+    seconds: &Range<i64>,
+) -> Result<Vec<Bucket>> {
+    let buckets: Vec<_> = begun(scope, level, seconds)
+        .take(ANSWER_POINTS + 1)
+        .collect();
+    if buckets.len() > ANSWER_POINTS {
+        return Err(Error::invalid(format!(
+            "that range holds more than {ANSWER_POINTS} {}, the limit of one answer; shorten it or use a longer step",
+            level.plural()
+        )));
+    }
+    Ok(buckets)
+}

@@ -1,0 +1,272 @@
+//! What a store holds: its stats, series and brokers.
+
+use std::collections::BTreeMap;
+use std::ops::{Bound, ControlFlow};
+
+use foldhash::HashMap;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+use super::coverage::{Spans, hull};
+use super::scope::{Part, Scope};
+use super::{Figure, Query, Question, Reader};
+use crate::error::Result;
+use crate::model::{Kind, Point, Reading};
+use crate::storage::{FamilyId, Name, Selection};
+use crate::time::{MAX_UNIX, Timestamp};
+
+const DEFAULT_LIMIT: usize = 100;
+
+/// A stat that has data.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct StatInfo {
+    /// Its name.
+    pub stat: String,
+    /// Its kind.
+    pub kind: Kind,
+    /// How many different keys it has.
+    pub keys: u64,
+}
+
+/// Some keys of a stat, in byte order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct SeriesPage {
+    /// The keys.
+    pub series: Vec<SeriesInfo>,
+    /// The `after` that gives the next page, if there is one.
+    pub next: Option<String>,
+}
+
+/// One key of a stat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SeriesInfo {
+    /// The key.
+    pub key: String,
+    /// Its lifetime total.
+    pub figure: Figure,
+    /// The minute of its earliest record.
+    pub first_seen: Timestamp,
+    /// A gauge's last reading, added over brokers.
+    pub last: Option<u64>,
+    /// When that was taken.
+    pub last_at: Option<Timestamp>,
+}
+
+impl Serialize for SeriesInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_gauge = self.figure.kind == Kind::Gauge;
+        let mut fields = serializer.serialize_struct("SeriesInfo", if is_gauge { 6 } else { 4 })?;
+        fields.serialize_field("key", &self.key)?;
+        fields.serialize_field(self.figure.kind.value_name(), &self.figure.value)?;
+        fields.serialize_field("times", &self.figure.times)?;
+        fields.serialize_field("first_seen", &self.first_seen)?;
+        if is_gauge {
+            fields.serialize_field("last", &self.last)?;
+            fields.serialize_field("last_at", &self.last_at)?;
+        }
+        fields.end()
+    }
+}
+
+/// A broker that the store knows.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct BrokerInfo {
+    /// Its name.
+    pub name: String,
+    /// Its cluster.
+    pub cluster: String,
+    /// The start of the first time that was observed or estimated.
+    pub first_seen: Option<Timestamp>,
+    /// The end of the last.
+    pub last_seen: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy)]
+struct Lifetime {
+    total: Point,
+    first_seen: i64,
+    last: Option<Reading>,
+}
+
+impl Lifetime {
+    fn add(&mut self, other: Self) {
+        self.total.add(other.total);
+        self.first_seen = self.first_seen.min(other.first_seen);
+        self.last = self
+            .last
+            .into_iter()
+            .chain(other.last)
+            .reduce(|a, b| Reading {
+                value: a.value.saturating_add(b.value),
+                at_ms: a.at_ms.max(b.at_ms),
+            });
+    }
+}
+
+impl Reader {
+    /// The stats that have data, by name.
+    pub fn stats(&self, query: &Query) -> Result<Vec<StatInfo>> {
+        self.answer(Question::Stats, query, |scope| {
+            let mut stats = Vec::new();
+            for stat in &scope.catalog().stats {
+                let families = scope.brokers.iter().map(|broker| FamilyId {
+                    broker: broker.id,
+                    stat: stat.id,
+                });
+                let keys = distinct_keys(scope, families.collect(), stat.kind)?;
+                stats.extend((keys > 0).then(|| StatInfo {
+                    stat: stat.name.clone(),
+                    kind: stat.kind,
+                    keys,
+                }));
+            }
+            stats.sort_by(|a, b| a.stat.cmp(&b.stat));
+            Ok(stats)
+        })
+    }
+
+    /// Up to `limit` (default: 100) keys of `stat`. The query may also set `prefix`, `after` and
+    /// `topics`.
+    pub fn series(&self, stat: &str, query: &Query) -> Result<SeriesPage> {
+        self.answer(Question::Series, query, |scope| {
+            let target = scope.target(stat, None)?;
+            let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
+            let mut page = BTreeMap::<String, Lifetime>::new();
+            for part in &target.parts {
+                // One more than the page holds tells whether there is another.
+                for (key, lifetime) in lifetimes(scope, part, first_names(scope, part, limit + 1)?)?
+                {
+                    page.entry(key)
+                        .and_modify(|held| held.add(lifetime))
+                        .or_insert(lifetime);
+                }
+                while page.len() > limit + 1 {
+                    page.pop_last();
+                }
+            }
+            let has_more = page.len() > limit;
+            let spans = Spans::load(scope, &(0..MAX_UNIX))?;
+            let figures = spans.figures(&target);
+            let describe = |(key, lifetime): (String, Lifetime)| SeriesInfo {
+                key,
+                figure: figures.of(lifetime.total, &(lifetime.first_seen..MAX_UNIX)),
+                first_seen: scope.timestamp(lifetime.first_seen),
+                last: lifetime.last.map(|reading| reading.value),
+                last_at: lifetime
+                    .last
+                    .map(|reading| scope.timestamp(reading.at_ms.div_euclid(1_000))),
+            };
+            let series: Vec<_> = page.into_iter().take(limit).map(describe).collect();
+            let next = series
+                .last()
+                .filter(|_| has_more)
+                .map(|last| last.key.clone());
+            Ok(SeriesPage { series, next })
+        })
+    }
+
+    /// The brokers, by cluster and name.
+    pub fn brokers(&self, query: &Query) -> Result<Vec<BrokerInfo>> {
+        self.answer(Question::Brokers, query, |scope| {
+            let mut brokers = Vec::new();
+            for broker in &scope.brokers {
+                let seen = hull(
+                    scope
+                        .snapshot
+                        .lanes(broker.id)?
+                        .into_iter()
+                        .map(|(_, extent)| extent),
+                );
+                brokers.push(BrokerInfo {
+                    name: broker.name().name().to_owned(),
+                    cluster: broker.name().cluster().to_owned(),
+                    first_seen: seen.as_ref().map(|seen| scope.timestamp(seen.start)),
+                    last_seen: seen.map(|seen| scope.timestamp(seen.end)),
+                });
+            }
+            brokers.sort_by(|a, b| (&a.cluster, &a.name).cmp(&(&b.cluster, &b.name)));
+            Ok(brokers)
+        })
+    }
+}
+
+fn distinct_keys(scope: &Scope<'_>, families: Vec<FamilyId>, kind: Kind) -> Result<u64> {
+    if let [family] = families[..] {
+        return scope.snapshot.series_count(family).map(u64::from);
+    }
+    let mut keys = foldhash::HashSet::<Box<str>>::default();
+    for family in families {
+        scope
+            .snapshot
+            .keys(&Selection::all(family, kind), |_, key| {
+                if !keys.contains(key) {
+                    keys.insert(key.into());
+                }
+            })?;
+    }
+    Ok(keys.len() as u64)
+}
+
+fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(String, Name)>> {
+    let prefix = scope.query.prefix.as_deref().unwrap_or("");
+    let after = scope
+        .query
+        .after
+        .as_deref()
+        .filter(|after| *after >= prefix);
+    let mut names = Vec::new();
+    scope.snapshot.names(
+        part.selection.family,
+        after.map_or(Bound::Included(prefix), Bound::Excluded),
+        |key, name| {
+            if !key.starts_with(prefix) || names.len() == count {
+                return ControlFlow::Break(());
+            }
+            names.extend(part.includes(key).then(|| (key.to_owned(), name)));
+            ControlFlow::Continue(())
+        },
+    )?;
+    Ok(names)
+}
+
+fn lifetimes(
+    scope: &Scope<'_>,
+    part: &Part<'_>,
+    names: Vec<(String, Name)>,
+) -> Result<Vec<(String, Lifetime)>> {
+    let numbers = || names.iter().map(|(_, name)| name.n);
+    let Some((first, last)) = numbers().min().zip(numbers().max()) else {
+        return Ok(Vec::new());
+    };
+    let selection = Selection {
+        numbers: first..=last,
+        ..part.selection.clone()
+    };
+    let mut found: HashMap<u32, (Point, Option<Reading>)> =
+        numbers().map(|n| (n, Default::default())).collect();
+    scope.snapshot.totals(&selection, |n, point| {
+        found
+            .entry(n)
+            .and_modify(|(total, _)| total.merge(point, selection.kind));
+    })?;
+    scope.snapshot.readings(&selection, |n, reading| {
+        found.entry(n).and_modify(|(_, last)| *last = Some(reading));
+    })?;
+    let lifetime = |(key, name): (String, Name)| {
+        let (total, last) = found.get(&name.n).copied().unwrap_or_default();
+        let first_seen = name.first_seen();
+        (
+            key,
+            Lifetime {
+                total,
+                first_seen,
+                last,
+            },
+        )
+    };
+    Ok(names.into_iter().map(lifetime).collect())
+}

@@ -1,0 +1,32 @@
+//! The [`Reader`] and its answers: one file for each kind of question.
+
+mod baselines;
+mod coverage;
+mod daily;
+mod figure;
+mod grid;
+mod history;
+mod info;
+mod listing;
+mod params;
+mod reader;
+mod report;
+mod scope;
+mod top;
+mod windows;
+
+pub(crate) use baselines::Ledger;
+pub use baselines::{Baseline, Baselines};
+pub use coverage::Coverage;
+pub use daily::{Daily, DayTotals};
+pub use figure::Figure;
+pub use history::{History, HistoryPoint};
+pub use info::Info;
+pub use listing::{BrokerInfo, SeriesInfo, SeriesPage, StatInfo};
+pub(crate) use params::Question;
+pub use params::{Query, Sort, Step};
+pub(crate) use reader::LiveWindows;
+pub use reader::Reader;
+pub use report::{Report, ReportRow};
+pub use top::{Top, TopKey};
+pub use windows::{Window, Windows};

@@ -1,0 +1,79 @@
+//! The handle through which a store is read.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::scope::Scope;
+use super::{Query, Question};
+use crate::error::Result;
+use crate::model::{BrokerName, MinuteWindow};
+use crate::storage::{Access, FileDisk};
+use crate::time::Clock;
+
+/// Answers questions about a store, and has no way to change it.
+///
+/// Every answer comes from one commit, so its figures add up and a crash never takes them back.
+/// The methods block on the disk: call them from a thread that may block.
+///
+/// ```no_run
+/// use brokerstats::{Query, Reader};
+///
+/// let reader = Reader::open("stats.redb")?;
+/// for topic in reader.top("TOPIC_PUT_NUMS", &Query::new().limit(5))?.keys {
+///     println!("{}: {:?}", topic.key, topic.figure.value);
+/// }
+/// # Ok::<(), brokerstats::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Reader {
+    pub(crate) access: Arc<Access>,
+    pub(crate) clock: Clock,
+    pub(super) live: Option<Arc<dyn LiveWindows>>,
+}
+
+/// The minute windows that a writer in this process holds in memory.
+pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
+    /// `None` once the store is closed. A series without recent records has an idle window.
+    fn minute(
+        &self,
+        broker: &BrokerName,
+        stat: &str,
+        key: &str,
+        now_ms: i64,
+    ) -> Option<MinuteWindow>;
+}
+
+impl Reader {
+    /// Opens a store for reading. Its writer may be running, stopped or killed.
+    ///
+    /// The file is never changed, and is open only while a question is being answered.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let access = Arc::new(Access::new(FileDisk::new(path.as_ref())));
+        access.read(|_| Ok(()))?;
+        Ok(Self::new(access, Clock::default(), None))
+    }
+
+    pub(crate) fn new(
+        access: Arc<Access>,
+        clock: Clock,
+        live: Option<Arc<dyn LiveWindows>>,
+    ) -> Self {
+        Self {
+            access,
+            clock,
+            live,
+        }
+    }
+
+    pub(super) fn answer<T>(
+        &self,
+        question: Question,
+        query: &Query,
+        mut compute: impl FnMut(&Scope<'_>) -> Result<T>,
+    ) -> Result<T> {
+        query.check(question)?;
+        self.access
+            .read(|snapshot| compute(&Scope::new(snapshot, query, self.clock.now_ms())?))
+    }
+}

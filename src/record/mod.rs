@@ -1,0 +1,13 @@
+//! The hot path. It does no I/O, cannot fail, and needs no async runtime.
+//!
+//! A record makes one lookup, on a row of (calls, messages, bytes) in a striped table. Draining
+//! fans each row out to its series, which is why the topics always add up to the broker.
+
+mod recorder;
+mod registry;
+mod row;
+mod stripes;
+
+pub(crate) use recorder::{Prehashed, Recorder};
+pub(crate) use registry::{Refusal, Registry};
+pub(crate) use row::{Row, Shape, Tally};

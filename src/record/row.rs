@@ -1,0 +1,113 @@
+//! What one call records, and under which name.
+
+use crate::model::Point;
+
+/// Says what a row's two names are, and which series its tally feeds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    /// A topic, and nothing.
+    Put,
+    /// A topic and a group.
+    Get,
+    /// A stat and a key.
+    Counter,
+    /// A stat and a key.
+    Gauge,
+}
+
+/// The name of a row, borrowed from the caller so that a lookup builds no `String`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Row<'a> {
+    pub shape: Shape,
+    pub first: &'a str,
+    pub second: &'a str,
+}
+
+impl<'a> Row<'a> {
+    #[inline]
+    pub fn new(shape: Shape, first: &'a str, second: &'a str) -> Self {
+        Self {
+            shape,
+            first,
+            second,
+        }
+    }
+}
+
+/// The name of a row, owned.
+#[derive(Clone, Debug)]
+pub(super) struct RowName {
+    joined: Box<[u8]>,
+    first_len: u32,
+    pub shape: Shape,
+}
+
+impl RowName {
+    pub fn new(row: Row<'_>) -> Self {
+        Self {
+            joined: [row.first.as_bytes(), row.second.as_bytes()]
+                .concat()
+                .into(),
+            // Only valid names are kept, and those are short.
+            first_len: row.first.len() as u32,
+            shape: row.shape,
+        }
+    }
+
+    #[inline]
+    pub fn is(&self, row: Row<'_>) -> bool {
+        let parts = self.joined.split_at_checked(self.first_len as usize);
+        self.shape == row.shape
+            && parts.is_some_and(|(first, second)| {
+                // Comparing two empty slices still calls `memcmp`, on dangling pointers, which is slow.
+                first == row.first.as_bytes()
+                    && second.len() == row.second.len()
+                    && (second.is_empty() || second == row.second.as_bytes())
+            })
+    }
+}
+
+/// What a row has had since it was last drained.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Tally {
+    /// Calls, `times` or readings.
+    pub calls: u64,
+    /// Messages, `sum` or the peak.
+    pub amount: u64,
+    /// Bytes, nothing or the last reading.
+    pub extra: u64,
+}
+
+impl Tally {
+    #[inline]
+    pub fn new(calls: u64, amount: u64, extra: u64) -> Self {
+        Self {
+            calls,
+            amount,
+            extra,
+        }
+    }
+
+    #[inline]
+    pub(super) fn merge(&mut self, other: Self, shape: Shape) {
+        self.calls = self.calls.saturating_add(other.calls);
+        if shape == Shape::Gauge {
+            (self.amount, self.extra) = (self.amount.max(other.amount), other.extra);
+        } else {
+            self.amount = self.amount.saturating_add(other.amount);
+            self.extra = self.extra.saturating_add(other.extra);
+        }
+    }
+
+    pub(super) fn is_idle(self) -> bool {
+        self == Self::default()
+    }
+
+    pub(super) fn amount_point(self) -> Point {
+        Point::new(self.amount, self.calls)
+    }
+
+    pub(super) fn extra_point(self) -> Point {
+        Point::new(self.extra, self.calls)
+    }
+}

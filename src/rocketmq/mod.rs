@@ -1,0 +1,4 @@
+//! What is particular to Apache RocketMQ.
+
+#[cfg(feature = "cli")]
+pub(crate) mod stats_log;

@@ -1,0 +1,1 @@
+//! Imports RocketMQ's stats.log.

@@ -1,0 +1,230 @@
+//! Applies batches to a transaction: the one path that all data takes into the file.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use foldhash::HashSet;
+
+use super::coverage::{self, StoredLane};
+use super::frames::{point_as_reading, reading_as_point};
+use super::id::{Place, SeriesId};
+use super::names::Resolver;
+use super::table::{RowsMut, Table, Tables};
+use super::transaction::Transaction;
+use super::{Level, Receipt, Slot, cursors, receipts};
+use crate::error::{Error, Result};
+use crate::model::{Batch, Origin, Point, limits};
+
+/// A batch whose sender waits to hear what became of it.
+#[derive(Debug, Default)]
+pub(crate) struct Submission {
+    pub batch: Batch,
+    pub receipt: Option<Receipt>,
+    /// Whether new series past the stored limit are refused, and not folded.
+    pub strict: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Verdict {
+    Applied,
+    /// Its receipt was known; this was the first answer.
+    Repeated(u64),
+    Refused(Error),
+}
+
+/// The limits that a commit enforces.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Room {
+    pub series: u64,
+    pub receipts: u64,
+}
+
+impl Default for Room {
+    fn default() -> Self {
+        Self {
+            series: limits::STORED_SERIES,
+            receipts: limits::IDEMPOTENCY_KEYS,
+        }
+    }
+}
+
+/// Gathers the points of several batches, so that each frame is rewritten once.
+pub(super) struct Commit<'t> {
+    transaction: &'t mut Transaction,
+    room: Room,
+    resolver: Resolver,
+    points: Vec<(Place, Point)>,
+    imported: Vec<(SeriesId, Point)>,
+    readings: Vec<(SeriesId, Point)>,
+}
+
+/// What a commit did, besides storing its batches.
+pub(super) struct Applied {
+    /// The hours whose minutes were written.
+    pub periods: BTreeSet<Slot>,
+    pub folded: u64,
+}
+
+impl<'t> Commit<'t> {
+    pub fn new(transaction: &'t mut Transaction, room: Room) -> Self {
+        Self {
+            transaction,
+            room,
+            resolver: Resolver::default(),
+            points: Vec::new(),
+            imported: Vec::new(),
+            readings: Vec::new(),
+        }
+    }
+
+    pub fn submit(&mut self, submission: &Submission) -> Result<Verdict> {
+        let now_ms = self.transaction.state.committed_at_ms;
+        if let Some(receipt) = &submission.receipt
+            && let Some(verdict) =
+                receipts::recall(&self.transaction.raw.rows(Table::Cursors)?, receipt, now_ms)?
+        {
+            return Ok(verdict);
+        }
+        if submission.strict && !self.has_room_for(&submission.batch)? {
+            let message = format!(
+                "the store is at its limit of {} series; use existing keys",
+                self.room.series
+            );
+            return Ok(Verdict::Refused(Error::invalid(message)));
+        }
+        self.add(&submission.batch)?;
+        if let Some(receipt) = &submission.receipt {
+            let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;
+            receipts::keep(&mut rows, receipt, now_ms, self.room.receipts)?;
+        }
+        Ok(Verdict::Applied)
+    }
+
+    fn has_room_for(&self, batch: &Batch) -> Result<bool> {
+        let room = self
+            .room
+            .series
+            .saturating_sub(self.transaction.state.series);
+        if batch.entries.len() as u64 <= room {
+            return Ok(true);
+        }
+        let mut new = HashSet::default();
+        for entry in &batch.entries {
+            if !self.transaction.is_stored(&entry.series)? {
+                new.insert(Arc::as_ptr(&entry.series));
+            }
+        }
+        Ok(new.len() as u64 <= room)
+    }
+
+    pub fn add(&mut self, batch: &Batch) -> Result<()> {
+        for (broker, system_topics) in &batch.brokers {
+            self.transaction.broker_id(broker, system_topics)?;
+        }
+        self.add_points(batch)?;
+        for (lane, spans) in &batch.spans {
+            let lane = StoredLane {
+                broker: self.transaction.broker_id(&lane.broker, &BTreeSet::new())?,
+                node: lane.node,
+                source: lane.source,
+                quality: lane.quality,
+            };
+            let mut rows = RowsMut::open(&self.transaction.raw, Table::Coverage)?;
+            spans
+                .iter()
+                .try_for_each(|seconds| coverage::add(&mut rows, lane, seconds))?;
+        }
+        if !batch.cursors.is_empty() {
+            let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;
+            for (cursor, value) in &batch.cursors {
+                let key = cursors::key(cursor.owner, &cursor.name);
+                match value {
+                    Some(value) => rows.put(&key, value)?,
+                    None => rows.remove(&key)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_points(&mut self, batch: &Batch) -> Result<()> {
+        let limit = self.room.series;
+        let mut last_minute = None;
+        self.points.reserve(batch.entries.len());
+        for entry in &batch.entries {
+            let slot = match last_minute {
+                Some((minute, slot)) if minute == entry.minute() => slot,
+                _ => self.transaction.slot_at(entry.unix_seconds())?,
+            };
+            last_minute = Some((entry.minute(), slot));
+            let id =
+                self.resolver
+                    .resolve(self.transaction, &entry.series, entry.minute(), limit)?;
+            self.points.push((Place::new(slot, id), entry.point));
+            if entry.origin == Origin::Imported {
+                self.imported.push((id, entry.point));
+            }
+        }
+        for (series, reading) in &batch.readings {
+            // The entry that comes with every reading has already dated the series.
+            let id = self
+                .resolver
+                .resolve(self.transaction, series, u32::MAX, limit)?;
+            self.readings.push((id, reading_as_point(*reading)));
+        }
+        Ok(())
+    }
+
+    /// Writes the frames.
+    pub fn finish(mut self) -> Result<Applied> {
+        let Transaction {
+            raw,
+            catalog,
+            state,
+            ..
+        } = &*self.transaction;
+        let mut periods = BTreeSet::new();
+        let frame_of = |place: Place| Place::new(place.slot, place.id.block());
+        let same_block = |a: &(SeriesId, Point), b: &(SeriesId, Point)| a.0.block() == b.0.block();
+
+        self.points
+            .sort_unstable_by_key(|(place, _)| frame_of(*place));
+        let mut rows = RowsMut::open(raw, Table::Frames(Level::Minute))?;
+        for run in self.points.chunk_by(|a, b| frame_of(a.0) == frame_of(b.0)) {
+            let frame = frame_of(run[0].0);
+            let points = run.iter().map(|(place, point)| (place.id, *point));
+            rows.merge_frame(&frame.to_bytes(), points, catalog.kind(frame.id.family())?)?;
+            periods.insert(frame.slot.period(Level::Minute).start);
+        }
+
+        self.imported.sort_unstable_by_key(|(id, _)| id.block());
+        for run in self.imported.chunk_by(same_block) {
+            let block = run[0].0.block();
+            let mut rows = RowsMut::open(raw, Table::Imported)?;
+            rows.merge_frame(
+                &block.to_bytes(),
+                run.iter().copied(),
+                catalog.kind(block.family())?,
+            )?;
+        }
+
+        // Stable, so that of two readings with one time the later arrival wins.
+        self.readings.sort_by_key(|(id, _)| id.block());
+        for run in self.readings.chunk_by(same_block) {
+            let mut rows = RowsMut::open(raw, Table::Readings)?;
+            rows.update_frame(
+                &run[0].0.block().to_bytes(),
+                run.iter().copied(),
+                |held, new| {
+                    if point_as_reading(new)
+                        .supersedes(point_as_reading(*held), state.committed_at_ms)
+                    {
+                        *held = new;
+                    }
+                },
+            )?;
+        }
+        let folded = self.resolver.folded;
+        Ok(Applied { periods, folded })
+    }
+}

@@ -1,0 +1,121 @@
+//! Series ids, and the keys that are made of them.
+
+use std::ops::RangeInclusive;
+
+use super::Slot;
+use crate::model::Kind;
+
+/// One stat of one broker. No block or tile crosses a family, so its keys are one range.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct FamilyId {
+    pub broker: u16,
+    pub stat: u16,
+}
+
+impl FamilyId {
+    pub(super) fn series(self, n: u32) -> SeriesId {
+        SeriesId(u64::from(self.broker) << 48 | u64::from(self.stat) << 32 | u64::from(n))
+    }
+
+    pub(super) fn to_bytes(self) -> [u8; 4] {
+        (u32::from(self.broker) << 16 | u32::from(self.stat)).to_be_bytes()
+    }
+}
+
+/// Broker (16 bits), stat (16) and n (32), which is dense within the family and never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct SeriesId(pub u64);
+
+impl SeriesId {
+    pub fn family(self) -> FamilyId {
+        FamilyId {
+            broker: (self.0 >> 48) as u16,
+            stat: (self.0 >> 32) as u16,
+        }
+    }
+
+    pub fn n(self) -> u32 {
+        self.0 as u32
+    }
+
+    /// The first of the 256 ids that share a frame with this one.
+    pub fn block(self) -> Self {
+        Self(self.0 & !0xff)
+    }
+
+    pub fn offset(self) -> u8 {
+        self.0 as u8
+    }
+
+    pub fn at_offset(self, offset: u8) -> Self {
+        Self(self.block().0 | u64::from(offset))
+    }
+
+    pub fn to_bytes(self) -> [u8; 8] {
+        self.0.to_be_bytes()
+    }
+
+    pub fn from_bytes(key: &[u8]) -> Option<Self> {
+        Some(Self(u64::from_be_bytes(key.try_into().ok()?)))
+    }
+}
+
+/// The key of a frame (its slot and block) or of a tile (its period and last id).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Place {
+    pub slot: Slot,
+    pub id: SeriesId,
+}
+
+impl Place {
+    pub fn new(slot: Slot, id: SeriesId) -> Self {
+        Self { slot, id }
+    }
+
+    /// Sorts before every place of `slot`.
+    pub fn before(slot: Slot) -> Self {
+        Self::new(slot, SeriesId(0))
+    }
+
+    pub fn to_bytes(self) -> [u8; 12] {
+        let mut key = [0; 12];
+        key[..4].copy_from_slice(&self.slot.0.to_be_bytes());
+        key[4..].copy_from_slice(&self.id.to_bytes());
+        key
+    }
+
+    pub fn from_bytes(key: &[u8]) -> Option<Self> {
+        let (slot, id) = key.split_first_chunk()?;
+        Some(Self::new(
+            Slot(u32::from_be_bytes(*slot)),
+            SeriesId::from_bytes(id)?,
+        ))
+    }
+}
+
+/// Consecutive series of one family.
+#[derive(Clone, Debug)]
+pub(crate) struct Selection {
+    pub family: FamilyId,
+    pub kind: Kind,
+    pub numbers: RangeInclusive<u32>,
+}
+
+impl Selection {
+    pub fn all(family: FamilyId, kind: Kind) -> Self {
+        let numbers = 0..=u32::MAX;
+        Self {
+            family,
+            kind,
+            numbers,
+        }
+    }
+
+    pub(super) fn first(&self) -> SeriesId {
+        self.family.series(*self.numbers.start())
+    }
+
+    pub(super) fn last(&self) -> SeriesId {
+        self.family.series(*self.numbers.end())
+    }
+}

@@ -1,0 +1,43 @@
+//! The records of the `meta` table.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::table::{Table, Tables};
+use super::{Retention, Slot};
+use crate::error::Result;
+use crate::model::Ranges;
+
+/// The names of the migrations that have run; their number is the format version.
+pub(super) const MIGRATIONS: &[u8] = b"migrations";
+pub(super) const SETTINGS: &[u8] = b"settings";
+pub(super) const STATE: &[u8] = b"state";
+pub(super) const DROPPED: &[u8] = b"dropped";
+
+/// What was chosen for the store. It changes only when a new value is named.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Settings {
+    pub zone: String,
+    pub retention: Retention,
+    /// Whether the traffic is made up.
+    pub simulated: bool,
+}
+
+/// What every commit rewrites.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct State {
+    /// Rises by one a commit, so that a writer can tell whether a failed one landed.
+    pub commit: u64,
+    pub committed_at_ms: i64,
+    pub series: u64,
+    /// Takes a new random value whenever the catalog changes, so that readers can cache it.
+    pub catalog_stamp: u64,
+}
+
+/// For each level, the slots whose tiles have expired.
+pub(super) type Dropped = [Ranges<Slot>; 3];
+
+pub(super) fn require<R: DeserializeOwned>(tables: &impl Tables, name: &[u8]) -> Result<R> {
+    let rows = tables.rows(Table::Meta)?;
+    rows.record(name)?.ok_or_else(|| rows.damaged(name))
+}

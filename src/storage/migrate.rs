@@ -1,0 +1,63 @@
+//! Brings a file to this build's format.
+
+use redb::{Database, ReadTransaction, ReadableDatabase, TableHandle, WriteTransaction};
+
+use super::failure::{not_a_store, translate};
+use super::table::{RowsMut, Table, Tables};
+use super::{meta, transaction};
+use crate::error::{Error, ErrorKind, Result};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Step {
+    pub name: &'static str,
+    pub apply: fn(&WriteTransaction) -> Result<()>,
+}
+
+/// How many of `steps` the file has had. Refuses a foreign file, and one from a newer build.
+pub(super) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<usize> {
+    let tables: Vec<_> = transaction.list_tables().map_err(translate)?.collect();
+    let multimaps = transaction
+        .list_multimap_tables()
+        .map_err(translate)?
+        .count();
+    if tables.is_empty() && multimaps == 0 {
+        return Ok(0);
+    }
+    let has = |table: Table| tables.iter().any(|held| held.name() == table.name());
+    let applied = transaction
+        .rows(Table::Meta)
+        .and_then(|rows| rows.record(meta::MIGRATIONS));
+    let applied: Vec<String> = match applied {
+        Ok(Some(applied)) => applied,
+        Err(error) if has(Table::Totals) && has(Table::Coverage) => return Err(error),
+        _ => return Err(not_a_store()),
+    };
+    if applied.len() > steps.len() {
+        let (theirs, ours) = (applied.len(), steps.len());
+        let message = format!(
+            "the file uses format {theirs}, but this build reads up to {ours}; upgrade brokerstats to open it"
+        );
+        return Err(Error::new(ErrorKind::Incompatible, message));
+    }
+    if applied
+        .iter()
+        .zip(steps)
+        .any(|(name, step)| name != step.name)
+    {
+        return Err(not_a_store());
+    }
+    Ok(applied.len())
+}
+
+/// Runs the missing steps, each in one transaction with its record.
+pub(super) fn run(database: &Database, steps: &[Step]) -> Result<()> {
+    let done = version(&database.begin_read().map_err(translate)?, steps)?;
+    for (index, step) in steps.iter().enumerate().skip(done) {
+        let raw = transaction::begin(database)?;
+        (step.apply)(&raw).map_err(|error| error.at(format_args!("migration {}", step.name)))?;
+        let applied: Vec<_> = steps.iter().take(index + 1).map(|step| step.name).collect();
+        RowsMut::open(&raw, Table::Meta)?.put_record(meta::MIGRATIONS, &applied)?;
+        raw.commit().map_err(translate)?;
+    }
+    Ok(())
+}

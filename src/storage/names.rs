@@ -1,0 +1,197 @@
+//! The two directions between a series' key and its id.
+
+use std::ops::{Bound, ControlFlow};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::id::SeriesId;
+use super::table::{CONTINUE, RowsMut, STOP, Table, Tables, through};
+use super::transaction::Transaction;
+use super::{FamilyId, Selection, Snapshot};
+use crate::error::Result;
+use crate::model::names::OVERFLOW;
+use crate::model::stats::{self, KeyShape};
+use crate::model::{Family, Series, Stored};
+
+/// What the `names` table holds for a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Name {
+    pub n: u32,
+    /// The Unix minute of the earliest record.
+    pub first_minute: u32,
+}
+
+impl Name {
+    pub fn first_seen(self) -> i64 {
+        i64::from(self.first_minute) * 60
+    }
+}
+
+fn name_key(family: FamilyId, key: &str) -> Vec<u8> {
+    [&family.to_bytes(), key.as_bytes()].concat()
+}
+
+fn find(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
+    tables.rows(Table::Names)?.record(&name_key(family, key))
+}
+
+fn count(keys: &super::table::Rows<impl super::table::Readable>, family: FamilyId) -> Result<u32> {
+    let (first, last) = (
+        family.series(0).to_bytes(),
+        family.series(u32::MAX).to_bytes(),
+    );
+    let Some(key) = keys.last_key(through(&first, &last))? else {
+        return Ok(0);
+    };
+    // Reading the row checks its key, which sizes the callers' tables.
+    keys.get(&key, |_| Ok(()))?;
+    let n = SeriesId::from_bytes(&key).map(SeriesId::n);
+    n.filter(|n| u64::from(*n) < 2 * crate::model::limits::STORED_SERIES)
+        .map(|n| n + 1)
+        .ok_or_else(|| keys.damaged(&key))
+}
+
+impl Snapshot {
+    pub fn name(&self, family: FamilyId, key: &str) -> Result<Option<Name>> {
+        find(&self.transaction, family, key)
+    }
+
+    /// How many series a family has; their numbers run from 0.
+    pub fn series_count(&self, family: FamilyId) -> Result<u32> {
+        count(&self.transaction.rows(Table::Keys)?, family)
+    }
+
+    /// Visits the keys of a family in byte order, from the bound `start`.
+    pub fn names(
+        &self,
+        family: FamilyId,
+        start: Bound<&str>,
+        mut visit: impl FnMut(&str, Name) -> ControlFlow<()>,
+    ) -> Result<()> {
+        let rows = self.transaction.rows(Table::Names)?;
+        let first = match start {
+            Bound::Unbounded => Bound::Included(name_key(family, "")),
+            bound => bound.map(|key| name_key(family, key)),
+        };
+        rows.scan(
+            (first.as_ref().map(Vec::as_slice), Bound::Unbounded),
+            |row, payload| {
+                let Some(key) = row.strip_prefix(&family.to_bytes()) else {
+                    return STOP;
+                };
+                let key = str::from_utf8(key).map_err(|_| rows.damaged(row))?;
+                Ok(visit(key, rows.decode(row, payload)?))
+            },
+        )
+    }
+
+    /// Visits the numbers and keys of a selection, in number order.
+    pub fn keys(&self, selection: &Selection, mut visit: impl FnMut(u32, &str)) -> Result<()> {
+        let rows = self.transaction.rows(Table::Keys)?;
+        let (first, last) = (selection.first().to_bytes(), selection.last().to_bytes());
+        rows.scan(through(&first, &last), |row, payload| {
+            let found = SeriesId::from_bytes(row).zip(str::from_utf8(payload).ok());
+            let (id, key) = found.ok_or_else(|| rows.damaged(row))?;
+            visit(id.n(), key);
+            CONTINUE
+        })
+    }
+}
+
+/// Gives series their ids during one transaction.
+#[derive(Default)]
+pub(super) struct Resolver {
+    families: HashMap<*const Family, FamilyId>,
+    /// What this transaction has learnt; the series themselves hear of it only after the commit.
+    pending: HashMap<*const Series, Stored>,
+    /// How many new keys were counted under `__overflow__`, for lack of room.
+    pub folded: u64,
+}
+
+impl Resolver {
+    /// The id of a series that has a record in `minute`. Past `limit` stored series, a new key
+    /// shares the id of `__overflow__`.
+    pub fn resolve(
+        &mut self,
+        transaction: &mut Transaction,
+        series: &Arc<Series>,
+        minute: u32,
+        limit: u64,
+    ) -> Result<SeriesId> {
+        let family = match self.families.get(&Arc::as_ptr(&series.family)) {
+            Some(family) => *family,
+            None => {
+                let family = transaction.family_id(&series.family)?;
+                self.families.insert(Arc::as_ptr(&series.family), family);
+                family
+            }
+        };
+        let known = self
+            .pending
+            .get(&Arc::as_ptr(series))
+            .copied()
+            .or_else(|| series.stored());
+        if let Some(stored) = known.filter(|stored| stored.first_minute <= minute) {
+            return Ok(family.series(stored.n));
+        }
+        let mut key = &*series.key;
+        let mut found = find(&transaction.raw, family, key)?;
+        // The broker's own totals stay exact, whatever the limit.
+        let may_fold = stats::shape_of(&series.family.stat) != KeyShape::Cluster;
+        if found.is_none() && transaction.state.series >= limit && may_fold {
+            self.folded += 1;
+            key = OVERFLOW;
+            found = find(&transaction.raw, family, key)?;
+        }
+        let name = transaction.note_record(family, key, found, minute)?;
+        let stored = Stored {
+            n: name.n,
+            first_minute: name.first_minute,
+            is_older: known.map_or(found.is_some(), |known| known.is_older),
+        };
+        self.pending.insert(Arc::as_ptr(series), stored);
+        transaction.learnt.push((Arc::clone(series), stored));
+        Ok(family.series(name.n))
+    }
+}
+
+impl Transaction {
+    pub(super) fn is_stored(&self, series: &Series) -> Result<bool> {
+        match self
+            .catalog
+            .family(&series.family.broker, &series.family.stat)
+        {
+            Some(family) => Ok(find(&self.raw, family, &series.key)?.is_some()),
+            None => Ok(false),
+        }
+    }
+
+    /// Adds the key if it is new, or moves its first minute back to `minute`.
+    fn note_record(
+        &mut self,
+        family: FamilyId,
+        key: &str,
+        found: Option<Name>,
+        minute: u32,
+    ) -> Result<Name> {
+        let n = match found {
+            Some(name) if name.first_minute <= minute => return Ok(name),
+            Some(name) => name.n,
+            None => {
+                let mut keys = RowsMut::open(&self.raw, Table::Keys)?;
+                let n = count(&keys, family)?;
+                keys.put(&family.series(n).to_bytes(), key.as_bytes())?;
+                self.state.series += 1;
+                n
+            }
+        };
+        let name = Name {
+            n,
+            first_minute: minute,
+        };
+        RowsMut::open(&self.raw, Table::Names)?.put_record(&name_key(family, key), &name)?;
+        Ok(name)
+    }
+}

@@ -1,0 +1,217 @@
+//! Reads history: tiles, plus the frames that have not reached them yet.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::codec::{Malformed, chunk, tile};
+use super::frames::point_as_reading;
+use super::id::{Place, SeriesId};
+use super::table::{CONTINUE, Readable, Rows, STOP, Table, Tables, through};
+use super::{Level, Selection, Slot, Snapshot};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::{Kind, Point, Reading};
+
+impl Snapshot {
+    /// Visits the number, slot and point of everything that `selection` got in `slots`, whose ends
+    /// are whole at `level`. The order is unspecified.
+    ///
+    /// A counter's point may come in several parts, which add. A gauge's comes whole.
+    pub fn scan(
+        &self,
+        level: Level,
+        slots: Range<Slot>,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Slot, Point),
+    ) -> Result<()> {
+        let mut unsealed = HashMap::<(u32, Slot), Point>::default();
+        for finer in level.and_finer() {
+            self.scan_frames(finer, &slots, selection, |n, slot, point| {
+                match selection.kind {
+                    Kind::Counter => visit(n, slot.floor(level), point),
+                    Kind::Gauge => unsealed
+                        .entry((n, slot.floor(level)))
+                        .or_default()
+                        .merge(point, Kind::Gauge),
+                }
+            })?;
+        }
+        self.scan_tiles(level, &slots, selection, |n, slot, mut point| {
+            if !unsealed.is_empty() {
+                point.merge(unsealed.remove(&(n, slot)).unwrap_or_default(), Kind::Gauge);
+            }
+            visit(n, slot, point);
+        })?;
+        unsealed
+            .into_iter()
+            .for_each(|((n, slot), point)| visit(n, slot, point));
+        Ok(())
+    }
+
+    /// Visits the lifetime totals of `selection`. Each may come in several parts, which merge.
+    pub fn totals(&self, selection: &Selection, mut visit: impl FnMut(u32, Point)) -> Result<()> {
+        self.scan_blocks(Table::Totals, selection, &mut visit)?;
+        self.scan_frames(Level::Minute, &Slot::ALL, selection, |n, _, point| {
+            visit(n, point)
+        })
+    }
+
+    /// Visits the last reading of each gauge in `selection`.
+    pub fn readings(
+        &self,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Reading),
+    ) -> Result<()> {
+        self.scan_blocks(Table::Readings, selection, |n, point| {
+            visit(n, point_as_reading(point))
+        })
+    }
+
+    /// The start of the first period of `level`, from the one that holds `from`, that has data.
+    pub fn next_period(&self, level: Level, from: Slot) -> Result<Option<Slot>> {
+        let start = Place::before(from.period(level).start);
+        let mut periods = Vec::new();
+        for table in level
+            .and_finer()
+            .map(Table::Frames)
+            .chain([Table::Tiles(level)])
+        {
+            let found = self.transaction.rows(table)?.seek(start)?;
+            periods.extend(found.map(|place| place.slot.max(start.slot).period(level).start));
+        }
+        Ok(periods.into_iter().min())
+    }
+
+    fn scan_blocks(
+        &self,
+        table: Table,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Point),
+    ) -> Result<()> {
+        let rows = self.transaction.rows(table)?;
+        let (first, last) = (
+            selection.first().block().to_bytes(),
+            selection.last().to_bytes(),
+        );
+        let outcome = rows.scan(through(&first, &last), |key, payload| {
+            let block = SeriesId::from_bytes(key).ok_or_else(|| rows.damaged(key))?;
+            rows.decode_frame(key, payload, selected(block, selection, &mut visit))
+                .and(CONTINUE)
+        });
+        outcome.map_err(|error| self.name_family(error, selection))
+    }
+
+    fn scan_frames(
+        &self,
+        level: Level,
+        slots: &Range<Slot>,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Slot, Point),
+    ) -> Result<()> {
+        let rows = self.transaction.rows(Table::Frames(level))?;
+        let outcome = each_slot(&rows, slots, selection.first().block(), |slot| {
+            let first = Place::new(slot, selection.first().block()).to_bytes();
+            let last = Place::new(slot, selection.last()).to_bytes();
+            rows.scan(through(&first, &last), |key, payload| {
+                let visit = selected(rows.place(key)?.id, selection, |n, point| {
+                    visit(n, slot, point)
+                });
+                rows.decode_frame(key, payload, visit).and(CONTINUE)
+            })
+        });
+        outcome.map_err(|error| self.name_family(error, selection))
+    }
+
+    fn scan_tiles(
+        &self,
+        level: Level,
+        slots: &Range<Slot>,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Slot, Point),
+    ) -> Result<()> {
+        if slots.is_empty() {
+            return Ok(());
+        }
+        let rows = self.transaction.rows(Table::Tiles(level))?;
+        let periods = slots.start.period(level).start..slots.end;
+        let outcome = each_slot(&rows, &periods, selection.first(), |period| {
+            let first = Place::new(period, selection.first()).to_bytes();
+            let last = Place::new(period, selection.family.series(u32::MAX)).to_bytes();
+            rows.scan(through(&first, &last), |key, payload| {
+                let decoded = decode_tile(payload, selection, |n, index, point| {
+                    let slot = period.nth(level, index);
+                    if slots.contains(&slot) {
+                        visit(n, slot, point);
+                    }
+                });
+                decoded.map_err(|_| rows.damaged(key))?;
+                if rows.place(key)?.id >= selection.last() {
+                    STOP
+                } else {
+                    CONTINUE
+                }
+            })
+        });
+        outcome.map_err(|error| self.name_family(error, selection))
+    }
+
+    fn name_family(&self, error: Error, selection: &Selection) -> Error {
+        match error.kind() {
+            ErrorKind::Damaged => error.at(self.catalog.describe(selection.family)),
+            _ => error,
+        }
+    }
+}
+
+/// Visits the slots in `slots` that may have a row at or after `first`, skipping empty time.
+fn each_slot(
+    rows: &Rows<impl Readable>,
+    slots: &Range<Slot>,
+    first: SeriesId,
+    mut visit: impl FnMut(Slot) -> Result<()>,
+) -> Result<()> {
+    let mut next = slots.start;
+    while next < slots.end {
+        let found = rows.seek(Place::new(next, first))?;
+        let Some(slot) = found
+            .map(|place| place.slot.max(next))
+            .filter(|slot| *slot < slots.end)
+        else {
+            break;
+        };
+        visit(slot)?;
+        next = slot.after(Level::Minute);
+    }
+    Ok(())
+}
+
+/// Narrows a frame's visitor to the selected series.
+fn selected(
+    block: SeriesId,
+    selection: &Selection,
+    mut visit: impl FnMut(u32, Point),
+) -> impl FnMut(u8, Point) {
+    move |offset, point| {
+        let n = block.at_offset(offset).n();
+        if selection.numbers.contains(&n) {
+            visit(n, point);
+        }
+    }
+}
+
+fn decode_tile(
+    payload: &[u8],
+    selection: &Selection,
+    mut visit: impl FnMut(u32, u8, Point),
+) -> Result<(), Malformed> {
+    for entry in tile::chunks(payload) {
+        let (n, bytes) = entry?;
+        if selection.numbers.contains(&n) {
+            chunk::decode(bytes, |index, point| visit(n, index, point))?;
+        }
+        if n >= *selection.numbers.end() {
+            break;
+        }
+    }
+    Ok(())
+}

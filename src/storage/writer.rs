@@ -1,0 +1,341 @@
+//! The one owner of the write handle: opens the file, commits, tidies, and reopens after a failure.
+
+use std::ops::Bound::Unbounded;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redb::{Database, ReadableDatabase};
+
+use super::access::{Found, LOCK_PATIENCE, from_backend, is_unborn, retry_while_in_use};
+use super::commit::{Commit, Room};
+use super::disk::{self, Backend};
+use super::failure::{guarded, translate};
+use super::meta::{self, Settings, State};
+use super::table::Table;
+use super::transaction::{self, Transaction};
+use super::upkeep::{Chore, Planner};
+use super::{
+    Access, Catalog, Level, Patience, Retention, Snapshot, Submission, Upkeep, Verdict, migrate,
+};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Batch;
+use crate::time::{Calendar, Clock, Zone};
+
+/// What the opener names. Whatever it leaves out stays as stored.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub zone: Option<Zone>,
+    /// By level; `Duration::MAX` is for ever.
+    pub keep: [Option<Duration>; 3],
+    pub allow_drop: bool,
+    /// Marks a new store as holding made-up traffic.
+    pub simulated: bool,
+}
+
+impl Options {
+    fn for_new_store(&self) -> Result<Settings> {
+        let zone = self
+            .zone
+            .clone()
+            .or_else(Zone::host)
+            .unwrap_or_else(Zone::utc);
+        Ok(Settings {
+            zone: zone.name().to_owned(),
+            retention: Retention::default().with(self.keep)?,
+            simulated: self.simulated,
+        })
+    }
+
+    fn for_store(&self, snapshot: &Snapshot, now: i64) -> Result<Settings> {
+        let stored = &snapshot.catalog.settings;
+        if let Some(zone) = self
+            .zone
+            .as_ref()
+            .filter(|zone| !zone.same_as(snapshot.catalog.calendar.zone()))
+        {
+            return Err(Error::conflict(format!(
+                "the store keeps its days in {}, not {}; leave the zone out, or use a new file",
+                stored.zone,
+                zone.name()
+            )));
+        }
+        let retention = stored.retention.with(self.keep)?;
+        for level in Level::ALL
+            .into_iter()
+            .filter(|level| retention.of(*level) != stored.retention.of(*level))
+        {
+            let lost = |retention| {
+                snapshot
+                    .expired(level, retention, now)
+                    .map(|periods| periods.len())
+            };
+            if !self.allow_drop && lost(retention)? > lost(stored.retention)? {
+                return Err(Error::conflict(format!(
+                    "keeping {} for {} instead of {} would delete history; add --allow-drop if that is meant",
+                    level.plural(),
+                    retention.describe(level),
+                    stored.retention.describe(level)
+                )));
+            }
+        }
+        Ok(Settings {
+            retention,
+            ..stored.clone()
+        })
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Writer {
+    access: Arc<Access>,
+    clock: Clock,
+    catalog: Arc<Catalog>,
+    state: State,
+    /// Set by a failure, after which redb refuses everything until it is reopened.
+    is_broken: bool,
+    planner: Planner,
+    pub(super) room: Room,
+    /// New keys counted under `__overflow__` because the file holds its limit of series.
+    pub folded: u64,
+    /// Whether opening made a new store.
+    pub created: bool,
+}
+
+impl Writer {
+    pub fn open(access: Arc<Access>, options: &Options, clock: Clock) -> Result<Self> {
+        // Opening for writing changes the file, so everything that can be refused is checked first.
+        let now = clock.now();
+        let patience = match access.look(|snapshot| options.for_store(snapshot, now))? {
+            Found::Store { overlaid: true, .. } => LOCK_PATIENCE,
+            Found::Store { .. } => Duration::from_millis(250),
+            Found::Nothing => options
+                .for_new_store()
+                .map(|_| Duration::from_millis(250))?,
+        };
+        let opened = retry_while_in_use(patience, || {
+            guarded(|| Self::start(&access, options, &clock))
+        });
+        opened.map_err(|error| access.blame(error))
+    }
+
+    fn start(access: &Arc<Access>, options: &Options, clock: &Clock) -> Result<Self> {
+        let database = open_database(access, access.disk.create().map_err(translate)?)?;
+        migrate::run(&database, access.steps)?;
+        let stored = access.snapshot(database.begin_read().map_err(translate)?)?;
+        let created = stored.is_none();
+        let (settings, catalog, state) = match stored {
+            Some(snapshot) => (
+                options.for_store(&snapshot, clock.now())?,
+                snapshot.catalog,
+                snapshot.state,
+            ),
+            None => {
+                let settings = options.for_new_store()?;
+                (
+                    settings.clone(),
+                    Arc::new(empty_catalog(settings)?),
+                    State::default(),
+                )
+            }
+        };
+        *access.database.write() = Some(database);
+        let mut writer = Self {
+            access: Arc::clone(access),
+            clock: clock.clone(),
+            catalog,
+            state,
+            is_broken: false,
+            planner: Planner::default(),
+            room: Room::default(),
+            folded: 0,
+            created,
+        };
+        if created || settings != writer.catalog.settings {
+            writer.transact_unblamed(|transaction| {
+                transaction.put_meta(meta::SETTINGS, &settings)?;
+                transaction.put_meta(meta::DROPPED, &transaction.catalog.dropped)?;
+                transaction.catalog_mut().settings = settings;
+                Ok(())
+            })?;
+        }
+        Ok(writer)
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// As of the last commit that is known to have landed.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// What seals have run into.
+    pub fn damage(&self) -> impl Iterator<Item = &Error> {
+        self.planner.stuck.values()
+    }
+
+    /// Applies `recorded` and the submissions in one commit, and returns a verdict on each of these.
+    ///
+    /// After an error the commit may have landed all the same. [`Self::recover`] and the commit
+    /// number then tell.
+    pub fn commit(
+        &mut self,
+        recorded: &Batch,
+        submissions: &[&Submission],
+    ) -> Result<Vec<Verdict>> {
+        let room = self.room;
+        let (verdicts, applied) = self.transact(|transaction| {
+            let mut commit = Commit::new(transaction, room);
+            commit.add(recorded)?;
+            let verdicts: Result<_> = submissions
+                .iter()
+                .map(|submission| commit.submit(submission))
+                .collect();
+            Ok((verdicts?, commit.finish()?))
+        })?;
+        self.planner
+            .note_written(applied.periods, self.clock.steady());
+        self.folded += applied.folded;
+        Ok(verdicts)
+    }
+
+    /// Does the next seal or expiry that is due.
+    pub fn tidy(&mut self, patience: Patience) -> Result<Upkeep> {
+        let (now, steady) = (self.clock.now(), self.clock.steady());
+        let planner = &mut self.planner;
+        match self
+            .access
+            .read(|snapshot| planner.next(snapshot, patience, now, steady))?
+        {
+            None => return Ok(Upkeep::Idle),
+            Some(Chore::Seal(level, period)) => {
+                match self.transact(|change| change.seal(level, period)) {
+                    Err(error) if error.kind() == ErrorKind::Damaged => {
+                        self.planner.stuck.insert((level, period), error);
+                        self.recover()?;
+                    }
+                    outcome => outcome?,
+                }
+            }
+            Some(Chore::Drop(level, periods)) => {
+                self.transact(|change| change.drop_periods(level, &periods))?;
+                let is_dropped = |period| self.catalog.dropped(level).contains(period);
+                self.planner
+                    .stuck
+                    .retain(|(stuck, period), _| *stuck != level || !is_dropped(*period));
+            }
+        }
+        Ok(Upkeep::Worked)
+    }
+
+    /// Reopens the file if the last transaction failed, and learns what it holds.
+    pub fn recover(&mut self) -> Result<()> {
+        if !self.is_broken {
+            return Ok(());
+        }
+        let access = &self.access;
+        let mut slot = access.database.write();
+        // A broken handle cannot close cleanly; dropping it releases its locks all the same.
+        let _ = guarded(|| close(slot.take()));
+        let reopened = guarded(|| {
+            // A file that has vanished must not come back empty.
+            access.disk.size().map_err(translate)?;
+            let database = open_database(access, access.disk.create().map_err(translate)?)?;
+            let snapshot = access.snapshot(database.begin_read().map_err(translate)?)?;
+            let snapshot = snapshot.ok_or_else(|| Table::Meta.damaged(meta::STATE))?;
+            Ok((database, snapshot.catalog, snapshot.state))
+        });
+        let (database, catalog, state) = reopened.map_err(|error| access.blame(error))?;
+        if state.commit < self.state.commit {
+            // The ids that series have cached may mean other keys in that file.
+            let message = "the file has gone back to an earlier commit; restart to use it as it is";
+            return Err(access.blame(Error::damaged(message)));
+        }
+        *slot = Some(database);
+        (self.catalog, self.state, self.is_broken) = (catalog, state, false);
+        Ok(())
+    }
+
+    /// Releases the file. Readers go on, by opening it themselves.
+    pub fn close(&mut self) -> Result<()> {
+        let database = self.access.database.write().take();
+        guarded(|| close(database)).map_err(|error| self.access.blame(error))
+    }
+
+    fn transact<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+        self.recover()?;
+        self.transact_unblamed(change)
+            .map_err(|error| self.access.blame(error))
+    }
+
+    fn transact_unblamed<T>(
+        &mut self,
+        change: impl FnOnce(&mut Transaction) -> Result<T>,
+    ) -> Result<T> {
+        self.is_broken = true;
+        let (outcome, (catalog, state)) = guarded(|| {
+            let raw = self.access.database.read().as_ref().map(transaction::begin);
+            let mut transaction = Transaction {
+                raw: raw.ok_or_else(|| Error::new(ErrorKind::Closed, "the store is closed"))??,
+                catalog: Arc::clone(&self.catalog),
+                state: State {
+                    commit: self.state.commit + 1,
+                    committed_at_ms: self.clock.now_ms(),
+                    ..self.state
+                },
+                learnt: Vec::new(),
+            };
+            Ok((change(&mut transaction)?, transaction.commit()?))
+        })?;
+        *self.access.catalog.lock() = Some(Arc::clone(&catalog));
+        (self.catalog, self.state, self.is_broken) = (catalog, state, false);
+        Ok(outcome)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        // Whoever cares about the outcome has called `close`.
+        let _ = self.close();
+    }
+}
+
+fn close(database: Option<Database>) -> Result<()> {
+    database.map_or(Ok(()), |database| database.close().map_err(translate))
+}
+
+fn empty_catalog(settings: Settings) -> Result<Catalog> {
+    Ok(Catalog {
+        calendar: Calendar::new(Zone::named(&settings.zone)?, []),
+        settings,
+        brokers: Vec::new(),
+        stats: Vec::new(),
+        dropped: Default::default(),
+        stamp: 0,
+    })
+}
+
+fn open_database(access: &Access, file: Box<dyn redb::StorageBackend>) -> Result<Database> {
+    let shared = access.disk.is_shared();
+    if is_unborn(file.as_ref())? {
+        // Under the lock it cannot be a file that another process is creating at this moment.
+        if shared
+            && !file
+                .try_lock_range(Unbounded, Unbounded)
+                .map_err(from_backend)?
+        {
+            return Err(translate(redb::DatabaseError::DatabaseAlreadyOpen));
+        }
+        if is_unborn(file.as_ref())? {
+            file.set_len(0).map_err(from_backend)?;
+        }
+        if shared {
+            file.unlock_range(Unbounded, Unbounded)
+                .map_err(from_backend)?;
+        }
+    }
+    disk::builder(shared)
+        .create_with_backend(Backend(file.into()))
+        .map_err(translate)
+}

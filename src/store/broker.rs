@@ -1,0 +1,188 @@
+//! What a host records through.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Engine;
+use crate::model::names::DEFAULT_CLUSTER;
+use crate::query::{Baselines, Window};
+use crate::record::{Prehashed, Recorder, Row, Shape, Tally};
+
+/// The settings of a [`Broker`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct BrokerOptions {
+    pub(super) cluster: String,
+    pub(super) system_topics: BTreeSet<String>,
+}
+
+impl Default for BrokerOptions {
+    fn default() -> Self {
+        Self {
+            cluster: DEFAULT_CLUSTER.to_owned(),
+            system_topics: BTreeSet::new(),
+        }
+    }
+}
+
+impl BrokerOptions {
+    /// A broker in `DefaultCluster`, with RocketMQ's system topics.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The broker's cluster.
+    pub fn cluster(mut self, cluster: impl Into<String>) -> Self {
+        self.cluster = cluster.into();
+        self
+    }
+
+    /// One more topic to leave out of the daily totals. The store remembers it.
+    pub fn system_topic(mut self, topic: impl Into<String>) -> Self {
+        self.system_topics.insert(topic.into());
+        self
+    }
+}
+
+/// Records one broker's statistics. It is cheap to clone, and any thread may use it.
+///
+/// No method fails or waits for the disk. A name that breaks the rules is counted under
+/// `__invalid__`, and a new key past the series limit under `__overflow__`;
+/// [`Health`](crate::Health) says how often.
+#[derive(Clone, Debug)]
+pub struct Broker {
+    engine: Arc<Engine>,
+    recorder: Arc<Recorder>,
+}
+
+impl Broker {
+    pub(super) fn new(engine: Arc<Engine>, recorder: Arc<Recorder>) -> Self {
+        Self { engine, recorder }
+    }
+
+    /// Counts one send to `topic`: in `TOPIC_PUT_NUMS`, `TOPIC_PUT_SIZE`, `BROKER_PUT_NUMS` and,
+    /// unless it is a system topic, the daily total.
+    #[inline]
+    pub fn put(&self, topic: &str, messages: u64, bytes: u64) {
+        self.recorder.record(
+            Row::new(Shape::Put, topic, ""),
+            Tally::new(1, messages, bytes),
+        );
+    }
+
+    /// Counts one pull by `group` from `topic`: in `GROUP_GET_NUMS`, `GROUP_GET_SIZE`,
+    /// `BROKER_GET_NUMS` and, unless it is a system topic, the daily total.
+    #[inline]
+    pub fn get(&self, topic: &str, group: &str, messages: u64, bytes: u64) {
+        self.recorder.record(
+            Row::new(Shape::Get, topic, group),
+            Tally::new(1, messages, bytes),
+        );
+    }
+
+    /// Adds to any counter. A new stat becomes a counter; a record for a gauge is refused.
+    #[inline]
+    pub fn add(&self, stat: &str, key: &str, sum: u64, times: u64) {
+        self.recorder.record(
+            Row::new(Shape::Counter, stat, key),
+            Tally::new(times, sum, 0),
+        );
+    }
+
+    /// Takes a reading of any gauge. A new stat becomes a gauge; a record for a counter is refused.
+    #[inline]
+    pub fn gauge(&self, stat: &str, key: &str, value: u64) {
+        self.recorder.record(
+            Row::new(Shape::Gauge, stat, key),
+            Tally::new(1, value, value),
+        );
+    }
+
+    /// A handle that makes [`Self::put`] on one topic cheaper.
+    pub fn topic(&self, topic: &str) -> Topic {
+        Topic(self.handle(Row::new(Shape::Put, topic, "")))
+    }
+
+    /// A handle that makes [`Self::get`] on one topic and group cheaper.
+    pub fn group(&self, topic: &str, group: &str) -> Group {
+        Group(self.handle(Row::new(Shape::Get, topic, group)))
+    }
+
+    fn handle(&self, row: Row<'_>) -> Handle {
+        Handle {
+            row: self.recorder.prehash(row),
+            recorder: Arc::clone(&self.recorder),
+        }
+    }
+
+    /// A counter's minute window, from memory; `None` if the series has had no record lately.
+    pub fn minute(&self, stat: &str, key: &str) -> Option<Window> {
+        let series = self
+            .engine
+            .registry
+            .find(&self.recorder.broker, stat, key)?;
+        let window = series.window(self.engine.boot_ms, self.engine.clock.now_ms())?;
+        let catalog = self.engine.catalog();
+        Some(Window::new(
+            &catalog.calendar,
+            &window.seconds,
+            window.point.sum,
+            Some(window.point.times),
+        ))
+    }
+
+    /// Today's baselines as of the last commit, from memory.
+    pub fn baselines(&self) -> Baselines {
+        self.engine
+            .ledger
+            .read()
+            .baselines(&self.recorder.broker, self.engine.clock.now())
+    }
+
+    /// The last reading of each key of a gauge that has had one lately, from memory.
+    pub fn gauges(&self, stat: &str) -> BTreeMap<String, u64> {
+        let family = self.engine.registry.family(&self.recorder.broker, stat);
+        family
+            .iter()
+            .filter_map(|series| Some((series.key.to_string(), series.reading()?.value)))
+            .collect()
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Handle {
+    recorder: Arc<Recorder>,
+    row: Prehashed,
+}
+
+impl Handle {
+    #[inline]
+    fn record(&self, messages: u64, bytes: u64) {
+        self.recorder
+            .record_prehashed(&self.row, Tally::new(1, messages, bytes));
+    }
+}
+
+/// Counts the sends to one topic. It keeps working however long it goes unused.
+#[derive(Clone, Debug)]
+pub struct Topic(Handle);
+
+impl Topic {
+    /// As [`Broker::put`].
+    #[inline]
+    pub fn put(&self, messages: u64, bytes: u64) {
+        self.0.record(messages, bytes);
+    }
+}
+
+/// Counts one group's pulls from one topic. It keeps working however long it goes unused.
+#[derive(Clone, Debug)]
+pub struct Group(Handle);
+
+impl Group {
+    /// As [`Broker::get`].
+    #[inline]
+    pub fn get(&self, messages: u64, bytes: u64) {
+        self.0.record(messages, bytes);
+    }
+}

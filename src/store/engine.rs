@@ -1,0 +1,194 @@
+//! The state that the handles and the threads share.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+
+use super::Builder;
+use super::health::Vitals;
+use super::inbox::Inbox;
+use super::sampler::{Drain, Sampler};
+use crate::error::{Error, Result};
+use crate::model::{Batch, BrokerName, Kind, MinuteWindow, SystemTopics, limits};
+use crate::query::{Ledger, LiveWindows, Reader};
+use crate::record::{Recorder, Registry};
+use crate::storage::{Access, Catalog, Patience, Submission, Verdict, Writer};
+use crate::time::Clock;
+
+/// How long a sender waits for a disk that has stopped answering.
+const SUBMIT_PATIENCE: Duration = Duration::from_secs(30);
+
+pub(crate) struct Engine {
+    pub clock: Clock,
+    pub access: Arc<Access>,
+    /// Other writers than the recorder get their series here too, and so share its limits.
+    pub registry: Arc<Registry>,
+    pub(super) boot_ms: i64,
+    /// Every broker that is stored or in use.
+    pub(super) recorders: RwLock<BTreeMap<BrokerName, Arc<Recorder>>>,
+    pub(super) sampler: Mutex<Sampler>,
+    pub(super) inbox: Inbox,
+    pub(super) ledger: RwLock<Ledger>,
+    pub(super) vitals: Mutex<Vitals>,
+    /// Sampling whenever a manual clock moves stands in for the sampler's thread.
+    on_clock_move: Arc<dyn Fn() + Send + Sync>,
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("disk", &self.access.disk().to_string())
+            .finish_non_exhaustive()
+    }
+}
+
+impl Engine {
+    pub(super) fn new(
+        access: Arc<Access>,
+        writer: &Writer,
+        builder: &Builder,
+    ) -> Result<Arc<Self>> {
+        let (clock, catalog) = (builder.clock.clone(), writer.catalog());
+        let stats = catalog
+            .stats
+            .iter()
+            .map(|stat| (stat.name.as_str(), stat.kind));
+        let registry = Arc::new(Registry::new(builder.max_series, stats));
+        let recorders = catalog.brokers.iter().map(|broker| {
+            let recorder = Recorder::new(broker.system_topics.clone(), Arc::clone(&registry));
+            (broker.name().clone(), Arc::new(recorder))
+        });
+        let recorders = RwLock::new(recorders.collect());
+        let ledger = RwLock::new(access.read(|snapshot| Ledger::load(snapshot, clock.now()))?);
+        let engine = Arc::new_cyclic(|engine: &std::sync::Weak<Self>| {
+            let engine = engine.clone();
+            Self {
+                boot_ms: clock.now_ms(),
+                sampler: Mutex::new(Sampler::new(&clock, builder.flush_interval)),
+                inbox: Inbox::default(),
+                vitals: Mutex::new(Vitals::new(writer, access.disk())),
+                on_clock_move: Arc::new(move || {
+                    engine
+                        .upgrade()
+                        .iter()
+                        .for_each(|engine| engine.sample(Drain::Usual))
+                }),
+                clock,
+                access,
+                registry,
+                recorders,
+                ledger,
+            }
+        });
+        engine.clock.on_move(Arc::downgrade(&engine.on_clock_move));
+        Ok(engine)
+    }
+
+    pub fn reader(self: &Arc<Self>) -> Reader {
+        Reader::new(
+            Arc::clone(&self.access),
+            self.clock.clone(),
+            Some(Arc::clone(self) as _),
+        )
+    }
+
+    /// As of the last commit.
+    pub fn catalog(&self) -> Arc<Catalog> {
+        Arc::clone(&self.ledger.read().catalog)
+    }
+
+    /// The recorder of a broker, which is added if it is new and there is room.
+    pub fn recorder(&self, broker: &BrokerName) -> Result<Arc<Recorder>> {
+        if let Some(recorder) = self.recorders.read().get(broker) {
+            return Ok(Arc::clone(recorder));
+        }
+        let mut recorders = self.recorders.write();
+        if recorders.len() >= limits::BROKERS && !recorders.contains_key(broker) {
+            return Err(too_many_brokers());
+        }
+        let new = || {
+            Arc::new(Recorder::new(
+                SystemTopics::new(broker.clone()),
+                Arc::clone(&self.registry),
+            ))
+        };
+        Ok(Arc::clone(
+            recorders.entry(broker.clone()).or_insert_with(new),
+        ))
+    }
+
+    /// Has the broker listed from the next commit on, and adds to its system topics.
+    pub fn declare(&self, recorder: &Recorder, system_topics: BTreeSet<String>) {
+        if recorder.add_system_topics(system_topics.iter().cloned()) {
+            self.sample(Drain::EvictAll);
+        }
+        let mut batch = Batch::default();
+        batch.brokers.insert(recorder.broker.clone(), system_topics);
+        self.inbox.add(batch, false);
+    }
+
+    /// Commits a batch of the caller's own, and waits. An error means that it never will be
+    /// applied, unless its kind is `OutcomeUnknown`.
+    ///
+    /// Once committed, what is dated within the last minute feeds the windows in memory.
+    pub fn submit(&self, submission: Submission) -> Result<Verdict> {
+        self.inbox.submit(submission, SUBMIT_PATIENCE)
+    }
+
+    pub(super) fn flush(&self, timeout: Duration) -> Result<()> {
+        self.sample(Drain::Usual);
+        self.inbox.flush(None, timeout)
+    }
+
+    /// Flushes, then seals every period that is over and lets go what has expired.
+    pub fn settle(&self) -> Result<()> {
+        self.sample(Drain::Usual);
+        self.inbox.flush(Some(Patience::None), Duration::MAX)
+    }
+
+    pub(super) fn close(&self, timeout: Duration) -> Result<()> {
+        self.registry.close();
+        self.sample(Drain::Last);
+        self.inbox.close(timeout)
+    }
+
+    /// Feeds the windows and last readings in memory from a committed submission.
+    pub(super) fn remember(&self, batch: &Batch) {
+        let now_ms = self.clock.now_ms();
+        for entry in &batch.entries {
+            if entry.kind() == Kind::Counter && now_ms - entry.at_ms < MinuteWindow::REACH_MS {
+                entry.series.count(entry.at_ms, entry.point);
+            }
+        }
+        for (series, reading) in &batch.readings {
+            series.read(*reading, now_ms);
+        }
+    }
+}
+
+pub(super) fn too_many_brokers() -> Error {
+    Error::invalid(format!(
+        "the store is at its limit of {} brokers; use another store",
+        limits::BROKERS
+    ))
+}
+
+impl LiveWindows for Engine {
+    fn minute(
+        &self,
+        broker: &BrokerName,
+        stat: &str,
+        key: &str,
+        now_ms: i64,
+    ) -> Option<MinuteWindow> {
+        let window = self
+            .registry
+            .find(broker, stat, key)
+            .and_then(|series| series.window(self.boot_ms, now_ms));
+        (!self.registry.is_closed())
+            .then(|| window.unwrap_or_else(|| MinuteWindow::idle(self.boot_ms, now_ms)))
+    }
+}

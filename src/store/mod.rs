@@ -1,0 +1,21 @@
+//! The running store: the handles that a host holds, and the threads behind them.
+//!
+//! The sampler drains the recorders into the inbox every second. The writer, a thread of its own so
+//! that a slow disk cannot move counts into the wrong minute, commits what the inbox holds.
+
+mod broker;
+mod builder;
+mod committer;
+mod engine;
+mod events;
+mod handle;
+mod health;
+mod inbox;
+mod sampler;
+
+pub use broker::{Broker, BrokerOptions, Group, Topic};
+pub use builder::Builder;
+pub(crate) use engine::Engine;
+pub(crate) use events::{Event, Operation};
+pub use handle::Store;
+pub use health::{Health, Status};

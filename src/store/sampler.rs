@@ -1,0 +1,140 @@
+//! Drains the recorders on the clock's second boundaries, and keeps track of observed time.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Engine;
+use crate::error::contain;
+use crate::model::{Batch, BrokerName, Lane};
+use crate::time::Clock;
+
+/// The most by which wall time may differ from steady time between two samples and be no jump.
+const JUMP_MS: u64 = 2_000;
+/// How often coverage alone is worth a commit, and how often idle series are looked for.
+const HOUSEKEEPING: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Drain {
+    Usual,
+    /// Also empties the recorders' tables, so that every name is looked at anew.
+    EvictAll,
+    /// The store is closing.
+    Last,
+}
+
+#[derive(Debug)]
+pub(super) struct Sampler {
+    flush_interval: Duration,
+    /// Both clocks at the last sample.
+    wall_ms: i64,
+    steady: Duration,
+    flushed_at: Duration,
+    kept_house_at: Duration,
+    /// The brokers being observed, each with the second up to which that has been passed on.
+    observed: BTreeMap<BrokerName, i64>,
+    has_ended: bool,
+}
+
+impl Sampler {
+    pub fn new(clock: &Clock, flush_interval: Duration) -> Self {
+        let steady = clock.steady();
+        Self {
+            flush_interval,
+            wall_ms: clock.now_ms(),
+            steady,
+            flushed_at: steady,
+            kept_house_at: steady,
+            observed: BTreeMap::new(),
+            has_ended: false,
+        }
+    }
+
+    /// How far the wall clock has moved beyond what the steady clock explains.
+    fn jump_ms(&self, wall_ms: i64, steady: Duration) -> i64 {
+        let elapsed_ms =
+            i64::try_from(steady.saturating_sub(self.steady).as_millis()).unwrap_or(i64::MAX);
+        (wall_ms - self.wall_ms).saturating_sub(elapsed_ms)
+    }
+}
+
+impl Engine {
+    /// Counts the broker as observed from the second `since` until the close.
+    pub(super) fn observe(&self, broker: &BrokerName, since: i64) {
+        let mut sampler = self.sampler.lock();
+        if !sampler.observed.contains_key(broker) {
+            sampler.observed.insert(broker.clone(), since);
+        }
+    }
+
+    /// Moves what has been recorded since the last sample into the inbox. It never touches the disk.
+    pub(super) fn sample(&self, drain: Drain) {
+        let mut sampler = self.sampler.lock();
+        if sampler.has_ended {
+            return;
+        }
+        sampler.has_ended = drain == Drain::Last;
+        let (wall_ms, steady) = (self.clock.now_ms(), self.clock.steady());
+        self.registry.set_now(steady.as_secs() as u32);
+
+        // Samples fall just after second boundaries, so it all belongs to the second of the last.
+        let mut batch = Batch::default();
+        let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
+        for recorder in recorders {
+            recorder.drain(sampler.wall_ms, drain != Drain::Usual, &mut batch);
+        }
+
+        let jump_ms = sampler.jump_ms(wall_ms, steady);
+        let has_jumped = jump_ms.unsigned_abs() > JUMP_MS;
+        let now = wall_ms.div_euclid(1_000);
+        // Only at the close is the second under way known to be complete.
+        let until = if drain == Drain::Last {
+            (wall_ms + 999).div_euclid(1_000)
+        } else {
+            now
+        };
+        for (broker, since) in &mut sampler.observed {
+            if !has_jumped {
+                batch.cover(Lane::live(broker.clone()), *since..until);
+            }
+            *since = now;
+        }
+        if has_jumped {
+            self.vitals.lock().note_clock_jump(now, jump_ms / 1_000);
+        }
+
+        let keeps_house = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
+        // Ticks jitter, and one that comes a moment early must not put the flush off for another.
+        let slack = (sampler.flush_interval / 10).min(Duration::from_millis(100));
+        let flushes = steady.saturating_sub(sampler.flushed_at) + slack >= sampler.flush_interval;
+        let has_data = self.inbox.add(batch, keeps_house);
+        if flushes && has_data {
+            self.inbox.ask_for_commit();
+        }
+        if flushes {
+            sampler.flushed_at = steady;
+        }
+        if keeps_house {
+            sampler.kept_house_at = steady;
+            self.registry.evict_idle();
+        }
+        (sampler.wall_ms, sampler.steady) = (wall_ms, steady);
+    }
+}
+
+/// The sampler's thread.
+pub(super) fn run(engine: &Engine) {
+    let flush_interval = engine.sampler.lock().flush_interval;
+    loop {
+        let to_next_second =
+            Duration::from_millis(1_000 - engine.clock.now_ms().rem_euclid(1_000).unsigned_abs());
+        if engine
+            .inbox
+            .wait_for_closing(to_next_second.min(flush_interval))
+        {
+            return;
+        }
+        if let Err(panic) = contain(|| engine.sample(Drain::Usual)) {
+            engine.vitals.lock().note_panic("the sampler", &panic);
+        }
+    }
+}

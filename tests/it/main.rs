@@ -1,0 +1,13 @@
+//! Tests through the public API and the program, in one binary because linking is slow.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+#[cfg(feature = "cli")]
+mod cli;
+#[cfg(feature = "http")]
+mod http;
+#[cfg(feature = "cli")]
+mod import;
+mod library;
+#[cfg(feature = "cli")]
+mod program;
