@@ -32,7 +32,7 @@ pub(crate) struct Access {
 }
 
 /// What a look at the file found.
-pub(super) enum Found<T> {
+pub(crate) enum Found<T> {
     /// No file, or one whose creation was cut short.
     Nothing,
     Store {
@@ -97,10 +97,7 @@ impl Access {
     }
 
     /// Opens the file for one query, so that an idle reader holds no lock and follows a new writer.
-    pub(super) fn look<T>(
-        &self,
-        mut query: impl FnMut(&Snapshot) -> Result<T>,
-    ) -> Result<Found<T>> {
+    pub fn look<T>(&self, mut query: impl FnMut(&Snapshot) -> Result<T>) -> Result<Found<T>> {
         let look = || guarded(|| self.look_once(&mut query));
         retry_while_in_use(LOCK_PATIENCE, look).map_err(|error| self.blame(error))
     }

@@ -32,7 +32,7 @@ mod transaction;
 mod upkeep;
 mod writer;
 
-pub(crate) use access::Access;
+pub(crate) use access::{Access, Found};
 pub(crate) use catalog::{BrokerEntry, Catalog, StatEntry};
 pub(crate) use commit::{Submission, Verdict};
 pub(crate) use disk::{Disk, FileDisk, MemoryDisk};

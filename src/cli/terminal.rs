@@ -1,0 +1,54 @@
+//! Standard output and standard error, either of which may have been closed.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, Write};
+
+use crate::error::{Error, Result};
+
+/// Writes a line to standard error. If that fails, there is nobody left to tell.
+pub(super) fn say(message: impl Display) {
+    let _ = writeln!(io::stderr(), "{message}");
+}
+
+/// Lends `write` standard output. A reader that has had enough, such as `head`, is not an error.
+pub(super) fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
+    let mut output = Output {
+        buffer: BufWriter::new(io::stdout().lock()),
+        reader_left: false,
+    };
+    let outcome = write(&mut output).and_then(|()| output.flush().map_err(cannot_write));
+    if output.reader_left { Ok(()) } else { outcome }
+}
+
+/// Standard output, buffered.
+pub(super) struct Output {
+    buffer: BufWriter<io::StdoutLock<'static>>,
+    reader_left: bool,
+}
+
+impl Output {
+    pub fn line(&mut self, text: impl Display) -> Result<()> {
+        writeln!(self, "{text}").map_err(cannot_write)
+    }
+
+    /// Encoders wrap the errors that they meet, so a closed pipe is noted where it arises.
+    fn watch<T>(&mut self, outcome: io::Result<T>) -> io::Result<T> {
+        outcome.inspect_err(|error| self.reader_left |= error.kind() == io::ErrorKind::BrokenPipe)
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let outcome = self.buffer.write(bytes);
+        self.watch(outcome)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let outcome = self.buffer.flush();
+        self.watch(outcome)
+    }
+}
+
+pub(super) fn cannot_write(cause: impl Display) -> Error {
+    Error::io("write to standard output", cause)
+}
