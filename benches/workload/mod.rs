@@ -96,17 +96,6 @@ impl Flow {
         Some(Tick { times, msgs, bytes })
     }
 
-    /// The ticks of one minute added up; `None` without calls.
-    pub fn minute(&self, minute: u64) -> Option<Tick> {
-        (0..TICKS_PER_MINUTE)
-            .filter_map(|tick| self.tick(minute * 60 + tick * TICK_SECONDS))
-            .reduce(|a, b| Tick {
-                times: a.times + b.times,
-                msgs: a.msgs + b.msgs,
-                bytes: a.bytes + b.bytes,
-            })
-    }
-
     fn expected_calls(&self, minute: u64) -> Option<f64> {
         let spell = (minute + self.spell_offset) / SPELL_MINUTES;
         let on = self.always_on || Stream::new(1, self.index, spell).uniform() < 0.5;
