@@ -1,1 +1,28 @@
-//! The HTTP API.
+//! The HTTP API, as a tower service that a host can mount.
+//!
+//! ```
+//! # let store = brokerstats::Store::in_memory()?;
+//! let api = brokerstats::http::service(&store).token("a-long-random-secret")?;
+//! let app: axum::Router = axum::Router::new().nest_service("/stats", api);
+//! # Ok::<(), brokerstats::Error>(())
+//! ```
+//!
+//! The service needs a tokio runtime with timers, and never blocks its threads.
+
+mod access;
+mod body;
+mod capacity;
+mod context;
+mod events;
+mod failure;
+pub(crate) mod output;
+mod parameters;
+mod reads;
+mod routes;
+mod server;
+mod service;
+mod stream;
+
+pub use body::ResponseBody;
+pub(crate) use server::serve;
+pub use service::{Service, service};

@@ -1,0 +1,17 @@
+//! What every handler is given.
+
+use std::sync::Arc;
+
+use super::access::Access;
+use super::capacity::Capacity;
+use crate::model::BrokerName;
+use crate::store::Engine;
+
+#[derive(Clone, Debug)]
+pub(super) struct Context {
+    pub engine: Arc<Engine>,
+    pub access: Access,
+    pub capacity: Capacity,
+    /// The broker of events that name none. Without it, the service is read-only.
+    pub default_broker: Option<BrokerName>,
+}

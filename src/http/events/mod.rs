@@ -1,0 +1,97 @@
+//! `POST /api/v1/events`.
+
+mod document;
+mod fields;
+mod upload;
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::body::Body;
+use axum::extract::{RawQuery, State};
+use axum::http::HeaderMap;
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use self::document::Document;
+use self::fields::Defaults;
+use super::context::Context;
+use super::failure::{Code, Failure};
+use crate::error::{Error, Result};
+use crate::model::BrokerName;
+use crate::model::limits::IDEMPOTENCY_KEY_BYTES;
+use crate::storage::Receipt;
+use crate::store::Engine;
+
+#[derive(Debug, Serialize)]
+pub(super) struct Accepted {
+    accepted: u64,
+}
+
+pub(super) async fn post(
+    State(context): State<Arc<Context>>,
+    RawQuery(query): RawQuery,
+    headers: HeaderMap,
+    body: Body,
+) -> Result<Json<Accepted>, Failure> {
+    let Some(broker) = context.default_broker.clone() else {
+        return Err(Failure::new(
+            Code::NotFound,
+            "this service is read-only; its host can turn events on with `Service::events`",
+        ));
+    };
+    if query.is_some_and(|query| !query.is_empty()) {
+        return Err(Failure::new(
+            Code::Invalid,
+            "events has no parameters; name the broker and cluster in each event",
+        ));
+    }
+    upload::check_type(&headers)?;
+    let key = idempotency_key(&headers)?;
+    let upload = upload::read(&headers, body, &context.capacity).await?;
+    let engine = Arc::clone(&context.engine);
+    let work = move || ingest(&engine, broker, upload.bytes(), key);
+    match context.capacity.commits.run(work).await {
+        Ok((accepted, _)) => Ok(Json(Accepted { accepted })),
+        // A panic may have come after the commit.
+        Err(failure) if matches!(failure.code, Code::Internal | Code::OutcomeUnknown) => {
+            Err(Failure::new(
+                Code::OutcomeUnknown,
+                format!("{}; retry with the same Idempotency-Key", failure.message),
+            ))
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+fn ingest(engine: &Engine, broker: BrokerName, body: &[u8], key: Option<String>) -> Result<u64> {
+    let catalog = engine.catalog();
+    let defaults = Defaults::new(broker, &catalog.calendar, engine.clock.now_ms());
+    let document = Document::parse(body, defaults)?;
+    let receipt = key.map(|key| {
+        let digest = Sha256::digest(body);
+        Receipt {
+            key,
+            digest: digest.first_chunk().copied().unwrap_or_default(),
+            accepted: document.events.len() as u64,
+        }
+    });
+    engine
+        .ingest(&document.events, receipt)
+        .map_err(|error| document.locate(error))
+}
+
+fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {
+    let mut values = headers.get_all("idempotency-key").iter();
+    let Some(value) = values.next() else {
+        return Ok(None);
+    };
+    match str::from_utf8(value.as_bytes()) {
+        Ok(key) if (1..=IDEMPOTENCY_KEY_BYTES).contains(&key.len()) && values.next().is_none() => {
+            Ok(Some(key.to_owned()))
+        }
+        _ => Err(Error::invalid(format!(
+            "Idempotency-Key: give one key, of 1 to {IDEMPOTENCY_KEY_BYTES} bytes of UTF-8"
+        ))),
+    }
+}

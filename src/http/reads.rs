@@ -1,0 +1,122 @@
+//! The routes that read the store.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::body::{Body, Bytes};
+use axum::extract::{RawQuery, State};
+use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
+use axum::response::{IntoResponse, Response};
+use futures_util::{StreamExt, future, stream};
+
+use super::capacity::{Pool, SMALL_BODY_BYTES, Share};
+use super::context::Context;
+use super::failure::Failure;
+use super::output::{self, Format, Remainder};
+use super::parameters::Parameters;
+use crate::query::Question;
+
+type Shared = State<Arc<Context>>;
+type Reply = Result<Response, Failure>;
+
+pub(super) async fn baselines(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Baselines, query).await
+}
+
+pub(super) async fn daily(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Daily, query).await
+}
+
+pub(super) async fn history(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::History, query).await
+}
+
+pub(super) async fn top(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Top, query).await
+}
+
+pub(super) async fn report(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Report, query).await
+}
+
+pub(super) async fn windows(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Windows, query).await
+}
+
+pub(super) async fn stats(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Stats, query).await
+}
+
+pub(super) async fn series(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Series, query).await
+}
+
+pub(super) async fn brokers(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Brokers, query).await
+}
+
+async fn answer(context: &Context, question: Question, RawQuery(query): RawQuery) -> Reply {
+    let asked = Parameters::parse(question, query.as_deref().unwrap_or(""))?;
+    let (capacity, reader, format) = (&context.capacity, context.engine.reader(), asked.format);
+    let report_place = match question {
+        Question::Report => Some(capacity.reports.take(1).await?),
+        _ => None,
+    };
+    let work = move || {
+        let (stat, key) = (asked.stat.as_deref(), asked.key.as_deref());
+        output::ask(&reader, question, stat, key, &asked.query)?.encode(format)
+    };
+    // The place is kept until the bytes are counted elsewhere, so that they always are somewhere.
+    let ((bytes, remainder), _place) = capacity.queries.run(work).await?;
+    let body = match remainder {
+        Some(remainder) => streamed(bytes, remainder, capacity.queries.clone(), report_place),
+        None if bytes.len() <= SMALL_BODY_BYTES => Body::from(bytes),
+        None => {
+            let _share = capacity.answer_bytes.take(bytes.capacity()).await?;
+            Body::from(Bytes::from_owner(Counted { bytes, _share }))
+        }
+    };
+    Ok(match format {
+        Format::Json => ([(CONTENT_TYPE, "application/json")], body).into_response(),
+        Format::Csv => {
+            let download = format!("attachment; filename=\"{}.csv\"", question.name());
+            let headers = [
+                (CONTENT_TYPE, "text/csv; charset=utf-8"),
+                (CONTENT_DISPOSITION, download.as_str()),
+            ];
+            (headers, body).into_response()
+        }
+    })
+}
+
+/// Bytes that keep their share of a budget until the last of them is sent.
+struct Counted {
+    bytes: Vec<u8>,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+/// Reads each chunk only when the client is ready for it, so a slow client holds no thread, no
+/// snapshot and no query's place. A failure ends the body with an error, which breaks the
+/// connection: half a report must not pass for a whole one.
+fn streamed(first: Vec<u8>, remainder: Remainder, queries: Pool, place: Option<Share>) -> Body {
+    let state = (Some(remainder), queries, place);
+    let rest = stream::try_unfold(state, |(remainder, queries, place)| async move {
+        let Some(remainder) = remainder else {
+            return Ok(None);
+        };
+        match queries.run(move || remainder.encode()).await {
+            Ok(((chunk, remainder), _)) => Ok(Some((chunk, (remainder, queries, place)))),
+            Err(Failure { message, .. }) => {
+                tracing::error!("a report was broken off: {message}");
+                Err(io::Error::other(message))
+            }
+        }
+    });
+    Body::from_stream(stream::once(future::ok(first)).chain(rest))
+}

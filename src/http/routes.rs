@@ -1,0 +1,67 @@
+//! The table of routes, and the ones that answer from memory.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::IntoResponse;
+use axum::routing::{get, post};
+use axum::{Json, Router};
+use serde_json::json;
+
+use super::context::Context;
+use super::failure::{Code, Failure};
+use super::{events, reads};
+use crate::error::Quoted;
+use crate::store::Status;
+
+pub(super) fn router() -> Router<Arc<Context>> {
+    Router::new()
+        .route("/api/v1/baselines", get(reads::baselines))
+        .route("/api/v1/daily", get(reads::daily))
+        .route("/api/v1/history", get(reads::history))
+        .route("/api/v1/top", get(reads::top))
+        .route("/api/v1/report", get(reads::report))
+        .route("/api/v1/windows", get(reads::windows))
+        .route("/api/v1/stats", get(reads::stats))
+        .route("/api/v1/series", get(reads::series))
+        .route("/api/v1/brokers", get(reads::brokers))
+        .route("/api/v1/events", post(events::post))
+        .route("/health", get(health))
+        .route("/live", get(live))
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(unknown_route)
+}
+
+async fn health(State(context): State<Arc<Context>>) -> impl IntoResponse {
+    let health = context.engine.health();
+    let status = match health.status {
+        Status::Ok => StatusCode::OK,
+        Status::Degraded => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    (status, Json(health))
+}
+
+/// Ignores the store's health: a restart would lose what is waiting for a full disk.
+async fn live() -> impl IntoResponse {
+    Json(json!({ "status": "ok" }))
+}
+
+async fn wrong_method(method: Method, uri: Uri) -> Failure {
+    let (method, path) = (Quoted(method.as_str()), Quoted(uri.path()));
+    Failure::new(
+        Code::MethodNotAllowed,
+        format!("{path} does not take {method}; send events with POST, and read with GET"),
+    )
+}
+
+async fn unknown_route(uri: Uri) -> Failure {
+    let path = Quoted(uri.path());
+    Failure::new(
+        Code::NotFound,
+        format!(
+            "there is no route {path}; /api/v1/ has baselines, daily, history, top, report, \
+             windows, stats, series, brokers and events"
+        ),
+    )
+}
