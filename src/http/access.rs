@@ -23,7 +23,7 @@ pub(super) struct Access {
 
 /// A token's digest, so that a comparison's time shows neither its content nor its length.
 #[derive(Clone)]
-pub(super) struct Token([u8; 32]);
+pub(crate) struct Token([u8; 32]);
 
 impl Token {
     pub fn new(token: &str) -> Result<Self> {

@@ -23,6 +23,7 @@ mod server;
 mod service;
 mod stream;
 
+pub(crate) use access::Token;
 pub use body::ResponseBody;
 pub(crate) use server::serve;
 pub use service::{Service, service};

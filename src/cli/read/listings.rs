@@ -1,0 +1,109 @@
+//! The tables that list what a store holds.
+
+use super::known::or_unknown;
+use super::value_heading;
+use crate::cli::table::Column::{Left, Right};
+use crate::cli::table::Table;
+use crate::cli::terminal::Output;
+use crate::cli::text::{self, grouped};
+use crate::error::Result;
+use crate::model::Kind;
+use crate::query::{BrokerInfo, Report, SeriesPage, StatInfo};
+use crate::time::Timestamp;
+
+/// A report has no limit on its length, so it is aligned this many rows at a time.
+const REPORT_ROWS_HELD: usize = 10_000;
+
+pub(super) fn report(report: Report, output: &mut Output) -> Result<()> {
+    let value = Right(value_heading(report.kind()));
+    let mut table = Table::new([
+        Left("PERIOD"),
+        Left("CLUSTER"),
+        Left("KEY"),
+        value,
+        Right("TIMES"),
+    ]);
+    let mut rows = report.peekable();
+    if rows.peek().is_none() {
+        return output.line("No key has traffic in this range.");
+    }
+    while rows.peek().is_some() {
+        for row in rows.by_ref().take(REPORT_ROWS_HELD) {
+            let row = row?;
+            table.row([
+                row.period,
+                row.cluster,
+                row.key,
+                or_unknown(row.figure.value),
+                or_unknown(row.figure.times),
+            ]);
+        }
+        table.write(output)?;
+    }
+    Ok(())
+}
+
+pub(super) fn stats(stats: &[StatInfo], output: &mut Output) -> Result<()> {
+    if stats.is_empty() {
+        return output.line("No stats have been recorded.");
+    }
+    let mut table = Table::new([Left("STAT"), Left("KIND"), Right("KEYS")]);
+    for stat in stats {
+        table.row([&stat.stat, &stat.kind.to_string(), &grouped(stat.keys)]);
+    }
+    table.write(output)
+}
+
+pub(super) fn series(page: &SeriesPage, output: &mut Output) -> Result<()> {
+    let Some(kind) = page.series.first().map(|series| series.figure.kind) else {
+        return output.line("No keys match.");
+    };
+    let mut columns = vec![
+        Left("KEY"),
+        Right(value_heading(kind)),
+        Right("TIMES"),
+        Left("FIRST SEEN"),
+    ];
+    if kind == Kind::Gauge {
+        columns.extend([Right("LAST"), Left("LAST AT")]);
+    }
+    let mut table = Table::new(columns);
+    for series in &page.series {
+        let mut cells = vec![
+            series.key.clone(),
+            or_unknown(series.figure.value),
+            or_unknown(series.figure.times),
+            text::minute(series.first_seen),
+        ];
+        if kind == Kind::Gauge {
+            cells.extend([or_unknown(series.last), or_never(series.last_at)]);
+        }
+        table.row(cells);
+    }
+    table.write(output)
+}
+
+pub(super) fn brokers(brokers: &[BrokerInfo], output: &mut Output) -> Result<()> {
+    if brokers.is_empty() {
+        return output.line("No brokers have been recorded.");
+    }
+    let mut table = Table::new([
+        Left("CLUSTER"),
+        Left("BROKER"),
+        Left("FIRST SEEN"),
+        Left("LAST SEEN"),
+    ]);
+    for broker in brokers {
+        table.row([
+            &broker.cluster,
+            &broker.name,
+            &or_never(broker.first_seen),
+            &or_never(broker.last_seen),
+        ]);
+    }
+    table.write(output)
+}
+
+fn or_never(time: Option<Timestamp>) -> String {
+    time.map_or_else(|| "never".into(), text::second)
+}

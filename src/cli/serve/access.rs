@@ -1,0 +1,136 @@
+//! Where the API listens, and who may use it.
+
+use std::fs::File;
+use std::io::Read;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+
+use clap::builder::BoolishValueParser;
+use tokio::net::TcpListener;
+
+use crate::error::{Error, Quoted, Result};
+use crate::http::{Service, Token};
+
+/// It has no flag, because other users can read a command line.
+const TOKEN_VARIABLE: &str = "BROKERSTATS_TOKEN";
+const TOKEN_FILE_BYTES: u64 = 4_096;
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Access")]
+pub(super) struct Access {
+    /// HOST:PORT, or a port on loopback; port 0 picks a free one
+    #[arg(
+        long,
+        value_name = "ADDR",
+        env = "BROKERSTATS_LISTEN",
+        default_value = "127.0.0.1:7810"
+    )]
+    listen: String,
+    /// A file with the bearer token that requests must carry, in place of BROKERSTATS_TOKEN
+    #[arg(long, value_name = "FILE", env = "BROKERSTATS_TOKEN_FILE")]
+    token_file: Option<PathBuf>,
+    /// Listen beyond loopback without a token
+    #[arg(long, env = "BROKERSTATS_NO_AUTH", value_parser = BoolishValueParser::new())]
+    no_auth: bool,
+}
+
+/// A bound port, and the rules for those who connect to it.
+pub(super) struct Door {
+    pub listener: TcpListener,
+    pub address: SocketAddr,
+    token: Option<String>,
+}
+
+impl Access {
+    pub async fn bind(&self) -> Result<Door> {
+        let token = self.token()?;
+        let addresses = resolve("--listen", &self.listen)?;
+        if token.is_some() && self.no_auth {
+            return Err(Error::invalid(format!(
+                "--no-auth contradicts the token from --token-file or {TOKEN_VARIABLE}; give only one"
+            )));
+        }
+        if token.is_none() && !self.no_auth && !addresses.iter().all(is_loopback) {
+            return Err(Error::invalid(format!(
+                "{} can be reached from other machines; set {TOKEN_VARIABLE} or --token-file, \
+                 or add --no-auth to let anyone read and write",
+                Quoted(&self.listen)
+            )));
+        }
+        let cannot = |cause| {
+            let cause = format!("{cause}; choose another address with --listen");
+            Error::io(format_args!("listen on {}", Quoted(&self.listen)), cause)
+        };
+        let listener = TcpListener::bind(addresses.as_slice())
+            .await
+            .map_err(cannot)?;
+        let address = listener.local_addr().map_err(cannot)?;
+        Ok(Door {
+            listener,
+            address,
+            token,
+        })
+    }
+
+    fn token(&self) -> Result<Option<String>> {
+        let (token, place) = match (&self.token_file, std::env::var_os(TOKEN_VARIABLE)) {
+            (Some(file), _) => (read_token(file)?, file.display().to_string()),
+            (None, Some(token)) => (
+                token.to_string_lossy().into_owned(),
+                TOKEN_VARIABLE.to_owned(),
+            ),
+            (None, None) => return Ok(None),
+        };
+        Token::new(&token).map_err(|error| error.at(place))?;
+        Ok(Some(token))
+    }
+}
+
+impl Door {
+    pub fn guard(&self, mut service: Service) -> Result<Service> {
+        if is_loopback(&self.address) {
+            service = service.loopback_only();
+        }
+        match &self.token {
+            Some(token) => service.token(token),
+            None => Ok(service),
+        }
+    }
+}
+
+fn read_token(file: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let length = File::open(file)
+        .and_then(|file| file.take(TOKEN_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|cause| {
+            Error::io(
+                format_args!("read the token from {}", file.display()),
+                cause,
+            )
+        })?;
+    if length as u64 > TOKEN_FILE_BYTES {
+        return Err(Error::invalid(format!(
+            "{} is over {TOKEN_FILE_BYTES} bytes; it should hold the token alone",
+            file.display()
+        )));
+    }
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// Reads `HOST:PORT`, or a port alone, which is on loopback.
+fn resolve(flag: &str, text: &str) -> Result<Vec<SocketAddr>> {
+    let found = match text.parse::<u16>() {
+        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
+        Err(_) => text.to_socket_addrs(),
+    };
+    found.map(Iterator::collect).map_err(|cause| {
+        Error::invalid(format!(
+            "{flag}: {} is not an address ({cause}); give HOST:PORT, such as 127.0.0.1:7810",
+            Quoted(text)
+        ))
+    })
+}
+
+fn is_loopback(address: &SocketAddr) -> bool {
+    address.ip().to_canonical().is_loopback()
+}

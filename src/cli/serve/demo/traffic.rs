@@ -1,0 +1,146 @@
+//! A made-up shop's traffic, as a function of time alone, so that the past and the present agree.
+
+use std::f64::consts::TAU;
+
+use crate::time::{DAY, HOUR, MINUTE};
+
+pub(super) const BROKERS: [&str; 2] = ["broker-a", "broker-b"];
+
+#[derive(Clone, Copy, Debug)]
+enum Rhythm {
+    /// Follows the customers: busy at noon, busier in the evening.
+    Shopping,
+    /// Follows the staff, who rest at the weekend.
+    Office,
+    /// A batch job in the small hours.
+    Nightly,
+    Steady,
+}
+
+#[derive(Debug)]
+pub(super) struct Topic {
+    pub name: &'static str,
+    /// Messages a second at the busiest hour, on each of [`BROKERS`].
+    peaks: [f64; 2],
+    pub message_bytes: u64,
+    /// Messages in a send.
+    pub batch: u64,
+    rhythm: Rhythm,
+    pub groups: &'static [&'static str],
+}
+
+const fn topic(
+    name: &'static str,
+    peaks: [f64; 2],
+    message_bytes: u64,
+    batch: u64,
+    rhythm: Rhythm,
+    groups: &'static [&'static str],
+) -> Topic {
+    Topic {
+        name,
+        peaks,
+        message_bytes,
+        batch,
+        rhythm,
+        groups,
+    }
+}
+
+#[rustfmt::skip]
+const TOPICS: [Topic; 12] = {
+    use Rhythm::*;
+    [
+        topic("page-views",          [420.0, 380.0],   310, 16, Shopping, &["analytics"]),
+        topic("orders",              [ 90.0,  85.0], 1_150,  1, Shopping, &["billing", "fulfilment"]),
+        topic("search-queries",      [  0.0, 240.0],   180,  8, Shopping, &["analytics"]),
+        topic("payments",            [ 70.0,   0.0],   640,  1, Shopping, &["ledger"]),
+        topic("inventory",           [  0.0, 110.0],   260,  4, Office,   &["storefront"]),
+        topic("shipments",           [ 45.0,   0.0],   820,  1, Office,   &["tracking"]),
+        topic("notifications",       [  0.0,  60.0],   450,  2, Shopping, &["mailer"]),
+        topic("device-heartbeats",   [ 35.0,   0.0],    90,  4, Steady,   &[]),
+        topic("settlements",         [  0.0, 300.0], 2_300, 32, Nightly,  &["ledger"]),
+        topic("audit",               [  8.0,   0.0],   700,  1, Office,   &[]),
+        topic("%RETRY%billing",      [  1.2,   0.0], 1_250,  1, Shopping, &["billing"]),
+        topic("RMQ_SYS_TRACE_TOPIC", [ 20.0,   0.0], 1_900,  8, Shopping, &[]),
+    ]
+};
+
+/// One topic on one broker.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stream {
+    pub topic: &'static Topic,
+    peak: f64,
+    seed: u64,
+}
+
+/// A Unix second, and the same on the store's wall clock.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Moment {
+    pub unix: i64,
+    pub wall: i64,
+}
+
+/// The streams of the broker at this place in [`BROKERS`].
+pub(super) fn streams(broker: usize) -> impl Iterator<Item = Stream> {
+    TOPICS.iter().zip(0..).filter_map(move |(topic, index)| {
+        let peak = *topic.peaks.get(broker).filter(|peak| **peak > 0.0)?;
+        Some(Stream {
+            topic,
+            peak,
+            seed: 2 * index + broker as u64,
+        })
+    })
+}
+
+impl Stream {
+    /// The messages put in `seconds` from `at`, which lie within one minute.
+    pub fn put(self, at: Moment, seconds: i64) -> u64 {
+        let expected = self.rate(at) * seconds as f64;
+        // Rounding at random keeps a slow topic's rate true second by second.
+        (expected + noise(self.seed + 100, at.unix)) as u64
+    }
+
+    /// How many messages the group at this place in the topic's list is behind.
+    pub fn lag(self, group: usize, at: Moment) -> u64 {
+        let seed = self.seed + 200 * (group as u64 + 1);
+        // Now and then a group stalls for part of an hour.
+        let stalls = noise(seed, at.unix / HOUR) > 0.97;
+        let stalled_for = if stalls {
+            (at.unix % HOUR).min(HOUR - at.unix % HOUR)
+        } else {
+            0
+        };
+        let seconds_behind = 0.2 + noise(seed, at.unix / 10) + stalled_for as f64 / 20.0;
+        (self.rate(at) * seconds_behind) as u64
+    }
+
+    fn rate(self, at: Moment) -> f64 {
+        let hour = (at.wall % DAY) as f64 / HOUR as f64;
+        let around = |peak: f64, sharpness: f64| {
+            (sharpness * (((hour - peak) / 24.0 * TAU).cos() - 1.0)).exp()
+        };
+        // The Unix epoch fell on a Thursday.
+        let is_weekend = matches!(at.wall / DAY % 7, 2 | 3);
+        let level = match self.topic.rhythm {
+            Rhythm::Shopping => {
+                0.08 + (0.6 * around(12.0, 5.0) + 0.8 * around(20.5, 7.0))
+                    * if is_weekend { 1.25 } else { 1.0 }
+            }
+            Rhythm::Office => 0.05 + around(13.5, 4.0) * if is_weekend { 0.2 } else { 0.95 },
+            Rhythm::Nightly => (1.1 * around(2.5, 40.0) - 0.1).max(0.0),
+            Rhythm::Steady => 1.0,
+        };
+        let by_day = 0.9 + 0.2 * noise(self.seed, at.wall / DAY);
+        let by_minute = 0.94 + 0.12 * noise(self.seed, at.unix / MINUTE);
+        self.peak * level * by_day * by_minute
+    }
+}
+
+/// A number from 0 to 1 that depends only on the arguments (SplitMix64's finaliser).
+fn noise(seed: u64, step: i64) -> f64 {
+    let mut bits = ((seed << 40) ^ step as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    (bits >> 11) as f64 / (1u64 << 53) as f64
+}

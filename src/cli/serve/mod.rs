@@ -1,0 +1,129 @@
+//! `brokerstats serve`. Whatever can be refused is refused before the file is opened; whatever runs
+//! beside the API is one of the [`Tasks`].
+
+mod access;
+mod demo;
+mod settings;
+mod tasks;
+
+use std::path::Path;
+use std::time::Duration;
+
+use clap::builder::BoolishValueParser;
+use tracing::level_filters::LevelFilter;
+
+use self::access::Access;
+use self::demo::Demo;
+use self::settings::Settings;
+use self::tasks::{Signals, Tasks};
+use super::terminal;
+use crate::error::{Error, Result};
+use crate::http;
+use crate::model::BrokerName;
+use crate::model::names::DEFAULT_CLUSTER;
+use crate::store::Store;
+
+/// With the requests' grace, this fits the 30 seconds that Kubernetes gives a pod to stop.
+const CLOSE_PATIENCE: Duration = Duration::from_secs(20);
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Arguments {
+    /// The broker of events that name none
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "BROKERSTATS_BROKER",
+        default_value = "broker-a"
+    )]
+    broker: String,
+    /// The cluster of events that name none
+    #[arg(long, value_name = "NAME", env = "BROKERSTATS_CLUSTER", default_value = DEFAULT_CLUSTER)]
+    cluster: String,
+    /// Simulate traffic, in a temporary file unless --db names a new one
+    #[arg(long, env = "BROKERSTATS_DEMO", value_parser = BoolishValueParser::new())]
+    demo: bool,
+    /// off, error, warn, info, debug or trace
+    #[arg(
+        long,
+        value_name = "LEVEL",
+        env = "BROKERSTATS_LOG_LEVEL",
+        default_value = "info"
+    )]
+    pub log_level: LevelFilter,
+    #[command(flatten)]
+    access: Access,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+/// Only a `db` that came from the flag is offered to the demo: any other is the user's own store.
+pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<()> {
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|cause| Error::io("start the server", cause))?;
+    let outcome = runtime.block_on(serve(db, db_is_flag, &arguments));
+    // A read that is stuck on the disk must not keep the process alive.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// This runs on the main thread and not on a worker, so it may block.
+async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()> {
+    let mut signals = Signals::catch().map_err(|cause| Error::io("catch signals", cause))?;
+    BrokerName::new(&arguments.cluster, &arguments.broker)?;
+    let door = arguments.access.bind().await?;
+    let demo = arguments
+        .demo
+        .then(|| Demo::new(db_is_flag.then_some(db)))
+        .transpose()?;
+    let store = open(demo.as_ref().map_or(db, |demo| &demo.db), arguments)?;
+
+    let mut tasks = Tasks::new();
+    if let Some(demo) = &demo {
+        demo.start(&store, &arguments.cluster, &mut tasks)?;
+    }
+    let service =
+        door.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
+    let (listener, address) = (door.listener, door.address);
+    tasks.spawn(|shutdown| async {
+        http::serve(listener, service, shutdown.requested()).await;
+        Ok(())
+    });
+    announce(format_args!("listening on http://{address}"));
+    if let Some(demo) = &demo {
+        demo.suggest(address);
+    }
+
+    let outcome = tasks.run(&mut signals).await;
+    let closed = store.close(CLOSE_PATIENCE);
+    outcome.and(closed).inspect(|()| terminal::say("stopped"))
+}
+
+fn open(db: &Path, arguments: &Arguments) -> Result<Store> {
+    let mut builder = arguments.settings.builder(db);
+    builder.options.simulated = arguments.demo;
+    let store = builder.open()?;
+    let settings = &store.engine.catalog().settings;
+    let verb = if store.created { "created" } else { "opened" };
+    terminal::say(format_args!(
+        "{verb} {} (zone {})",
+        db.display(),
+        settings.zone
+    ));
+    if settings.simulated && !arguments.demo {
+        terminal::say(
+            "warning: this store holds the demo's simulated traffic; use a new file for real statistics",
+        );
+    } else if store.created && !arguments.demo && arguments.settings.zone.is_none() {
+        terminal::say(
+            "note: that is this host's zone, and a store keeps it for ever; for another, start a new file with --zone",
+        );
+    }
+    Ok(store)
+}
+
+/// Tells whoever started the server where to find it. Failing to is no reason to stop serving.
+fn announce(line: impl std::fmt::Display) {
+    if let Err(error) = terminal::print(|output| output.line(line)) {
+        tracing::warn!("{error}");
+    }
+}
