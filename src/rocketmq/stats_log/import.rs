@@ -1,0 +1,124 @@
+//! The steps of an import, in order.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use super::Summary;
+use super::file::LogFile;
+use super::ledger::Ledger;
+use super::pass::Pass;
+use super::survey::Survey;
+use super::writer::Writer;
+use crate::error::{Error, Quoted, Result};
+use crate::model::names::{DEFAULT_CLUSTER, is_key_part};
+use crate::model::{BrokerName, SystemTopics};
+use crate::storage::{Access, Catalog};
+use crate::store::Engine;
+use crate::time::Zone;
+
+const DEFAULT_BROKER: &str = "broker-a";
+
+/// The open files of one node.
+pub(crate) struct Logs(Vec<LogFile>);
+
+/// Whose logs they are, as far as the user has said. A log does not name its broker.
+#[derive(Clone, Copy)]
+pub(crate) struct Target<'a> {
+    pub cluster: Option<&'a str>,
+    pub broker: Option<&'a str>,
+    pub node: u64,
+}
+
+/// Logs that have been surveyed. Each pass tells `advance` of the bytes that it reads.
+pub(crate) struct Import {
+    logs: Logs,
+    pub(super) survey: Survey,
+    pub(super) system_topics: SystemTopics,
+    pub(super) node: u64,
+}
+
+impl Logs {
+    /// `zone` is that of the stamps.
+    pub fn open(paths: &[PathBuf], zone: &Zone) -> Result<Self> {
+        let files = paths.iter().map(|path| LogFile::open(path, zone));
+        files.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        let lengths = self.0.iter().map(|log| log.length);
+        lengths.fold(0, u64::saturating_add)
+    }
+}
+
+impl Import {
+    /// `catalog` is the store's, if there is one yet.
+    pub fn survey(
+        logs: Logs,
+        target: Target<'_>,
+        catalog: Option<&Catalog>,
+        now: i64,
+        advance: &dyn Fn(u64),
+    ) -> Result<Self> {
+        let stored = || catalog.iter().flat_map(|catalog| &catalog.brokers);
+        let other = stored().find(|broker| broker.name().name() != DEFAULT_BROKER);
+        if let (None, Some(other)) = (target.broker, other) {
+            return Err(Error::invalid(format!(
+                "a log does not name its broker, and the store holds {}; say whose it is with --broker",
+                Quoted(other.name().name())
+            )));
+        }
+        let name = target.broker.unwrap_or(DEFAULT_BROKER);
+        let mut survey = Survey::default();
+        for log in &logs.0 {
+            survey.add(log, now, advance)?;
+        }
+        let namesakes = stored().filter(|broker| broker.name().name() == name);
+        let namesakes: Vec<_> = namesakes.map(|broker| broker.name().cluster()).collect();
+        let cluster = match target.cluster {
+            Some(cluster) => cluster,
+            None => match (survey.cluster()?, &namesakes[..]) {
+                (Some(cluster), _) | (None, &[cluster]) => cluster,
+                (None, []) => DEFAULT_CLUSTER,
+                (None, _) => {
+                    return Err(Error::invalid(format!(
+                        "the logs name no cluster, and several have a {}; give --cluster",
+                        Quoted(name)
+                    )));
+                }
+            },
+        };
+        let broker = BrokerName::new(cluster, name)?;
+        // The broker named its own topics after the cluster in its log, whatever we call that.
+        let mut extra: BTreeSet<_> = (survey.clusters.iter())
+            .filter(|logged| *logged != cluster)
+            .flat_map(|logged| [logged.clone(), format!("{logged}_REPLY_TOPIC")])
+            .filter(|topic| is_key_part(topic))
+            .collect();
+        if let Some(stored) = stored().find(|stored| *stored.name() == broker) {
+            extra.extend(stored.system_topics.extra.iter().cloned());
+        }
+        Ok(Self {
+            logs,
+            survey,
+            system_topics: SystemTopics { broker, extra },
+            node: target.node,
+        })
+    }
+
+    pub fn broker(&self) -> &BrokerName {
+        &self.system_topics.broker
+    }
+
+    /// Finds what [`Self::store`] would do, and every reason to refuse, without writing.
+    pub fn rehearse(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
+        let ledger = Ledger::load(store, self.broker(), self.node)?;
+        Pass::new(self, ledger, None).run(&self.logs.0, advance)
+    }
+
+    /// Each commit holds whole lines and the record of them, so a run may stop anywhere.
+    pub fn store(&self, engine: &Engine, advance: &dyn Fn(u64)) -> Result<Summary> {
+        let writer = Writer::new(engine, &self.system_topics, self.node)?;
+        let ledger = Ledger::load(Some(&engine.access), self.broker(), self.node)?;
+        Pass::new(self, ledger, Some(writer)).run(&self.logs.0, advance)
+    }
+}

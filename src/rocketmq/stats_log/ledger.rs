@@ -1,0 +1,211 @@
+//! What a store holds of one node's logs, together with what this run has yet to commit.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::cursor::{self, Keys, MOST_SERIES, MinuteRecord, OWNER, Row};
+use crate::error::{Error, Result};
+use crate::model::{Batch, BrokerName, Kind, Point, Ranges, Source};
+use crate::storage::{Access, Catalog, Level, Selection, Slot, Snapshot, record};
+use crate::time::{MAX_UNIX, MINUTE};
+
+/// Records are read in pages of the minutes that share all but their last byte.
+const PAGE_BITS: u32 = 8;
+
+pub(super) struct Ledger<'a> {
+    store: Option<&'a Access>,
+    catalog: Option<Arc<Catalog>>,
+    broker: BrokerName,
+    keys: Keys,
+    /// Unix seconds that the store recorded or collected itself.
+    recorded: Ranges<i64>,
+    /// By number: the stat, a space and the key.
+    names: Vec<Arc<str>>,
+    numbers: HashMap<Arc<str>, u32>,
+    committed_names: usize,
+    scratch: String,
+    page: Option<(u32, HashMap<u32, MinuteRecord>)>,
+    changed: BTreeMap<u32, MinuteRecord>,
+}
+
+impl<'a> Ledger<'a> {
+    pub fn load(store: Option<&'a Access>, broker: &BrokerName, node: u64) -> Result<Self> {
+        let keys = Keys::new(broker, node);
+        let read = |snapshot: &Snapshot| {
+            let catalog = Some(Arc::clone(&snapshot.catalog));
+            let recorded = recorded_seconds(snapshot, broker, node)?;
+            Ok((catalog, recorded, series_names(snapshot, &keys)?))
+        };
+        let (catalog, recorded, names) = store
+            .map(|store| store.read(read))
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Self {
+            store,
+            catalog,
+            broker: broker.clone(),
+            keys,
+            recorded,
+            numbers: names.iter().cloned().zip(0..).collect(),
+            committed_names: names.len(),
+            names,
+            scratch: String::new(),
+            page: None,
+            changed: BTreeMap::new(),
+        })
+    }
+
+    /// Whether the store has any of this minute from a source of its own.
+    pub fn is_recorded(&self, minute: i64) -> bool {
+        (self.recorded).overlaps(minute * MINUTE..(minute + 1) * MINUTE)
+    }
+
+    pub fn stored_kind(&self, stat: &str) -> Option<Kind> {
+        Some(self.catalog.as_ref()?.stat(stat)?.kind)
+    }
+
+    /// The number of a series, which gets the next one if it is new.
+    pub fn number(&mut self, stat: &str, key: &str) -> Result<u32> {
+        self.scratch.clear();
+        self.scratch.extend([stat, " ", key]);
+        if let Some(number) = self.numbers.get(self.scratch.as_str()) {
+            return Ok(*number);
+        }
+        let number = self.series_count();
+        if number >= MOST_SERIES {
+            return Err(Error::conflict(format!(
+                "one node's logs may name {MOST_SERIES} series; filter out the per-queue lines"
+            )));
+        }
+        let name = Arc::<str>::from(self.scratch.as_str());
+        self.names.push(Arc::clone(&name));
+        self.numbers.insert(name, number);
+        Ok(number)
+    }
+
+    pub fn series_count(&self) -> u32 {
+        self.names.len() as u32
+    }
+
+    /// The stat and key of a series.
+    pub fn name(&self, number: u32) -> (&str, &str) {
+        let name = self.names.get(number as usize);
+        name.and_then(|name| name.split_once(' '))
+            .unwrap_or_default()
+    }
+
+    pub fn minute(&mut self, minute: i64) -> Result<MinuteRecord> {
+        let minute = minute as u32;
+        if let Some(record) = self.changed.get(&minute) {
+            return Ok(record.clone());
+        }
+        let page = minute >> PAGE_BITS;
+        if let Some(store) = self.store
+            && self.page.as_ref().is_none_or(|(held, _)| *held != page)
+        {
+            let mut prefix = self.keys.key(Row::Minute, minute).name;
+            prefix.pop();
+            let records = store.read(|snapshot| {
+                let mut records = HashMap::default();
+                snapshot.cursors(OWNER, &prefix, |name, value| {
+                    records.insert(Keys::number(name)?, record::decode(value)?);
+                    Ok(())
+                })?;
+                Ok(records)
+            })?;
+            self.page = Some((page, records));
+        }
+        let stored = self.page.as_ref().and_then(|(_, page)| page.get(&minute));
+        Ok(stored.cloned().unwrap_or_default())
+    }
+
+    pub fn set_minute(&mut self, minute: i64, record: MinuteRecord) {
+        self.changed.insert(minute as u32, record);
+    }
+
+    /// Moves the changes into `batch`, which must be committed before the next look-up.
+    pub fn drain_into(&mut self, batch: &mut Batch) -> Result<()> {
+        for (name, number) in self.names.iter().zip(0..).skip(self.committed_names) {
+            let key = self.keys.key(Row::Series, number);
+            batch.cursors.insert(key, Some(name.as_bytes().to_vec()));
+        }
+        self.committed_names = self.names.len();
+        for (minute, changed) in std::mem::take(&mut self.changed) {
+            let key = self.keys.key(Row::Minute, minute);
+            batch.cursors.insert(key, Some(record::encode(&changed)?));
+        }
+        self.page = None;
+        Ok(())
+    }
+
+    /// What the history holds now for the lines of these series with this stamp. Other lines may
+    /// have added to it, or it may have expired.
+    pub fn history(&self, numbers: &[u32], minute: i64, stamp: i64) -> Result<Vec<Point>> {
+        let read = |snapshot: &Snapshot| {
+            let catalog = &snapshot.catalog;
+            let mut stats = HashMap::<&str, HashMap<u32, Point>>::default();
+            let mut points = Vec::new();
+            for (stat, key) in numbers.iter().map(|number| self.name(*number)) {
+                let found = catalog.family(&self.broker, stat).zip(catalog.stat(stat));
+                let Some((family, kind)) = found.map(|(family, stat)| (family, stat.kind)) else {
+                    points.push(Point::default());
+                    continue;
+                };
+                if !stats.contains_key(stat) {
+                    let slot = Slot::at(&catalog.calendar, dated(kind, minute, stamp));
+                    let (slots, held) = (slot..slot.after(Level::Minute), stats.entry(stat));
+                    let held = held.or_default();
+                    let selection = Selection::all(family, kind);
+                    snapshot.scan(Level::Minute, slots, &selection, |n, _, point| {
+                        held.entry(n).or_default().merge(point, kind);
+                    })?;
+                }
+                let name = snapshot.name(family, key)?;
+                let point = name.and_then(|name| stats.get(stat)?.get(&name.n).copied());
+                points.push(point.unwrap_or_default());
+            }
+            Ok(points)
+        };
+        self.store.map_or(Ok(Vec::new()), |store| store.read(read))
+    }
+}
+
+/// The Unix time under which a line is stored: a count in its minute, a reading at its stamp.
+pub(super) fn dated(kind: Kind, minute: i64, stamp: i64) -> i64 {
+    match kind {
+        Kind::Counter => minute * MINUTE,
+        Kind::Gauge => stamp,
+    }
+}
+
+fn series_names(snapshot: &Snapshot, keys: &Keys) -> Result<Vec<Arc<str>>> {
+    let mut names = Vec::new();
+    snapshot.cursors(OWNER, &keys.prefix(Row::Series), |name, value| {
+        let is_next = Keys::number(name)? as usize == names.len();
+        let name = str::from_utf8(value).ok().filter(|_| is_next);
+        names.push(name.ok_or_else(cursor::damaged)?.into());
+        Ok(())
+    })?;
+    Ok(names)
+}
+
+fn recorded_seconds(snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Result<Ranges<i64>> {
+    let mut seconds = Ranges::default();
+    let Some(broker) = snapshot.catalog.broker(broker) else {
+        return Ok(seconds);
+    };
+    for (lane, _) in snapshot.lanes(broker.id)? {
+        let holds_this_node = match lane.source {
+            Source::Log => false,
+            Source::Live => lane.node == node,
+            // Offsets move whichever node served the messages.
+            Source::Collected | Source::Backfill => true,
+        };
+        if holds_this_node {
+            seconds.extend(snapshot.spans(lane, &(0..MAX_UNIX))?);
+        }
+    }
+    Ok(seconds)
+}

@@ -1,0 +1,140 @@
+//! Reads one line of a stats.log.
+
+use crate::model::{Kind, Point, stats};
+use crate::time::Date;
+
+/// What consumers log, in the same words as a broker.
+const CLIENT_STATS: [&str; 5] = [
+    "CONSUME_OK_TPS",
+    "CONSUME_FAILED_TPS",
+    "CONSUME_RT",
+    "PULL_TPS",
+    "PULL_RT",
+];
+const STAMP_SHAPE: &[u8; 19] = b"0000-00-00 00:00:00";
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Line<'a> {
+    Figure(Figure<'a>),
+    /// An hour or day line of this stat, which repeats the traffic of the minute lines.
+    Repeat(&'a str),
+    Client,
+    /// A stats line that is cut short or garbled.
+    Unreadable,
+    Other,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Figure<'a> {
+    pub stamp: WallTime,
+    pub stat: &'a str,
+    pub key: &'a str,
+    pub kind: Kind,
+    pub point: Point,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct WallTime {
+    pub date: Date,
+    pub second_of_day: u32,
+}
+
+/// `is_ended` says whether a line break followed.
+///
+/// It reads from the right, because a restarted broker appends to the line that a crash cut short.
+pub(super) fn parse(text: &str, is_ended: bool) -> Line<'_> {
+    let Some((head, tail)) = text.rsplit_once("] Stats ") else {
+        return if is_ended {
+            Line::Other
+        } else {
+            Line::Unreadable
+        };
+    };
+    stats_line(head, tail.trim_end(), is_ended).unwrap_or(Line::Unreadable)
+}
+
+fn stats_line<'a>(head: &'a str, tail: &str, is_ended: bool) -> Option<Line<'a>> {
+    let (head, key) = head.rsplit_once("] [")?;
+    let (head, stat) = head.rsplit_once('[')?;
+    if CLIENT_STATS.contains(&stat) {
+        return Some(Line::Client);
+    }
+    let (period, values) = tail.split_once(',')?;
+    let (kind, point) = match period {
+        "In One Minute" => (Kind::Counter, counter(values)?),
+        // Only the line break shows that a whole number has all its digits.
+        "Every 5 Minutes" if is_ended => (Kind::Gauge, gauge(values)?),
+        "In One Hour" | "In One Day" => return Some(Line::Repeat(stat)),
+        _ => return None,
+    };
+    if stats::known(stat).is_some_and(|known| known.kind != kind) {
+        return None;
+    }
+    Some(Line::Figure(Figure {
+        stamp: last_stamp(head.as_bytes())?,
+        stat,
+        key,
+        kind,
+        point,
+    }))
+}
+
+fn counter(values: &str) -> Option<Point> {
+    let mut words = values.split_ascii_whitespace();
+    let words: [&str; 7] = std::array::from_fn(|_| words.next().unwrap_or_default());
+    match words {
+        ["SUM:", sum, "TPS:", _, "AVGPT:", average, ""] => {
+            let (sum, average) = (sum.parse::<u64>().ok()?, hundredths(average)?);
+            let times = (u128::from(sum) * 100 + average / 2).checked_div(average);
+            Some(Point::new(sum, times.unwrap_or(0).try_into().ok()?))
+        }
+        ["TIMES:", times, "AVGRT:", average, "", ..] => {
+            let times = times.parse::<u64>().ok()?;
+            let sum = hundredths(average)?.checked_mul(times.into())?;
+            Some(Point::new(
+                (sum.checked_add(50)? / 100).try_into().ok()?,
+                times,
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn gauge(values: &str) -> Option<Point> {
+    let value = values.trim_start().strip_prefix("Value:")?.trim_start();
+    Some(Point::new(value.parse().ok()?, 1))
+}
+
+/// Reads Java's `%.2f` in any locale. A number with fewer decimals was cut.
+fn hundredths(text: &str) -> Option<u128> {
+    let (whole, fraction) = text.split_once(['.', ','])?;
+    let fraction = number(fraction.as_bytes()).filter(|_| fraction.len() == 2)?;
+    Some(u128::from(whole.parse::<u64>().ok()?) * 100 + u128::from(fraction))
+}
+
+fn last_stamp(head: &[u8]) -> Option<WallTime> {
+    let fits = |(byte, shape): (&u8, &u8)| match shape {
+        b'0' => byte.is_ascii_digit(),
+        b' ' => b" T".contains(byte),
+        b'-' => b"-/".contains(byte),
+        _ => byte == shape,
+    };
+    let stamp = head
+        .windows(STAMP_SHAPE.len())
+        .rfind(|window| window.iter().zip(STAMP_SHAPE).all(fits))?;
+    let field = |start: usize, length: usize| number(stamp.get(start..start + length)?);
+    let date = Date::new(field(0, 4)?.try_into().ok()?, field(5, 2)?, field(8, 2)?)?;
+    let (hour, minute, second) = (field(11, 2)?, field(14, 2)?, field(17, 2)?);
+    (hour < 24 && minute < 60 && second < 60).then_some(WallTime {
+        date,
+        second_of_day: hour * 3_600 + minute * 60 + second,
+    })
+}
+
+fn number(digits: &[u8]) -> Option<u32> {
+    digits.iter().try_fold(0u32, |number, digit| {
+        number
+            .checked_mul(10)?
+            .checked_add(char::from(*digit).to_digit(10)?)
+    })
+}

@@ -1,0 +1,27 @@
+//! What an import made of its lines.
+
+use crate::model::Ranges;
+
+/// Every line that is not blank is in exactly one of the counts.
+#[derive(Debug, Default)]
+pub(crate) struct Summary {
+    pub used: u64,
+    pub already_imported: u64,
+    /// In minutes that the store recorded or collected itself.
+    pub recorded: u64,
+    /// With the series and stamp of a line just before, but other values.
+    pub doubled: u64,
+    pub hour_and_day: u64,
+    pub client: u64,
+    /// Of a stat that the store holds as the other kind.
+    pub wrong_kind: u64,
+    pub unreadable: u64,
+    pub other: u64,
+    /// The file and line.
+    pub first_unreadable: Option<String>,
+    /// Unix minutes, as are `recorded_minutes`.
+    pub used_minutes: Ranges<i64>,
+    pub recorded_minutes: Ranges<i64>,
+    /// What the daily totals gain: puts, then gets.
+    pub messages: [u64; 2],
+}
