@@ -56,6 +56,7 @@ impl Demo {
         if !catalog.settings.simulated {
             return Err(holds_real_statistics(&self.db));
         }
+        terminal::say("simulating the last days…");
         past::fill(store, cluster)?;
         let brokers =
             BROKERS.map(|name| store.broker_with(name, BrokerOptions::new().cluster(cluster)));

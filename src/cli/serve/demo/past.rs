@@ -64,7 +64,10 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
             _ => Ok(day_end <= now),
         }
     };
-    while commit_day()? {}
+    // Sealing as it goes lets each day reuse the room that the one before took unsealed.
+    while commit_day()? {
+        engine.settle()?;
+    }
     engine.settle()?;
     while commit_day()? {}
     Ok(())
