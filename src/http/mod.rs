@@ -22,6 +22,8 @@ mod routes;
 mod server;
 mod service;
 mod stream;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use access::Token;
 pub use body::ResponseBody;
