@@ -123,7 +123,7 @@ impl LogFile {
         loop {
             let ending = next_line(&mut text, &mut bytes).map_err(unreadable)?;
             if !bytes.trim_ascii().is_empty() {
-                let text = String::from_utf8_lossy(&bytes);
+                let text = line::plain(&bytes);
                 let line = match bytes.len() {
                     LONGEST_LINE.. => Line::Other,
                     _ => line::parse(&text, ending.is_some()),

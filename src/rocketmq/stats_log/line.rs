@@ -1,5 +1,7 @@
 //! Reads one line of a stats.log.
 
+use std::borrow::Cow;
+
 use crate::model::{Kind, Point, stats};
 use crate::time::Date;
 
@@ -37,6 +39,20 @@ pub(super) struct Figure<'a> {
 pub(super) struct WallTime {
     pub date: Date,
     pub second_of_day: u32,
+}
+
+/// The text of a line, without the colours of a terminal or the no-break spaces of a web page.
+pub(super) fn plain(bytes: &[u8]) -> Cow<'_, str> {
+    let text = String::from_utf8_lossy(bytes);
+    if bytes.is_ascii() && !bytes.contains(&0x1b) {
+        return text;
+    }
+    let mut parts = text.split("\x1b[");
+    let first = parts.next();
+    let is_final = |character: char| character.is_ascii_alphabetic();
+    let rest = parts.filter_map(|part| Some(part.split_once(is_final)?.1));
+    let text: String = first.into_iter().chain(rest).collect();
+    text.replace('\u{a0}', " ").into()
 }
 
 /// `is_ended` says whether a line break followed.
@@ -81,14 +97,14 @@ fn stats_line<'a>(head: &'a str, tail: &str, is_ended: bool) -> Option<Line<'a>>
 
 fn counter(values: &str) -> Option<Point> {
     let mut words = values.split_ascii_whitespace();
-    let words: [&str; 7] = std::array::from_fn(|_| words.next().unwrap_or_default());
+    let words: [&str; 6] = std::array::from_fn(|_| words.next().unwrap_or_default());
     match words {
-        ["SUM:", sum, "TPS:", _, "AVGPT:", average, ""] => {
+        ["SUM:", sum, "TPS:", _, "AVGPT:", average] => {
             let (sum, average) = (sum.parse::<u64>().ok()?, hundredths(average)?);
             let times = (u128::from(sum) * 100 + average / 2).checked_div(average);
             Some(Point::new(sum, times.unwrap_or(0).try_into().ok()?))
         }
-        ["TIMES:", times, "AVGRT:", average, "", ..] => {
+        ["TIMES:", times, "AVGRT:", average, ..] => {
             let times = times.parse::<u64>().ok()?;
             let sum = hundredths(average)?.checked_mul(times.into())?;
             Some(Point::new(

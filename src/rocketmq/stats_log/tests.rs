@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::cursor::{DailyTotal, Keys, MinuteRecord, NumberSet, Row, StampRecord, digest};
-use super::line::{Line, parse};
+use super::line::{Line, parse, plain};
 use crate::model::{BrokerName, Point};
 use crate::storage::record;
 
@@ -134,7 +134,7 @@ proptest! {
             let byte = if byte % 2 == 0 { b'0' + byte / 2 % 10 } else { byte };
             bytes.splice(at..=at, std::iter::repeat_n(byte, count));
         }
-        if let Line::Figure(figure) = parse(&String::from_utf8_lossy(&bytes), is_ended) {
+        if let Line::Figure(figure) = parse(&plain(&bytes), is_ended) {
             prop_assert!(figure.stamp.second_of_day < 86_400);
         }
     }

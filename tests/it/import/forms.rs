@@ -26,6 +26,14 @@ fn every_ordinary_form_of_a_log_gives_the_same_series() {
             "UTF-16",
             utf16.encode_utf16().flat_map(u16::to_le_bytes).collect(),
         ),
+        ("no-break spaces", LOG_5.replace(' ', "\u{a0}").into()),
+        (
+            "colours",
+            LOG_5
+                .replace("Stats", "\x1b[01;31m\x1b[KStats\x1b[m")
+                .into(),
+        ),
+        ("remarks", LOG_5.replace(".00\n", ".00 ← 高峰\n").into()),
         ("decimal commas", LOG_5.replace('.', ",").into()),
         ("no last line break", LOG_5.trim_end().into()),
         (

@@ -4,8 +4,8 @@ use super::*;
 use crate::program::Server;
 
 fn assert_real_figures(daily: &Value, top: &Value) {
-    assert_eq!(daily["days"][0]["put"], 1_981);
-    assert_eq!(daily["days"][0]["get"], 3_601);
+    assert_eq!(daily["days"][0]["put"], REAL_TOTALS.0);
+    assert_eq!(daily["days"][0]["get"], REAL_TOTALS.1);
     for (rank, (topic, sum)) in [("orders", 1_650), ("payments", 300), ("audit", 30)]
         .into_iter()
         .enumerate()
