@@ -32,7 +32,7 @@ impl Default for Capacity {
             queries: Pool::new("queries", 8, patience),
             reports: Pool::new("reports", 8, patience),
             commits: Pool::new("writes", 128, patience),
-            request_bytes: Pool::new("bytes of request bodies", 48 << 20, patience),
+            request_bytes: Pool::new("bytes of request bodies", 32 << 20, patience),
             // The wait is short because the answer keeps its query's place meanwhile.
             answer_bytes: Pool::new("bytes of unsent answers", 128 << 20, patience / 10),
             body_pause: Duration::from_secs(10),
