@@ -47,6 +47,12 @@ fn a13_retention_stays_as_stored_unless_it_is_named() {
         &db,
         &words("--keep-minutes 90d --keep-hours forever"),
     ));
+    let log = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/tests/fixtures/stats-log/5.3.3.log"
+    );
+    let imported = run(&db, &["import", log]);
+    assert_eq!(imported.code, Some(0), "{imported:?}");
     drop(Server::start(&db, &[]));
     let refused = run(&db, &words("serve --listen 0 --keep-minutes 0"));
     assert_refused(&refused, 2, "minutes");
