@@ -73,10 +73,12 @@ impl Series {
 
     /// The minute window, or `None` before the first count. `boot_ms` is when the store opened.
     pub fn window(&self, boot_ms: i64, now_ms: i64) -> Option<MinuteWindow> {
-        let is_older = self.stored().is_some_and(|stored| stored.is_older);
-        self.recent
-            .lock()
-            .window(is_older.then_some(boot_ms), now_ms)
+        // A back-dated first record never reaches the window, but the series is as old as that.
+        let since_ms = self.stored().map(|stored| match stored.is_older {
+            true => boot_ms,
+            false => boot_ms.max((i64::from(stored.first_minute) + 1) * 60_000),
+        });
+        self.recent.lock().window(since_ms, now_ms)
     }
 
     /// Keeps `reading` if it supersedes the one held.

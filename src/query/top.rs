@@ -72,7 +72,10 @@ impl Reader {
                 calendar.day_at(end - 1).start
             })?;
             let seconds = grid::answerable(scope.catalog(), &asked);
-            let earlier = query.compare.map(|days| earlier(scope, &seconds, days));
+            let earlier = query
+                .compare
+                .map(|days| earlier(scope, &seconds, days))
+                .transpose()?;
             let mut ranked = standings(scope, &target, &seconds, &earlier.unwrap_or_default())?;
             if sort == Sort::Sum {
                 ranked.retain(|(_, standing)| !standing.point.is_idle());
@@ -98,7 +101,7 @@ impl Reader {
 }
 
 /// The part of `seconds` that has begun, `days` calendar days earlier.
-fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Range<i64> {
+fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Result<Range<i64>> {
     let calendar = scope.calendar();
     let end = seconds.end.min(
         grid::bucket_at(calendar, Level::Minute, scope.now())
@@ -106,11 +109,15 @@ fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Range<i64> {
             .end,
     );
     let [start, end] = [seconds.start, end].map(|unix| calendar.shift_days(unix, -i64::from(days)));
-    if start < end {
-        grid::answerable(scope.catalog(), &(start..end))
-    } else {
-        0..0
+    if start >= end {
+        return Ok(0..0);
     }
+    if grid::unexpired(scope.catalog(), Level::Day, start..end).start != start {
+        return Err(Error::not_found(format!(
+            "compare: the history {days}d earlier has expired; compare with a later time"
+        )));
+    }
+    Ok(grid::answerable(scope.catalog(), &(start..end)))
 }
 
 /// Every key with traffic in either range, brokers added.

@@ -27,6 +27,8 @@ mod seal;
 mod slot;
 mod snapshot;
 mod table;
+#[cfg(test)]
+mod tests;
 mod tiles;
 mod transaction;
 mod upkeep;

@@ -164,7 +164,10 @@ impl Engine {
             }
         }
         for (series, reading) in &batch.readings {
-            series.read(*reading, now_ms);
+            // Memory may have forgotten a later reading than one this old.
+            if now_ms - reading.at_ms < limits::IDLE_AFTER.as_millis() as i64 {
+                series.read(*reading, now_ms);
+            }
         }
     }
 }

@@ -176,9 +176,7 @@ impl Engine {
             strict: true,
         })?;
         if matches!(verdict, Verdict::Applied) {
-            current
-                .into_iter()
-                .for_each(|broker| self.observe(broker, now_ms.div_euclid(1_000)));
+            current.into_iter().for_each(|broker| self.observe(broker));
         }
         answer(verdict)
     }

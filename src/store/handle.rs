@@ -84,7 +84,7 @@ impl Store {
             .try_for_each(|topic| check_key_part("topic", topic))?;
         let recorder = self.engine.recorder(&name)?;
         self.engine.declare(&recorder, options.system_topics);
-        self.engine.observe(&name, self.engine.clock.now());
+        self.engine.observe(&name);
         Ok(Broker::new(Arc::clone(&self.engine), recorder))
     }
 

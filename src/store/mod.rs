@@ -12,6 +12,8 @@ mod handle;
 mod health;
 mod inbox;
 mod sampler;
+#[cfg(test)]
+mod tests;
 
 pub use broker::{Broker, BrokerOptions, Group, Topic};
 pub use builder::Builder;

@@ -58,11 +58,12 @@ impl Sampler {
 }
 
 impl Engine {
-    /// Counts the broker as observed from the second `since` until the close.
-    pub(super) fn observe(&self, broker: &BrokerName, since: i64) {
+    /// Counts the broker as observed from now until the close.
+    pub(super) fn observe(&self, broker: &BrokerName) {
         let mut sampler = self.sampler.lock();
         if !sampler.observed.contains_key(broker) {
-            sampler.observed.insert(broker.clone(), since);
+            // Read under the lock: an earlier time could lie before a jump that has been sampled.
+            sampler.observed.insert(broker.clone(), self.clock.now());
         }
     }
 

@@ -95,7 +95,6 @@ fn a_tile_that_is_cut_short_or_runs_out_of_ids_is_malformed() {
     let past_the_last_id = [1, 0xff, 0xff, 0xff, 0xff, 0x0f];
     for bytes in [&[4, 0xaa][..], &[3], &past_the_last_id] {
         assert_eq!(tile::chunks(bytes).collect::<Vec<_>>(), [Err(Malformed)]);
-        assert_eq!(tile::find(bytes, 0), Err(Malformed));
     }
 }
 
@@ -161,10 +160,6 @@ proptest! {
         for (last, bytes) in &tiles {
             prop_assert!(bytes.len() <= tile::CAPACITY);
             for (n, chunk) in tile::chunks(bytes).map(Result::unwrap) {
-                prop_assert_eq!(tile::find(bytes, n), Ok(Some(chunk)));
-                if !lengths.contains_key(&(n ^ 1)) {
-                    prop_assert_eq!(tile::find(bytes, n ^ 1), Ok(None));
-                }
                 found.push((n, chunk.to_vec()));
             }
             prop_assert_eq!(found.last().unwrap().0, *last);

@@ -66,17 +66,6 @@ pub(crate) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = Result<(u32, &[u8
     })
 }
 
-/// The chunk of series `n`, if the tile has one.
-pub(crate) fn find(bytes: &[u8], n: u32) -> Result<Option<&[u8]>, Malformed> {
-    for entry in chunks(bytes) {
-        let (found, chunk) = entry?;
-        if found >= n {
-            return Ok((found == n).then_some(chunk));
-        }
-    }
-    Ok(None)
-}
-
 #[inline]
 fn take_entry<'a>(bytes: &mut &'a [u8], next: u64) -> Result<(u32, &'a [u8]), Malformed> {
     let head = varint::take(bytes)?;

@@ -1,9 +1,12 @@
 //! The library, through its public API.
 
+mod days;
+mod recording;
 mod restarts;
+mod windows;
 
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime};
 
 use brokerstats::{Builder, Date, ManualClock, Query, Store};
 use tempfile::TempDir;
@@ -17,10 +20,6 @@ const PUTS: &str = "TOPIC_PUT_NUMS";
 
 fn utc(rfc_3339: &str) -> SystemTime {
     humantime::parse_rfc3339(rfc_3339).unwrap()
-}
-
-fn unix(time: impl Into<SystemTime>) -> u64 {
-    time.into().duration_since(UNIX_EPOCH).unwrap().as_secs()
 }
 
 fn days(from: &str, to: &str) -> Query {

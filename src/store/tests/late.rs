@@ -1,0 +1,117 @@
+//! Events for time that is over.
+
+use super::*;
+
+#[test]
+fn an_event_for_a_sealed_minute_raises_every_level() {
+    let minute = MONDAY - 7 * DAY + 10 * HOUR + 5 * MINUTE;
+    let host = Host::new(minute);
+    let store = host.open();
+    let broker = store.broker("broker-a").unwrap();
+    broker.put("orders", 10, 0);
+    host.clock.advance(span(7 * DAY));
+    store.engine.settle().unwrap();
+    let reader = store.reader();
+    let check = |sum| {
+        for step in [Step::Minute, Step::Hour, Step::Day] {
+            let history = reader.history(PUTS, &between(minute, minute + 1).step(step));
+            assert_eq!(history.unwrap().total.value, Some(sum), "by {step}");
+        }
+        let windows = reader.windows(PUTS, "orders", &Query::new()).unwrap();
+        assert_eq!(
+            (windows.total.value, broker.baselines().put.now),
+            (Some(sum), sum)
+        );
+    };
+    check(10);
+    put_at(&store, minute + 30, 7);
+    check(17);
+    store.engine.settle().unwrap();
+    check(17);
+}
+
+fn read_at(store: &Store, at: i64, value: u64) {
+    let gauge = Operation::Gauge {
+        stat: "GROUP_LAG".into(),
+        key: "orders@billing".into(),
+        value,
+    };
+    store
+        .engine
+        .ingest(&[event("broker-a", at, gauge)], None)
+        .unwrap();
+}
+
+#[test]
+fn a_late_reading_counts_but_is_not_the_last() {
+    let host = Host::new(MONDAY);
+    let store = host.open();
+    let broker = store.broker("broker-a").unwrap();
+    for value in [5, 90, 7] {
+        broker.gauge("GROUP_LAG", "orders@billing", value);
+        host.clock.advance(span(MINUTE));
+    }
+    read_at(&store, MONDAY, 40);
+    assert_eq!(broker.gauges("GROUP_LAG")["orders@billing"], 7);
+    for _open_then_sealed in 0..2 {
+        let reader = store.reader();
+        for step in [Step::Hour, Step::Day] {
+            let history = reader.history("GROUP_LAG", &between(MONDAY, MONDAY + 1).step(step));
+            let figure = history.unwrap().points[0].figure;
+            assert_eq!(
+                (figure.value, figure.times),
+                (Some(90), Some(4)),
+                "by {step}"
+            );
+        }
+        let page = reader.series("GROUP_LAG", &Query::new()).unwrap();
+        assert_eq!(page.series[0].last, Some(7));
+        host.clock.advance(span(40 * DAY));
+        store.engine.settle().unwrap();
+        host.clock.set(time(MONDAY + HOUR));
+    }
+}
+
+#[test]
+fn an_old_reading_does_not_pass_for_a_current_one() {
+    let store = Host::new(MONDAY).open();
+    read_at(&store, MONDAY - DAY, 40);
+    assert!(
+        store
+            .broker("broker-a")
+            .unwrap()
+            .gauges("GROUP_LAG")
+            .is_empty()
+    );
+}
+
+#[test]
+fn the_minute_window_is_whole_for_a_series_that_began_with_an_old_event() {
+    let host = Host::new(MONDAY);
+    let store = host.open();
+    let broker = store.broker("broker-a").unwrap();
+    host.clock.advance(span(HOUR));
+    put_at(&store, MONDAY, 1);
+    broker.put("orders", 60, 0);
+    host.clock.advance(span(10));
+    assert_eq!(broker.minute(PUTS, "orders").unwrap().tps, 1.0);
+}
+
+#[test]
+fn only_a_current_event_starts_the_observing_of_its_broker() {
+    let host = Host::new(MONDAY + HOUR);
+    let store = host.open();
+    put_at(&store, MONDAY, 3);
+    host.clock.advance(span(HOUR));
+    put_at(&store, MONDAY + 2 * HOUR, 4);
+    host.clock.advance(span(100));
+    store.flush(PATIENCE).unwrap();
+    let today = store
+        .reader()
+        .daily(&Query::new())
+        .unwrap()
+        .days
+        .pop()
+        .unwrap();
+    assert_eq!((today.put, today.coverage.observed_seconds), (Some(7), 100));
+}

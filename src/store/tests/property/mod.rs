@@ -1,0 +1,312 @@
+//! Random histories, on which every answer must equal that of a plain map of minutes.
+//!
+//! A failure names its seed. `BROKERSTATS_SEEDS=500 cargo test --lib property` runs more of them.
+
+mod calendar;
+mod check;
+mod model;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use self::calendar::{ZONES, Zone};
+use self::check::Check;
+use self::model::{BROKERS, GAUGE, Model, SYSTEM_TOPIC};
+use super::*;
+use crate::Broker;
+use crate::storage::{Level, Slot};
+
+const STEPS_PER_RUN: usize = 90;
+/// Minutes, hours and days, in the runs that let history expire.
+const LIMITS: [i64; 3] = [3 * HOUR, 2 * DAY, 4 * DAY];
+
+/// SplitMix64, so that a seed means the same run for ever.
+struct Dice(u64);
+
+impl Dice {
+    fn below(&mut self, bound: i64) -> i64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let mixed = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        ((mixed ^ mixed >> 31) % bound as u64) as i64
+    }
+
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len() as i64) as usize]
+    }
+
+    fn one_in(&mut self, odds: i64) -> bool {
+        self.below(odds) == 0
+    }
+
+    /// From 1 up to one of `bounds`, so that small and large are both common.
+    fn up_to(&mut self, bounds: &[i64]) -> i64 {
+        let bound = self.pick(bounds);
+        1 + self.below(bound)
+    }
+
+    fn amount(&mut self) -> u64 {
+        self.up_to(&[1, 40, 1 << 40]) as u64
+    }
+
+    fn operation(&mut self) -> Operation<'static> {
+        let topic = self
+            .pick(&["orders", "orders2", "%RETRY%billing", SYSTEM_TOPIC])
+            .into();
+        let (messages, bytes) = (self.amount(), self.amount());
+        let (group, key) = (self.pick(&["billing", "audit"]).into(), self.below(5));
+        match self.below(4) {
+            0 => Operation::Put {
+                topic,
+                messages,
+                bytes,
+            },
+            1 => Operation::Get {
+                topic,
+                group,
+                messages,
+                bytes,
+            },
+            kind => self.keyed(kind == 2, key),
+        }
+    }
+
+    fn keyed(&mut self, is_gauge: bool, key: i64) -> Operation<'static> {
+        let (key, sum) = (format!("key-{key}").into(), self.amount());
+        match is_gauge {
+            true => Operation::Gauge {
+                stat: GAUGE.into(),
+                key,
+                value: sum - 1,
+            },
+            false => Operation::Add {
+                stat: "WIDE".into(),
+                key,
+                sum,
+                times: self.amount() - 1,
+            },
+        }
+    }
+
+    /// A few, or at times enough keys of one stat for several blocks and tiles.
+    fn operations(&mut self) -> Vec<Operation<'static>> {
+        if !self.one_in(10) {
+            return (0..self.up_to(&[12])).map(|_| self.operation()).collect();
+        }
+        let (is_gauge, stride) = (self.one_in(4), self.pick(&[1, 1, 3, 400]));
+        (self.below(9)..900)
+            .step_by(stride)
+            .map(|key| self.keyed(is_gauge, key))
+            .collect()
+    }
+}
+
+struct Run {
+    dice: Dice,
+    zone: Zone,
+    expires: bool,
+    host: Host,
+    store: Store,
+    model: Model,
+    now: i64,
+    latest: i64,
+    /// These three are since the store was opened.
+    handles: BTreeMap<&'static str, Broker>,
+    observed: BTreeSet<&'static str>,
+    has_jumped: bool,
+}
+
+impl Run {
+    fn new(seed: u64) -> Self {
+        let (zone, expires) = (ZONES[seed as usize % ZONES.len()], seed % 2 == 1);
+        let now = zone.change - 2 * DAY;
+        let host = Host::new(now);
+        let [minutes, hours, days] = if expires {
+            LIMITS.map(span)
+        } else {
+            [Duration::MAX; 3]
+        };
+        let store = host.try_open(|builder| {
+            builder
+                .zone(zone.name)
+                .keep_minutes(minutes)
+                .keep_hours(hours)
+                .keep_days(days)
+        });
+        Self {
+            dice: Dice(seed),
+            zone,
+            expires,
+            store: store.unwrap(),
+            host,
+            model: Model::default(),
+            now,
+            latest: now,
+            handles: BTreeMap::new(),
+            observed: BTreeSet::new(),
+            has_jumped: false,
+        }
+    }
+
+    fn step(&mut self) {
+        match self.dice.below(20) {
+            0..6 => self.record(),
+            6..10 => self.ingest(),
+            10..15 => self.advance(),
+            15 => self.jump(),
+            16 => self.reopen(),
+            17 => self.store.engine.settle().unwrap(),
+            _ => self.check(),
+        }
+        self.latest = self.latest.max(self.now);
+    }
+
+    /// The first is the busiest, so that late data often meets sealed data.
+    fn broker(&mut self) -> &'static str {
+        BROKERS[self.dice.pick(&[0, 0, 0, 1, 2])]
+    }
+
+    fn record(&mut self) {
+        let name = self.broker();
+        let broker = self
+            .handles
+            .entry(name)
+            .or_insert_with(|| self.store.broker(name).unwrap());
+        self.observed.insert(name);
+        for operation in self.dice.operations() {
+            self.model.record(name, self.now, self.now, &operation);
+            match operation {
+                Operation::Put {
+                    topic,
+                    messages,
+                    bytes,
+                } => broker.put(&topic, messages, bytes),
+                Operation::Get {
+                    topic,
+                    group,
+                    messages,
+                    bytes,
+                } => {
+                    broker.group(&topic, &group).get(messages, bytes);
+                }
+                Operation::Add {
+                    stat,
+                    key,
+                    sum,
+                    times,
+                } => broker.add(&stat, &key, sum, times),
+                Operation::Gauge { stat, key, value } => broker.gauge(&stat, &key, value),
+            }
+        }
+    }
+
+    fn ingest(&mut self) {
+        // Which of two readings is the last depends on the order of their arrival.
+        self.store.flush(PATIENCE).unwrap();
+        let name = self.broker();
+        let wide = self
+            .model
+            .stats
+            .get("WIDE")
+            .and_then(|keys| keys.values().last());
+        let busy: Vec<_> = wide
+            .iter()
+            .flat_map(|series| series.minutes.keys().copied())
+            .collect();
+        let at = match busy.is_empty() || self.dice.one_in(2) {
+            true => self.now + 1 - self.dice.up_to(&[100, 3 * HOUR, 3 * DAY, 35 * DAY]),
+            false => (self.dice.pick(&busy) + self.dice.below(200)).min(self.now),
+        };
+        let operations = self.dice.operations().into_iter();
+        let events: Vec<_> = operations
+            .map(|operation| event(name, at, operation))
+            .collect();
+        self.store.engine.ingest(&events, None).unwrap();
+        for event in &events {
+            self.model.record(name, at, self.now, &event.operation);
+        }
+        self.observed
+            .extend((self.now - at <= MINUTE).then_some(name));
+    }
+
+    fn advance(&mut self) {
+        let seconds = self.dice.up_to(&[15, 100, 100, HOUR, 9 * HOUR, 2 * DAY]);
+        self.host.clock.advance(span(seconds));
+        for broker in &self.observed {
+            self.model.observe(broker, self.now..self.now + seconds);
+        }
+        self.now += seconds;
+    }
+
+    fn jump(&mut self) {
+        self.store.flush(PATIENCE).unwrap();
+        self.now += (2 + self.dice.up_to(&[100, 3 * HOUR, 6 * DAY])) * self.dice.pick(&[-1, 1]);
+        self.host.clock.set(time(self.now));
+        self.has_jumped = true;
+    }
+
+    fn reopen(&mut self) {
+        self.store.close(PATIENCE).unwrap();
+        (self.handles, self.observed, self.has_jumped) = Default::default();
+        let all = self.model.stats.values_mut().flat_map(BTreeMap::values_mut);
+        all.for_each(|series| series.fresh.clear());
+        self.advance();
+        self.store = self
+            .host
+            .try_open(|builder| builder.zone(self.zone.name))
+            .unwrap();
+    }
+
+    /// What has expired, which the store decides within the rule that is checked here.
+    fn dropped(&self) -> [Vec<Range<i64>>; 3] {
+        let catalog = self
+            .store
+            .engine
+            .access
+            .read(|snapshot| Ok(snapshot.catalog.clone()));
+        let catalog = catalog.unwrap();
+        Level::ALL.map(|level| {
+            let start = |slot: Slot| slot.start(&catalog.calendar);
+            let dropped = catalog
+                .dropped(level)
+                .iter()
+                .map(|gone| start(gone.start)..start(gone.end));
+            let is_old = |gone: &Range<i64>| gone.end <= self.latest - LIMITS[level as usize];
+            dropped
+                .inspect(|gone| assert!(self.expires && is_old(gone), "{gone:?}"))
+                .collect()
+        })
+    }
+
+    fn check(&mut self) {
+        match self.expires {
+            // Otherwise something might expire between two questions.
+            true => self.store.engine.settle().unwrap(),
+            false => self.store.flush(PATIENCE).unwrap(),
+        }
+        let reader = self.store.reader();
+        for (name, broker) in &self.handles {
+            if let Ok(stored) = reader.baselines(&Query::new().broker(*name)) {
+                assert_eq!(broker.baselines(), stored, "baselines from memory");
+            }
+        }
+        let dropped = self.dropped();
+        for _ in 0..3 {
+            Check::random(self, &reader, &dropped).everything();
+        }
+    }
+}
+
+#[test]
+fn every_answer_equals_that_of_a_plain_map() {
+    let seeds = std::env::var("BROKERSTATS_SEEDS").map_or(10, |seeds| seeds.parse().unwrap());
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let mut run = Run::new(seed);
+        (0..STEPS_PER_RUN).for_each(|_| run.step());
+        run.check();
+        run.store.engine.settle().unwrap();
+        run.check();
+        assert_eq!(run.store.health().cause, None);
+    }
+}
