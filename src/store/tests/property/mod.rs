@@ -230,6 +230,10 @@ impl Run {
     }
 
     fn advance(&mut self) {
+        if self.now < self.latest {
+            // Whether a held reading is from the future is judged at the commit.
+            self.store.flush(PATIENCE).unwrap();
+        }
         let seconds = self.dice.up_to(&[15, 100, 100, HOUR, 9 * HOUR, 2 * DAY]);
         self.host.clock.advance(span(seconds));
         for broker in &self.observed {
@@ -299,7 +303,7 @@ impl Run {
 
 #[test]
 fn every_answer_equals_that_of_a_plain_map() {
-    let seeds = std::env::var("BROKERSTATS_SEEDS").map_or(10, |seeds| seeds.parse().unwrap());
+    let seeds = std::env::var("BROKERSTATS_SEEDS").map_or(12, |seeds| seeds.parse().unwrap());
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut run = Run::new(seed);
