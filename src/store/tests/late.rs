@@ -115,3 +115,38 @@ fn only_a_current_event_starts_the_observing_of_its_broker() {
         .unwrap();
     assert_eq!((today.put, today.coverage.observed_seconds), (Some(7), 100));
 }
+
+#[test]
+fn late_events_in_distant_tiles_leave_the_tiles_between_them_in_reach() {
+    let store = Host::new(MONDAY + DAY).open();
+    let add = |keys: &[u64]| {
+        let events = keys.iter().map(|n| {
+            let (stat, key) = ("WIDE".into(), n.to_string().into());
+            event(
+                "broker-a",
+                MONDAY,
+                Operation::Add {
+                    stat,
+                    key,
+                    sum: (1 << 50) + n,
+                    times: 1 << 40,
+                },
+            )
+        });
+        store
+            .engine
+            .ingest(&events.collect::<Vec<_>>(), None)
+            .unwrap();
+        store.engine.settle().unwrap();
+    };
+    add(&Vec::from_iter(0..1_000));
+    // Each merge cuts the tiles anew, so several are tried.
+    let late = [[0, 999], [1, 998], [300, 997]];
+    late.iter().for_each(|keys| add(keys));
+    for n in 0..1_000 {
+        let query = between(MONDAY, MONDAY + 1).key(n.to_string());
+        let found = store.reader().history("WIDE", &query).unwrap().total.value;
+        let records = 1 + u64::from(late.as_flattened().contains(&n));
+        assert_eq!(found, Some(records * ((1 << 50) + n)), "key {n}");
+    }
+}
