@@ -119,12 +119,12 @@ fn only_a_current_event_starts_the_observing_of_its_broker() {
 #[test]
 fn late_events_in_distant_tiles_leave_the_tiles_between_them_in_reach() {
     let store = Host::new(MONDAY + DAY).open();
-    let add = |keys: &[u64]| {
+    let add = |keys: &[u64], at| {
         let events = keys.iter().map(|n| {
             let (stat, key) = ("WIDE".into(), n.to_string().into());
             event(
                 "broker-a",
-                MONDAY,
+                at,
                 Operation::Add {
                     stat,
                     key,
@@ -139,14 +139,14 @@ fn late_events_in_distant_tiles_leave_the_tiles_between_them_in_reach() {
             .unwrap();
         store.engine.settle().unwrap();
     };
-    add(&Vec::from_iter(0..1_000));
-    // Each merge cuts the tiles anew, so several are tried.
-    let late = [[0, 999], [1, 998], [300, 997]];
-    late.iter().for_each(|keys| add(keys));
+    add(&Vec::from_iter(0..1_000), MONDAY);
+    // The first tile overflows, and what is left of it must not join the last.
+    let late = Vec::from_iter((0..100).chain([999]));
+    add(&late, MONDAY + 7 * MINUTE);
     for n in 0..1_000 {
-        let query = between(MONDAY, MONDAY + 1).key(n.to_string());
+        let query = between(MONDAY, MONDAY + HOUR).key(n.to_string());
         let found = store.reader().history("WIDE", &query).unwrap().total.value;
-        let records = 1 + u64::from(late.as_flattened().contains(&n));
+        let records = 1 + u64::from(late.contains(&n));
         assert_eq!(found, Some(records * ((1 << 50) + n)), "key {n}");
     }
 }
