@@ -24,6 +24,8 @@ pub(crate) mod record;
 mod retention;
 mod scan;
 mod seal;
+#[cfg(test)]
+pub(crate) mod simulation;
 mod slot;
 mod snapshot;
 mod table;
