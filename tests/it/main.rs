@@ -11,3 +11,5 @@ mod import;
 mod library;
 #[cfg(feature = "cli")]
 mod program;
+#[cfg(all(feature = "cli", unix))]
+mod stress;
