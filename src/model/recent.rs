@@ -32,6 +32,8 @@ pub(crate) struct MinuteWindow {
 }
 
 impl MinuteWindow {
+    /// Nothing tells two counts within one tick apart.
+    pub const TICK_MS: i64 = TICK_MS;
     /// How far back a count can lie and still be in the window.
     pub const REACH_MS: i64 = RING * TICK_MS;
 

@@ -37,6 +37,9 @@ pub struct SeriesPage {
     pub series: Vec<SeriesInfo>,
     /// The `after` that gives the next page, if there is one.
     pub next: Option<String>,
+    /// Names the columns, even where there are no keys.
+    #[serde(skip)]
+    pub(crate) kind: Kind,
 }
 
 /// One key of a stat.
@@ -165,7 +168,11 @@ impl Reader {
                 .last()
                 .filter(|_| has_more)
                 .map(|last| last.key.clone());
-            Ok(SeriesPage { series, next })
+            Ok(SeriesPage {
+                series,
+                next,
+                kind: target.kind,
+            })
         })
     }
 

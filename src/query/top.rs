@@ -11,7 +11,7 @@ use super::grid::{self, Pieces};
 use super::scope::{Scope, Target};
 use super::{Coverage, Figure, Query, Question, Reader, Sort};
 use crate::error::{Error, Result};
-use crate::model::Point;
+use crate::model::{Kind, Point};
 use crate::storage::Level;
 use crate::time::Timestamp;
 
@@ -32,6 +32,11 @@ pub struct Top {
     pub coverage: Coverage,
     /// Keys with traffic, in the order asked for, and ties by key.
     pub keys: Vec<TopKey>,
+    /// These two name the columns, even where there are no keys.
+    #[serde(skip)]
+    pub(crate) kind: Kind,
+    #[serde(skip)]
+    pub(crate) is_compared: bool,
 }
 
 /// One key of a [`Top`].
@@ -95,6 +100,8 @@ impl Reader {
                 to: scope.timestamp(seconds.end),
                 coverage: spans.coverage(&seconds),
                 keys: keys.collect(),
+                kind: target.kind,
+                is_compared: query.compare.is_some(),
             })
         })
     }

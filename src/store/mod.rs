@@ -18,6 +18,6 @@ mod tests;
 pub use broker::{Broker, BrokerOptions, Group, Topic};
 pub use builder::Builder;
 pub(crate) use engine::Engine;
-pub(crate) use events::{Event, Operation};
+pub(crate) use events::{Event, Operation, Place};
 pub use handle::Store;
 pub use health::{Health, Status};

@@ -5,61 +5,37 @@
 
 use super::fields::{Defaults, Fields};
 use crate::error::{Error, Quoted, Result};
-use crate::store::Event;
+use crate::store::{Event, Place};
 
-pub(super) struct Document<'a> {
-    /// An event's `line` is its number here, since an array may hold many on one line.
-    pub events: Vec<Event<'a>>,
-    places: Vec<Place>,
-}
-
-#[derive(Clone, Copy)]
-struct Place {
+/// The events of a body, one at a time. Nothing is to be read after an error.
+pub(super) struct Document<'a, 'b> {
+    rest: &'a str,
     line: u32,
-    /// Its position in an array, counted from 1.
-    element: Option<u32>,
+    /// Inside an array, how many of its events have been read.
+    elements: Option<u32>,
+    defaults: Defaults<'b>,
 }
 
-impl Place {
-    fn of(self, error: Error) -> Error {
-        match self.element {
-            Some(element) => error.at(format_args!("line {}, event {element}", self.line)),
-            None => error.at(format_args!("line {}", self.line)),
-        }
-    }
-}
+impl<'a> Iterator for Document<'a, '_> {
+    type Item = Result<Event<'a>>;
 
-impl<'a> Document<'a> {
-    pub fn parse(body: &'a [u8], defaults: Defaults<'_>) -> Result<Self> {
-        let mut scanner = Scanner {
-            rest: decode(body)?,
-            line: 1,
-            defaults,
-            document: Self {
-                events: Vec::new(),
-                places: Vec::new(),
-            },
-        };
-        while !scanner.is_at_end() {
-            match scanner.take('[') {
-                true => scanner.array()?,
-                false => scanner.event(None)?,
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let elements = self.elements;
+            match elements {
+                None if self.is_at_end() => return None,
+                None if self.take('[') => self.elements = Some(0),
+                None => return Some(self.event()),
+                Some(_) if self.take(']') => self.elements = None,
+                Some(read) if read == 0 || self.take(',') => {
+                    self.elements = Some(read + 1);
+                    return Some(self.event());
+                }
+                Some(_) => {
+                    return Some(Err(self.expected("`,` or `]`").at(Place::Line(self.line))));
+                }
             }
         }
-        Ok(scanner.document)
-    }
-
-    /// Turns the event's number in an error from the store into its place in the body.
-    pub fn locate(&self, error: Error) -> Error {
-        let message = error.to_string();
-        let located = || {
-            let (number, problem) = message.strip_prefix("line ")?.split_once(": ")?;
-            let place = self
-                .places
-                .get(number.parse::<usize>().ok()?.checked_sub(1)?)?;
-            Some(place.of(Error::new(error.kind(), problem)))
-        };
-        located().unwrap_or(error)
     }
 }
 
@@ -81,14 +57,16 @@ fn decode(body: &[u8]) -> Result<&str> {
     Err(Error::invalid(problem))
 }
 
-struct Scanner<'a, 'b> {
-    rest: &'a str,
-    line: u32,
-    defaults: Defaults<'b>,
-    document: Document<'a>,
-}
+impl<'a, 'b> Document<'a, 'b> {
+    pub fn new(body: &'a [u8], defaults: Defaults<'b>) -> Result<Self> {
+        Ok(Self {
+            rest: decode(body)?,
+            line: 1,
+            elements: None,
+            defaults,
+        })
+    }
 
-impl Scanner<'_, '_> {
     fn advance(&mut self, bytes: usize) {
         let (passed, rest) = self.rest.split_at_checked(bytes).unwrap_or((self.rest, ""));
         self.line += passed.bytes().filter(|byte| *byte == b'\n').count() as u32;
@@ -110,44 +88,24 @@ impl Scanner<'_, '_> {
         is_next
     }
 
-    fn array(&mut self) -> Result<()> {
-        if self.take(']') {
-            return Ok(());
-        }
-        let mut element = 0;
-        loop {
-            element += 1;
-            self.event(Some(element))?;
-            if self.take(']') {
-                return Ok(());
-            }
-            if !self.take(',') {
-                return Err(self.place(None).of(self.expected("`,` or `]`")));
-            }
-        }
-    }
-
-    fn event(&mut self, element: Option<u32>) -> Result<()> {
-        if self.is_at_end() || !self.rest.starts_with('{') {
+    fn event(&mut self) -> Result<Event<'a>> {
+        let is_object = !self.is_at_end() && self.rest.starts_with('{');
+        let line = self.line;
+        let place = match self.elements {
+            Some(element) => Place::Element { line, element },
+            None => Place::Line(line),
+        };
+        if !is_object {
             let expected = self.expected(r#"an event such as {"op":"put","topic":"orders"}"#);
-            return Err(self.place(element).of(expected));
+            return Err(expected.at(place));
         }
-        let place = self.place(element);
         let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<Fields<'_>>();
         let fields = values.next().transpose().map_err(syntax);
-        let number = self.document.events.len() + 1;
         let event = fields
-            .and_then(|fields| fields.unwrap_or_default().event(number, &mut self.defaults))
-            .map_err(|error| place.of(error))?;
+            .and_then(|fields| fields.unwrap_or_default().event(place, &mut self.defaults))
+            .map_err(|error| error.at(place))?;
         self.advance(values.byte_offset());
-        self.document.events.push(event);
-        self.document.places.push(place);
-        Ok(())
-    }
-
-    fn place(&self, element: Option<u32>) -> Place {
-        let line = self.line;
-        Place { line, element }
+        Ok(event)
     }
 
     fn expected(&self, what: &str) -> Error {

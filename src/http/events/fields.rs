@@ -11,7 +11,7 @@ use crate::error::{Error, Quoted, Result};
 use crate::model::BrokerName;
 use crate::model::limits::EVENT_VALUE;
 use crate::model::names::check_name;
-use crate::store::{Event, Operation};
+use crate::store::{Event, Operation, Place};
 use crate::time::{Calendar, When};
 
 const COMMON_FIELDS: [&str; 4] = ["op", "ts", "broker", "cluster"];
@@ -80,7 +80,7 @@ impl<'de> Visitor<'de> for Fields<'de> {
 }
 
 impl<'a> Fields<'a> {
-    pub fn event(&self, line: usize, defaults: &mut Defaults<'_>) -> Result<Event<'a>> {
+    pub fn event(&self, place: Place, defaults: &mut Defaults<'_>) -> Result<Event<'a>> {
         let operation = self.operation()?;
         let (cluster, broker) = (
             self.optional_text("cluster")?,
@@ -88,7 +88,7 @@ impl<'a> Fields<'a> {
         );
         let when = self.when().map_err(|error| error.at("ts"))?;
         Ok(Event {
-            line,
+            place,
             broker: defaults.broker(cluster.as_deref(), broker.as_deref())?,
             at_ms: when.map(|when| when.start_ms(defaults.calendar, defaults.now_ms)),
             operation,

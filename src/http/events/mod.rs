@@ -67,18 +67,16 @@ pub(super) async fn post(
 fn ingest(engine: &Engine, broker: BrokerName, body: &[u8], key: Option<String>) -> Result<u64> {
     let catalog = engine.catalog();
     let defaults = Defaults::new(broker, &catalog.calendar, engine.clock.now_ms());
-    let document = Document::parse(body, defaults)?;
+    let document = Document::new(body, defaults)?;
     let receipt = key.map(|key| {
         let digest = Sha256::digest(body);
         Receipt {
             key,
             digest: digest.first_chunk().copied().unwrap_or_default(),
-            accepted: document.events.len() as u64,
+            accepted: 0,
         }
     });
-    engine
-        .ingest(&document.events, receipt)
-        .map_err(|error| document.locate(error))
+    engine.ingest_stream(document, receipt)
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {

@@ -98,11 +98,7 @@ impl Sheet<'_> {
     }
 
     fn top(&mut self, top: &Top) -> Result<()> {
-        let first = top.keys.first();
-        let value = first
-            .map_or(Kind::Counter, |key| key.figure.kind)
-            .value_name();
-        let is_compared = top.keys.iter().any(|key| key.before.is_some());
+        let (value, is_compared) = (top.kind.value_name(), top.is_compared);
         let before = if is_compared { ",before" } else { "" };
         self.header(&format!("key,{value},times{before}"))?;
         top.keys.iter().try_for_each(|key| {
@@ -142,7 +138,7 @@ impl Sheet<'_> {
     }
 
     fn series(&mut self, page: &SeriesPage) -> Result<()> {
-        let is_gauge = page.series.iter().any(|one| one.figure.kind == Kind::Gauge);
+        let is_gauge = page.kind == Kind::Gauge;
         self.header(match is_gauge {
             true => "key,peak,times,first_seen,last,last_at",
             false => "key,sum,times,first_seen",

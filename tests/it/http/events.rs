@@ -170,3 +170,18 @@ async fn hundreds_of_concurrent_duplicates_queue_and_count_once() {
     join_all((0..400).map(client)).await;
     assert_eq!(api.total().await, 50);
 }
+
+#[tokio::test]
+async fn a_gauge_keeps_the_peak_the_count_and_the_latest_of_one_requests_readings() {
+    let api = Api::new();
+    let readings = [(9, "-3s"), (4, "-1s"), (5, "-1s"), (7, "-2s"), (1, "-1h")];
+    let events = readings.map(
+        |(value, ts)| json!({"op": "gauge", "stat": "G", "key": "k", "value": value, "ts": ts}),
+    );
+    assert_eq!(
+        api.post(json!(events).to_string()).await.json(),
+        json!({"accepted": 5})
+    );
+    let gauge = &api.get("series?stat=G").await.json()["series"][0];
+    assert_eq!([&gauge["peak"], &gauge["times"], &gauge["last"]], [9, 5, 5]);
+}

@@ -132,3 +132,24 @@ async fn a_long_report_is_whole_or_breaks_off() {
     std::fs::remove_file(&path).unwrap();
     assert!(response.into_body().collect().await.is_err());
 }
+
+#[tokio::test]
+async fn an_empty_sheet_has_the_columns_of_a_full_one() {
+    let api = with_traffic().await;
+    for (route, header) in [
+        (
+            "top?stat=GROUP_LAG&from=2026-03-08+01:00&to=2026-03-08+02:00",
+            "key,peak,times\n",
+        ),
+        (
+            "top?stat=QUEUE_PUT_NUMS&compare=1d",
+            "key,sum,times,before\n",
+        ),
+        (
+            "series?stat=GROUP_LAG&prefix=none",
+            "key,peak,times,first_seen,last,last_at\n",
+        ),
+    ] {
+        assert_eq!(api.get(&format!("{route}&format=csv")).await.text, header);
+    }
+}
