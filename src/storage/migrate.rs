@@ -5,12 +5,32 @@ use redb::{Database, ReadTransaction, ReadableDatabase, TableHandle, WriteTransa
 use super::failure::{not_a_store, translate};
 use super::table::{RowsMut, Table, Tables};
 use super::{meta, transaction};
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, contain};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Step {
     pub name: &'static str,
     pub apply: fn(&WriteTransaction) -> Result<()>,
+}
+
+impl Step {
+    /// A step that gives up or panics is this build's failing. It must not pass for damage, which
+    /// would send an operator to the backups while the file is whole.
+    fn run(&self, transaction: &WriteTransaction) -> Result<()> {
+        let cause = match contain(|| (self.apply)(transaction)) {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Damaged) => {
+                return Err(error.at(format_args!("migration {}", self.name)));
+            }
+            Ok(Err(error)) => error.to_string(),
+            Err(panic) => panic,
+        };
+        let message = format!(
+            "migration {} failed ({cause}) and was undone; check the file with `verify` of the version that wrote it",
+            self.name
+        );
+        Err(Error::new(ErrorKind::Incompatible, message))
+    }
 }
 
 /// How many of `steps` the file has had. Refuses a foreign file, and one from a newer build.
@@ -54,7 +74,7 @@ pub(super) fn run(database: &Database, steps: &[Step]) -> Result<()> {
     let done = version(&database.begin_read().map_err(translate)?, steps)?;
     for (index, step) in steps.iter().enumerate().skip(done) {
         let raw = transaction::begin(database)?;
-        (step.apply)(&raw).map_err(|error| error.at(format_args!("migration {}", step.name)))?;
+        step.run(&raw)?;
         let applied: Vec<_> = steps.iter().take(index + 1).map(|step| step.name).collect();
         RowsMut::open(&raw, Table::Meta)?.put_record(meta::MIGRATIONS, &applied)?;
         raw.commit().map_err(translate)?;
