@@ -8,6 +8,8 @@ mod builder;
 mod committer;
 mod engine;
 mod events;
+#[cfg(test)]
+mod fault_tests;
 mod handle;
 mod health;
 mod inbox;

@@ -2,9 +2,11 @@
 //!
 //! It takes locks as a file does, so redb treats it exactly as it treats one.
 
+mod builds;
 mod handle;
 mod locks;
 mod medium;
+mod probe;
 mod random;
 mod tests;
 
@@ -16,9 +18,11 @@ use parking_lot::{Condvar, Mutex};
 use redb::StorageBackend;
 
 use super::Disk;
+pub(crate) use builds::Migration;
 use handle::Handle;
 use locks::Locks;
 use medium::Medium;
+pub(crate) use probe::unsealed_frames;
 pub(crate) use random::Random;
 
 /// What goes wrong at a step. A step is one open, read, write, sync, or use of the length.
