@@ -4,7 +4,7 @@ use redb::{TableDefinition, WriteTransaction};
 
 use crate::error::Result;
 
-const TABLES: [&str; 17] = [
+const TABLES: &[&str] = &[
     "meta",
     "brokers",
     "stats",
@@ -16,6 +16,7 @@ const TABLES: [&str; 17] = [
     "totals",
     "imported",
     "readings",
+    "quarantine",
     "minute_frames",
     "hour_frames",
     "day_frames",

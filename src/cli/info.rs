@@ -40,6 +40,11 @@ fn write_table(db: &Path, info: &Info, output: &mut Output) -> Result<()> {
     for (name, value) in [
         ("file", db.display().to_string()),
         ("size", BinaryBytes(info.file_bytes).to_string()),
+        (
+            "disk budget",
+            info.max_size
+                .map_or_else(|| "none".into(), |bytes| BinaryBytes(bytes).to_string()),
+        ),
         ("format", info.format.to_string()),
         ("zone", info.zone.clone()),
         ("keeps minutes", limit(info.keep_minutes)),

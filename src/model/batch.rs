@@ -16,12 +16,14 @@ pub(crate) enum Origin {
     Imported,
 }
 
-/// What one series got in one minute.
+/// What one series got in one minute, or in a stretch over which it is spread evenly.
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub series: Arc<Series>,
     /// The file keeps only the minute of this.
     pub at_ms: i64,
+    /// The length of the stretch, which lies within one day.
+    pub minutes: u16,
     pub origin: Origin,
     pub point: Point,
 }
@@ -58,6 +60,7 @@ impl Batch {
             self.entries.push(Entry {
                 series: Arc::clone(series),
                 at_ms: at_ms.clamp(MIN_UNIX * 1_000, MAX_UNIX * 1_000),
+                minutes: 1,
                 origin: self.origin,
                 point,
             });
@@ -110,6 +113,7 @@ impl Batch {
         let identity = |entry: &Entry| {
             (
                 entry.minute(),
+                entry.minutes,
                 Arc::as_ptr(&entry.series),
                 entry.origin as u8,
             )
@@ -143,6 +147,36 @@ impl Entry {
 
     pub fn unix_seconds(&self) -> i64 {
         self.at_ms.div_euclid(1_000)
+    }
+
+    /// The whole minutes that it lies in.
+    pub fn seconds(&self) -> Range<i64> {
+        let start = i64::from(self.minute()) * 60;
+        start..start + i64::from(self.minutes) * 60
+    }
+
+    /// Moves it to the whole minutes of `seconds`, which lie within one day.
+    pub fn spread_over(&mut self, seconds: &Range<i64>) {
+        self.at_ms = seconds.start * 1_000;
+        self.minutes = u16::try_from((seconds.end - seconds.start) / 60)
+            .unwrap_or(u16::MAX)
+            .max(1);
+    }
+
+    /// What the minute at `index` of the stretch gets. The shares add up exactly. A peak cannot be
+    /// shared out, so it stands for every minute that gets a reading.
+    pub fn share(&self, index: u16) -> Point {
+        let share = |total: u64| {
+            let first = |count: u16| {
+                (u128::from(total) * u128::from(count) / u128::from(self.minutes)) as u64
+            };
+            first(index + 1) - first(index)
+        };
+        match (self.kind(), share(self.point.times)) {
+            (Kind::Counter, times) => Point::new(share(self.point.sum), times),
+            (Kind::Gauge, 0) => Point::default(),
+            (Kind::Gauge, times) => Point::new(self.point.sum, times),
+        }
     }
 
     /// Minutes since the Unix epoch.

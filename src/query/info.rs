@@ -26,6 +26,8 @@ pub struct Info {
     /// How long days are kept.
     #[serde(serialize_with = "as_limit")]
     pub keep_days: Option<Duration>,
+    /// The disk budget, in bytes.
+    pub max_size: Option<u64>,
     /// The size of the file.
     pub file_bytes: u64,
     /// The number of brokers.
@@ -59,6 +61,7 @@ impl Reader {
                 keep_minutes: settings.retention.of(Level::Minute),
                 keep_hours: settings.retention.of(Level::Hour),
                 keep_days: settings.retention.of(Level::Day),
+                max_size: settings.max_size,
                 file_bytes: disk
                     .size()
                     .map_err(|cause| Error::io("read the file's size", cause))?,

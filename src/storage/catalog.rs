@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::meta::{self, Dropped, Settings};
+use super::quarantine::{self, SetAside};
 use super::table::{CONTINUE, EVERY_KEY, RowsMut, Table, Tables};
 use super::transaction::Transaction;
 use super::{FamilyId, Level, Slot, Snapshot};
@@ -20,6 +21,7 @@ pub(crate) struct Catalog {
     pub brokers: Vec<BrokerEntry>,
     pub stats: Vec<StatEntry>,
     pub(super) dropped: Dropped,
+    pub(super) set_aside: Vec<SetAside>,
     pub(super) stamp: u64,
 }
 
@@ -72,6 +74,7 @@ impl Catalog {
         Ok(Self {
             calendar: Calendar::new(zone, days(tables)?),
             dropped: meta::require(tables, meta::DROPPED)?,
+            set_aside: quarantine::load(tables)?,
             settings,
             brokers,
             stats,

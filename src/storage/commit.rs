@@ -6,14 +6,16 @@ use std::sync::Arc;
 use foldhash::HashSet;
 
 use super::coverage::{self, StoredLane};
-use super::frames::{point_as_reading, reading_as_point};
+use super::frames::{FrameWriter, point_as_reading, reading_as_point};
 use super::id::{Place, SeriesId};
 use super::names::Resolver;
 use super::table::{RowsMut, Table, Tables};
 use super::transaction::Transaction;
 use super::{Level, Receipt, Slot, cursors, receipts};
 use crate::error::{Error, Result};
-use crate::model::{Batch, Origin, Point, limits};
+use crate::model::{Batch, Entry, Origin, Point, limits};
+
+const POINTS_PER_WRITE: usize = 250_000;
 
 /// A batch whose sender waits to hear what became of it.
 #[derive(Debug, Default)]
@@ -54,6 +56,8 @@ pub(super) struct Commit<'t> {
     room: Room,
     resolver: Resolver,
     points: Vec<(Place, Point)>,
+    spreads: Vec<(SeriesId, Entry)>,
+    periods: BTreeSet<Slot>,
     imported: Vec<(SeriesId, Point)>,
     readings: Vec<(SeriesId, Point)>,
 }
@@ -72,6 +76,8 @@ impl<'t> Commit<'t> {
             room,
             resolver: Resolver::default(),
             points: Vec::new(),
+            spreads: Vec::new(),
+            periods: BTreeSet::new(),
             imported: Vec::new(),
             readings: Vec::new(),
         }
@@ -160,7 +166,10 @@ impl<'t> Commit<'t> {
             let id =
                 self.resolver
                     .resolve(self.transaction, &entry.series, entry.minute(), limit)?;
-            self.points.push((Place::new(slot, id), entry.point));
+            match entry.minutes {
+                1 => self.points.push((Place::new(slot, id), entry.point)),
+                _ => self.spreads.push((id, entry.clone())),
+            }
             if entry.origin == Origin::Imported {
                 self.imported.push((id, entry.point));
             }
@@ -177,54 +186,80 @@ impl<'t> Commit<'t> {
 
     /// Writes the frames.
     pub fn finish(mut self) -> Result<Applied> {
-        let Transaction {
-            raw,
-            catalog,
-            state,
-            ..
-        } = &*self.transaction;
-        let mut periods = BTreeSet::new();
-        let frame_of = |place: Place| Place::new(place.slot, place.id.block());
+        self.add_spreads()?;
+        self.write_points()?;
+        let transaction = &*self.transaction;
         let same_block = |a: &(SeriesId, Point), b: &(SeriesId, Point)| a.0.block() == b.0.block();
-
-        self.points
-            .sort_unstable_by_key(|(place, _)| frame_of(*place));
-        let mut rows = RowsMut::open(raw, Table::Frames(Level::Minute))?;
-        for run in self.points.chunk_by(|a, b| frame_of(a.0) == frame_of(b.0)) {
-            let frame = frame_of(run[0].0);
-            let points = run.iter().map(|(place, point)| (place.id, *point));
-            rows.merge_frame(&frame.to_bytes(), points, catalog.kind(frame.id.family())?)?;
-            periods.insert(frame.slot.period(Level::Minute).start);
-        }
 
         self.imported.sort_unstable_by_key(|(id, _)| id.block());
         for run in self.imported.chunk_by(same_block) {
             let block = run[0].0.block();
-            let mut rows = RowsMut::open(raw, Table::Imported)?;
-            rows.merge_frame(
+            let kind = transaction.catalog.kind(block.family())?;
+            FrameWriter::open(transaction, Table::Imported)?.merge(
                 &block.to_bytes(),
                 run.iter().copied(),
-                catalog.kind(block.family())?,
+                kind,
             )?;
         }
 
         // Stable, so that of two readings with one time the later arrival wins.
         self.readings.sort_by_key(|(id, _)| id.block());
         for run in self.readings.chunk_by(same_block) {
-            let mut rows = RowsMut::open(raw, Table::Readings)?;
-            rows.update_frame(
+            let mut frames = FrameWriter::open(transaction, Table::Readings)?;
+            frames.update(
                 &run[0].0.block().to_bytes(),
                 run.iter().copied(),
                 |held, new| {
                     if point_as_reading(new)
-                        .supersedes(point_as_reading(*held), state.committed_at_ms)
+                        .supersedes(point_as_reading(*held), transaction.state.committed_at_ms)
                     {
                         *held = new;
                     }
                 },
             )?;
         }
-        let folded = self.resolver.folded;
-        Ok(Applied { periods, folded })
+        Ok(Applied {
+            periods: self.periods,
+            folded: self.resolver.folded,
+        })
+    }
+
+    /// A minute at a time, because a day's shares of every series would not fit in memory.
+    fn add_spreads(&mut self) -> Result<()> {
+        let mut spreads = std::mem::take(&mut self.spreads);
+        spreads.sort_unstable_by_key(|(id, entry)| (entry.minute(), entry.minutes, *id));
+        for run in spreads.chunk_by(|a, b| a.1.seconds() == b.1.seconds()) {
+            for (index, unix) in (0..).zip(run[0].1.seconds().step_by(60)) {
+                let slot = self.transaction.slot_at(unix)?;
+                let shares = run
+                    .iter()
+                    .map(|(id, entry)| (Place::new(slot, *id), entry.share(index)));
+                self.points
+                    .extend(shares.filter(|(_, share)| !share.is_idle()));
+                if self.points.len() >= POINTS_PER_WRITE {
+                    self.write_points()?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn write_points(&mut self) -> Result<()> {
+        let frame_of = |place: Place| Place::new(place.slot, place.id.block());
+        self.points
+            .sort_unstable_by_key(|(place, _)| frame_of(*place));
+        let mut frames = FrameWriter::open(self.transaction, Table::Frames(Level::Minute))?;
+        for run in self.points.chunk_by(|a, b| frame_of(a.0) == frame_of(b.0)) {
+            let frame = frame_of(run[0].0);
+            let points = run.iter().map(|(place, point)| (place.id, *point));
+            frames.merge(
+                &frame.to_bytes(),
+                points,
+                self.transaction.catalog.kind(frame.id.family())?,
+            )?;
+            self.periods.insert(frame.slot.period(Level::Minute).start);
+        }
+        self.points.clear();
+        Ok(())
     }
 }

@@ -2,8 +2,9 @@
 
 use super::codec::frame;
 use super::id::SeriesId;
-use super::table::{Readable, Rows, RowsMut};
-use crate::error::Result;
+use super::table::{Readable, Rows, RowsMut, Table};
+use super::transaction::Transaction;
+use crate::error::{ErrorKind, Result};
 use crate::model::{Kind, Point, Reading};
 
 impl<T: Readable> Rows<T> {
@@ -17,29 +18,56 @@ impl<T: Readable> Rows<T> {
     }
 }
 
-impl RowsMut<'_> {
+/// An open table of frames.
+pub(super) struct FrameWriter<'t> {
+    transaction: &'t Transaction,
+    table: Table,
+    rows: RowsMut<'t>,
+}
+
+impl<'t> FrameWriter<'t> {
+    pub fn open(transaction: &'t Transaction, table: Table) -> Result<Self> {
+        let rows = RowsMut::open(&transaction.raw, table)?;
+        Ok(Self {
+            transaction,
+            table,
+            rows,
+        })
+    }
+
     /// Merges points of one block into the frame at `key`.
-    pub fn merge_frame(
+    pub fn merge(
         &mut self,
         key: &[u8],
         points: impl IntoIterator<Item = (SeriesId, Point)>,
         kind: Kind,
     ) -> Result<()> {
-        self.update_frame(key, points, |held, point| held.merge(point, kind))
+        self.update(key, points, |held, point| held.merge(point, kind))
     }
 
-    pub fn update_frame(
+    pub fn update(
         &mut self,
         key: &[u8],
         points: impl IntoIterator<Item = (SeriesId, Point)>,
         update: impl Fn(&mut Point, Point),
     ) -> Result<()> {
         let mut block = [Point::default(); 256];
-        self.get(key, |payload| {
-            self.decode_frame(key, payload, |offset, point| {
+        let read = self.rows.get(key, |payload| {
+            self.rows.decode_frame(key, payload, |offset, point| {
                 block[usize::from(offset)] = point
             })
-        })?;
+        });
+        match read {
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                self.transaction.set_aside(
+                    self.table,
+                    key,
+                    &self.rows.unchecked(key)?.ok_or(error)?,
+                )?;
+                block.fill(Point::default());
+            }
+            read => read.map(|_| ())?,
+        }
         for (id, point) in points {
             update(&mut block[usize::from(id.offset())], point);
         }
@@ -49,7 +77,7 @@ impl RowsMut<'_> {
             .collect();
         let mut payload = Vec::with_capacity(busy.len() * 6);
         frame::encode(&busy, &mut payload);
-        self.put(key, &payload)
+        self.rows.put(key, &payload)
     }
 }
 

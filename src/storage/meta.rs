@@ -19,6 +19,8 @@ pub(super) const DROPPED: &[u8] = b"dropped";
 pub(crate) struct Settings {
     pub zone: String,
     pub retention: Retention,
+    /// The disk budget, in bytes.
+    pub max_size: Option<u64>,
     /// Whether the traffic is made up.
     pub simulated: bool,
 }

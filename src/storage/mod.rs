@@ -4,6 +4,7 @@
 //! [`Access`], a [`Snapshot`] at a time.
 
 mod access;
+mod budget;
 mod catalog;
 mod codec;
 mod commit;
@@ -19,6 +20,7 @@ mod migrate;
 mod migrations;
 mod names;
 mod overlay;
+mod quarantine;
 mod receipts;
 pub(crate) mod record;
 mod retention;
@@ -37,7 +39,7 @@ mod upkeep;
 mod writer;
 
 pub(crate) use access::{Access, Found};
-pub(crate) use catalog::{BrokerEntry, Catalog, StatEntry};
+pub(crate) use catalog::{BrokerEntry, Catalog};
 pub(crate) use commit::{Submission, Verdict};
 pub(crate) use disk::{Disk, FileDisk, MemoryDisk};
 pub(crate) use id::{FamilyId, Selection};
@@ -46,5 +48,5 @@ pub(crate) use receipts::Receipt;
 pub(crate) use retention::Retention;
 pub(crate) use slot::{Level, Slot};
 pub(crate) use snapshot::Snapshot;
-pub(crate) use upkeep::{Patience, Upkeep};
+pub(crate) use upkeep::{Patience, Pressure, Upkeep};
 pub(crate) use writer::{Options, Writer};

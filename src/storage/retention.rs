@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::model::Ranges;
 use crate::time::{DAY, HOUR, format_duration};
 
+/// The least that is kept: the hour window reads minutes, and the day window hours.
+pub(super) const SHORTEST: [(Level, i64); 2] = [(Level::Minute, 2 * HOUR), (Level::Hour, 2 * DAY)];
+
 /// For each level, the seconds for which it is kept, or `None` for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Retention([Option<i64>; 3]);
@@ -42,11 +45,7 @@ impl Retention {
             }
         }
         let seconds = |level: Level| self.0[level as usize].unwrap_or(i64::MAX);
-        // The hour window reads minutes, and the day window hours.
-        for (level, least, words) in [
-            (Level::Minute, 2 * HOUR, "2 hours"),
-            (Level::Hour, 2 * DAY, "2 days"),
-        ] {
+        for ((level, least), words) in SHORTEST.into_iter().zip(["2 hours", "2 days"]) {
             if seconds(level) < least {
                 let (what, asked) = (level.plural(), self.describe(level));
                 return Err(Error::invalid(format!(

@@ -88,6 +88,8 @@ impl Snapshot {
         selection: &Selection,
         mut visit: impl FnMut(u32, Point),
     ) -> Result<()> {
+        let whole = self.catalog.require_whole(table, &Slot::ALL, selection);
+        whole.map_err(|error| self.name_family(error, selection))?;
         let rows = self.transaction.rows(table)?;
         let (first, last) = (
             selection.first().block().to_bytes(),
@@ -108,6 +110,10 @@ impl Snapshot {
         selection: &Selection,
         mut visit: impl FnMut(u32, Slot, Point),
     ) -> Result<()> {
+        let whole = self
+            .catalog
+            .require_whole(Table::Frames(level), slots, selection);
+        whole.map_err(|error| self.name_family(error, selection))?;
         let rows = self.transaction.rows(Table::Frames(level))?;
         let outcome = each_slot(&rows, slots, selection.first().block(), |slot| {
             let first = Place::new(slot, selection.first().block()).to_bytes();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::frames::FrameWriter;
 use super::id::{Place, SeriesId};
 use super::table::{CONTINUE, RowsMut, Table, until};
 use super::tiles::TileWriter;
@@ -69,7 +70,7 @@ impl Transaction {
         kind: Kind,
     ) -> Result<()> {
         let merge_into = |table, key: &[u8]| {
-            RowsMut::open(&self.raw, table)?.merge_frame(key, sums.iter().copied(), kind)
+            FrameWriter::open(self, table)?.merge(key, sums.iter().copied(), kind)
         };
         if let Some(coarser) = level.coarser() {
             merge_into(Table::Frames(coarser), &place.to_bytes())?;

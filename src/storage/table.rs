@@ -32,6 +32,7 @@ pub(super) enum Table {
     Totals,
     Imported,
     Readings,
+    Quarantine,
     Frames(Level),
     Tiles(Level),
 }
@@ -50,6 +51,7 @@ impl Table {
             Self::Totals => "totals",
             Self::Imported => "imported",
             Self::Readings => "readings",
+            Self::Quarantine => "quarantine",
             Self::Frames(level) => ["minute_frames", "hour_frames", "day_frames"][level as usize],
             Self::Tiles(level) => ["minute_tiles", "hour_tiles", "day_tiles"][level as usize],
         }
@@ -155,6 +157,12 @@ impl<T: Readable> Rows<T> {
         found
             .map(|stored| read(self.table.unwrap(key, stored.value())?))
             .transpose()
+    }
+
+    /// A row's bytes as they are stored, envelope and all.
+    pub fn unchecked(&self, key: &[u8]) -> Result<Option<Vec<u8>>> {
+        let found = self.raw.get(key).map_err(translate)?;
+        Ok(found.map(|stored| stored.value().to_vec()))
     }
 
     pub fn record<R: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<R>> {

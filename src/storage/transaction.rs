@@ -1,5 +1,6 @@
 //! One atomic change to the file.
 
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
@@ -20,6 +21,8 @@ pub(super) struct Transaction {
     pub state: State,
     /// Ids to tell the series once they are durable.
     pub learnt: Vec<(Arc<Series>, Stored)>,
+    /// Whether a damaged frame went into quarantine.
+    pub has_set_aside: Cell<bool>,
 }
 
 pub(super) fn begin(database: &Database) -> Result<WriteTransaction> {
@@ -41,7 +44,10 @@ impl Transaction {
         RowsMut::open(&self.raw, Table::Meta)?.put_record(name, value)
     }
 
-    pub fn commit(self) -> Result<(Arc<Catalog>, State)> {
+    pub fn commit(mut self) -> Result<(Arc<Catalog>, State)> {
+        if self.has_set_aside.get() {
+            self.catalog_mut().set_aside = super::quarantine::load(&self.raw)?;
+        }
         self.put_meta(meta::STATE, &self.state)?;
         self.raw.commit().map_err(translate)?;
         for (series, stored) in self.learnt {

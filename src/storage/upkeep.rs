@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
+use super::budget::Demand;
 use super::id::Place;
 use super::table::{Table, Tables};
 use super::{Level, Slot, Snapshot};
@@ -30,6 +31,15 @@ pub(crate) enum Upkeep {
     Idle,
 }
 
+/// What the disk budget has cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pressure {
+    /// This level is being dropped before its limit.
+    Drops(Level),
+    /// Everything that may go has gone, and it is not enough.
+    Unmet,
+}
+
 /// One transaction's worth of upkeep.
 #[derive(Debug)]
 pub(super) enum Chore {
@@ -45,6 +55,7 @@ pub(super) struct Planner {
     pub stuck: BTreeMap<(Level, Slot), Error>,
     /// The hour in which retention was last found to have nothing to do.
     retention_checked: Option<Slot>,
+    pub pressure: Option<Pressure>,
 }
 
 impl Planner {
@@ -80,7 +91,6 @@ impl Planner {
                 let resting = patience == Patience::Rest
                     && self.written.range(period.clone()).next().is_some();
                 if !resting && !self.stuck.contains_key(&(level, period.start)) {
-                    self.retention_checked = None;
                     return Ok(Some(Chore::Seal(level, period.start)));
                 }
                 next = period.end;
@@ -95,6 +105,18 @@ impl Planner {
                 periods.truncate(PERIODS_PER_DROP);
                 if !periods.is_empty() {
                     return Ok(Some(Chore::Drop(level, periods)));
+                }
+            }
+            match snapshot.demand(snapshot.catalog.settings.max_size, now)? {
+                Demand::Drop(level, periods) => {
+                    self.pressure = Some(Pressure::Drops(level));
+                    return Ok(Some(Chore::Drop(level, periods)));
+                }
+                Demand::Impossible => self.pressure = Some(Pressure::Unmet),
+                Demand::Nothing => {
+                    self.pressure = self
+                        .pressure
+                        .filter(|pressure| *pressure != Pressure::Unmet)
                 }
             }
             self.retention_checked = Some(hour);

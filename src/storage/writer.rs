@@ -7,6 +7,7 @@ use std::time::Duration;
 use redb::{Database, ReadableDatabase};
 
 use super::access::{Found, LOCK_PATIENCE, from_backend, is_unborn, retry_while_in_use};
+use super::budget::{self, Demand};
 use super::commit::{Commit, Room};
 use super::disk::{self, Backend};
 use super::failure::{guarded, translate};
@@ -15,7 +16,8 @@ use super::table::Table;
 use super::transaction::{self, Transaction};
 use super::upkeep::{Chore, Planner};
 use super::{
-    Access, Catalog, Level, Patience, Retention, Snapshot, Submission, Upkeep, Verdict, migrate,
+    Access, Catalog, Level, Patience, Pressure, Retention, Snapshot, Submission, Upkeep, Verdict,
+    migrate,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Batch;
@@ -27,6 +29,8 @@ pub(crate) struct Options {
     pub zone: Option<Zone>,
     /// By level; `Duration::MAX` is for ever.
     pub keep: [Option<Duration>; 3],
+    /// In bytes; `u64::MAX` is none.
+    pub max_size: Option<u64>,
     pub allow_drop: bool,
     /// Marks a new store as holding made-up traffic.
     pub simulated: bool,
@@ -42,6 +46,7 @@ impl Options {
         Ok(Settings {
             zone: zone.name().to_owned(),
             retention: Retention::default().with(self.keep)?,
+            max_size: self.max_size.map_or(Ok(None), budget::check)?,
             simulated: self.simulated,
         })
     }
@@ -78,8 +83,19 @@ impl Options {
                 )));
             }
         }
+        let max_size = self.max_size.map_or(Ok(stored.max_size), budget::check)?;
+        let is_tighter = max_size.unwrap_or(u64::MAX) < stored.max_size.unwrap_or(u64::MAX);
+        if is_tighter
+            && !self.allow_drop
+            && matches!(snapshot.demand(max_size, now)?, Demand::Drop(..))
+        {
+            return Err(Error::conflict(
+                "that disk budget would delete history; add --allow-drop if that is meant",
+            ));
+        }
         Ok(Settings {
             retention,
+            max_size,
             ..stored.clone()
         })
     }
@@ -170,9 +186,14 @@ impl Writer {
         self.state
     }
 
-    /// What seals have run into.
-    pub fn damage(&self) -> impl Iterator<Item = &Error> {
-        self.planner.stuck.values()
+    /// The first damage that commits and seals have run into.
+    pub fn damage(&self) -> Option<Error> {
+        let stuck = self.planner.stuck.values().next().cloned();
+        stuck.or_else(|| Some(self.access.blame(self.catalog.known_damage()?)))
+    }
+
+    pub fn pressure(&self) -> Option<Pressure> {
+        self.planner.pressure
     }
 
     /// Applies `recorded` and the submissions in one commit, and returns a verdict on each of these.
@@ -285,6 +306,7 @@ impl Writer {
                     ..self.state
                 },
                 learnt: Vec::new(),
+                has_set_aside: false.into(),
             };
             Ok((change(&mut transaction)?, transaction.commit()?))
         })?;
@@ -312,6 +334,7 @@ fn empty_catalog(settings: Settings) -> Result<Catalog> {
         brokers: Vec::new(),
         stats: Vec::new(),
         dropped: Default::default(),
+        set_aside: Vec::new(),
         stamp: 0,
     })
 }

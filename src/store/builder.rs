@@ -15,7 +15,8 @@ const FLUSH_INTERVALS: std::ops::RangeInclusive<Duration> =
 
 /// The settings of a [`Store`] that is about to be opened.
 ///
-/// The zone and the retention limits are kept in the file, and stay as they are unless named.
+/// The zone, the retention limits and the disk budget are kept in the file, and stay as they are
+/// unless named.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Builder {
@@ -24,6 +25,8 @@ pub struct Builder {
     pub(crate) options: Options,
     pub(super) flush_interval: Duration,
     pub(super) max_series: usize,
+    /// How many points may wait for the disk before they are coarsened.
+    pub(super) max_pending: usize,
     pub(super) clock: Clock,
 }
 
@@ -35,6 +38,7 @@ impl Builder {
             options: Options::default(),
             flush_interval: Duration::from_secs(1),
             max_series: limits::DEFAULT_LIVE_SERIES,
+            max_pending: super::backlog::DEFAULT_POINTS,
             clock: Clock::default(),
         }
     }
@@ -73,7 +77,14 @@ impl Builder {
         self
     }
 
-    /// Allows a limit to be shortened although that deletes history.
+    /// A budget for the file, of at least 1 MiB; `u64::MAX` removes it. To stay within it the
+    /// oldest minutes are dropped early, then the oldest hours, and never days.
+    pub fn max_size(mut self, bytes: u64) -> Self {
+        self.options.max_size = Some(bytes);
+        self
+    }
+
+    /// Allows a limit or the budget to be lowered although that deletes history.
     pub fn allow_drop(mut self, allow: bool) -> Self {
         self.options.allow_drop = allow;
         self

@@ -1,7 +1,7 @@
 //! The writer's thread: commits what the inbox holds, tidies in between, and heals after a failure.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Engine;
 use super::inbox::{Reply, Work};
@@ -11,6 +11,8 @@ use crate::query::Ledger;
 use crate::storage::{Patience, Submission, Upkeep, Verdict, Writer};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// A turn that took longer hung, which says nothing of its cost.
+const LONGEST_TURN: Duration = Duration::from_secs(10);
 /// Looking for upkeep costs a few seeks, which is too much for every commit.
 const TIDY_EVERY: Duration = Duration::from_secs(15);
 
@@ -40,14 +42,17 @@ impl Committer {
     }
 
     pub fn run(mut self) {
+        let mut last_turn = Duration::ZERO;
         loop {
             let wait = match (self.has_failed, self.is_tidying_due()) {
-                (true, _) => RETRY_AFTER,
+                // A large backlog makes each attempt costly, and the host needs its cores.
+                (true, _) => RETRY_AFTER.max(last_turn * 4),
                 (false, true) => Duration::ZERO,
                 (false, false) => TIDY_EVERY,
             };
             let work = self.engine.inbox.take(wait, self.has_failed);
-            let is_last = work.is_last;
+            let (is_last, started) = (work.is_last, Instant::now());
+            self.engine.vitals.lock().busy_since = Some(started);
             let outcome = contain(|| self.turn(work)).unwrap_or_else(|panic| {
                 self.engine.vitals.lock().note_panic("the writer", &panic);
                 self.has_failed = true;
@@ -56,6 +61,8 @@ impl Committer {
                     format_args!("the writer panicked: {panic}"),
                 ))
             });
+            self.engine.vitals.lock().busy_since = None;
+            last_turn = started.elapsed().min(LONGEST_TURN);
             if is_last {
                 let closed = self.writer.close();
                 return self.engine.inbox.finish(outcome.and(closed));
@@ -74,10 +81,16 @@ impl Committer {
         if let Some(patience) = work.flushes.iter().find_map(|(upkeep, _)| *upkeep) {
             outcome = outcome.and_then(|()| self.tidy_all(patience));
         }
-        // While the disk is failing, only upkeep that works too counts as healed.
+        // While the disk is failing, only upkeep that works too counts as healed. It runs even after
+        // a failed commit, because what it frees may be what the commit needs.
         let tidies_first = self.has_failed && !work.is_last;
         if tidies_first {
-            outcome = outcome.and_then(|()| self.tidy_once());
+            let tidied = if self.in_doubt.is_none() {
+                self.tidy_once()
+            } else {
+                Ok(())
+            };
+            outcome = outcome.and(tidied);
         }
         self.report(&outcome);
         for (upkeep, reply) in work.flushes {
@@ -117,7 +130,8 @@ impl Committer {
                 return Err(error);
             }
         }
-        if recorded.is_empty() && submissions.is_empty() {
+        // After a failure even an empty commit is made, since only a write shows that the disk works.
+        if recorded.is_empty() && submissions.is_empty() && !self.has_failed {
             self.refresh_ledger();
             return Ok(());
         }
@@ -182,6 +196,7 @@ impl Committer {
                 .chain([recorded])
                 .for_each(|batch| ledger.apply(&batch.entries));
         }
+        self.engine.inbox.note_committed();
         self.refresh_ledger();
         self.report_figures();
     }
@@ -215,7 +230,7 @@ impl Committer {
 
     fn report(&mut self, outcome: &Result<()>) {
         self.has_failed = outcome.is_err();
-        self.engine.vitals.lock().note_outcome(outcome);
+        self.engine.note_outcome(outcome);
         self.report_figures();
     }
 

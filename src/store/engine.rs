@@ -68,7 +68,7 @@ impl Engine {
             Self {
                 boot_ms: clock.now_ms(),
                 sampler: Mutex::new(Sampler::new(&clock, builder.flush_interval)),
-                inbox: Inbox::default(),
+                inbox: Inbox::new(builder.max_pending),
                 vitals: Mutex::new(Vitals::new(writer, access.disk())),
                 on_clock_move: Arc::new(move || {
                     engine

@@ -8,6 +8,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::committer::Committer;
+use super::health::LOGGER;
 use super::{Broker, BrokerOptions, Builder, Engine, Health, sampler};
 use crate::error::{Error, Result};
 use crate::model::BrokerName;
@@ -127,7 +128,9 @@ impl Drop for Store {
             DROP_PATIENCE
         }) && !was_closed
         {
-            tracing::warn!("the last statistics may not have been saved: {error}");
+            self.engine.call_host(LOGGER, || {
+                tracing::warn!("the last statistics may not have been saved: {error}")
+            });
         }
     }
 }

@@ -2,12 +2,18 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use std::time::{Duration, Instant};
+
 use serde::Serialize;
 
 use super::Engine;
-use crate::error::Result;
-use crate::storage::{Disk, Writer};
-use crate::time::Timestamp;
+use crate::error::{Result, contain};
+use crate::storage::{Disk, Pressure, Writer};
+use crate::time::{Calendar, Timestamp};
+
+pub(super) const LOGGER: &str = "the host's logger";
+/// A disk that hangs reports no error, so only the time that it takes can tell.
+const STALL: Duration = Duration::from_secs(30);
 
 /// Whether a store needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -28,7 +34,8 @@ pub struct Health {
     pub status: Status,
     /// Why it is degraded.
     pub cause: Option<String>,
-    /// What is worth knowing but no fault of the store, such as a jump of the clock.
+    /// What is worth knowing but no fault of the store, such as a jump of the clock or
+    /// history lost to the disk budget.
     pub notes: Vec<String>,
     /// When the last commit was made.
     pub last_commit: Timestamp,
@@ -60,6 +67,10 @@ pub(super) struct Vitals {
     clock_jumps: u64,
     /// Where the last one landed, and its length in seconds.
     last_jump: Option<(i64, i64)>,
+    coarsened_at: Option<i64>,
+    pressure: Option<Pressure>,
+    /// When the turn that the writer is in began.
+    pub busy_since: Option<Instant>,
 }
 
 impl Vitals {
@@ -73,32 +84,71 @@ impl Vitals {
         self.committed_at_ms = writer.state().committed_at_ms;
         self.series = writer.state().series;
         self.folded = writer.folded;
-        self.damage = writer.damage().next().map(ToString::to_string);
+        self.damage = writer.damage().map(|damage| damage.to_string());
+        self.pressure = writer.pressure();
         self.file_bytes = file_bytes.unwrap_or(self.file_bytes);
-    }
-
-    /// A failure is logged when it starts and when it ends, not at every retry.
-    pub fn note_outcome(&mut self, outcome: &Result<()>) {
-        match (outcome, &self.failure) {
-            (Err(error), None) => tracing::error!("statistics are not reaching the disk: {error}"),
-            (Ok(()), Some(_)) => tracing::info!("statistics are reaching the disk again"),
-            _ => {}
-        }
-        self.failure = outcome.as_ref().err().map(ToString::to_string);
     }
 
     pub fn note_panic(&mut self, worker: &str, message: &str) {
         self.panic = Some(format!("{worker} panicked: {message}"));
     }
 
-    pub fn note_clock_jump(&mut self, landed_at: i64, seconds: i64) {
-        tracing::warn!("the clock jumped by {seconds} seconds");
-        self.clock_jumps += 1;
-        self.last_jump = Some((landed_at, seconds));
+    pub fn note_coarsening(&mut self, now: i64) {
+        self.coarsened_at = Some(now);
+    }
+
+    fn notes(&self, calendar: &Calendar) -> Vec<String> {
+        let jump = self.last_jump.map(|(landed_at, seconds)| {
+            format!(
+                "the clock jumped by {seconds:+} seconds, to {}",
+                calendar.timestamp(landed_at)
+            )
+        });
+        let coarsening = self.coarsened_at.map(|at| {
+            let at = calendar.timestamp(at);
+            format!("minutes before {at} were coarsened while they waited for the disk, and show as estimated")
+        });
+        let budget = self.pressure.map(|pressure| match pressure {
+            Pressure::Drops(level) => format!("the disk budget drops {} before their limit", level.plural()),
+            Pressure::Unmet => "the disk budget is too small for the daily totals and the newest history, which are never dropped".to_owned(),
+        });
+        [jump, coarsening, budget].into_iter().flatten().collect()
     }
 }
 
 impl Engine {
+    /// Runs code that calls into the host, as logging does, so that a panic there costs no data.
+    /// The caller holds no lock, since the host may block or call back.
+    pub fn call_host(&self, what: &str, call: impl FnOnce()) {
+        if let Err(panic) = contain(call) {
+            self.vitals.lock().note_panic(what, &panic);
+        }
+    }
+
+    /// A failure is logged when it starts and when it ends, not at every retry.
+    pub(super) fn note_outcome(&self, outcome: &Result<()>) {
+        let failure = outcome.as_ref().err().map(ToString::to_string);
+        let had_failed = std::mem::replace(&mut self.vitals.lock().failure, failure).is_some();
+        self.call_host(LOGGER, || match outcome {
+            Err(error) if !had_failed => {
+                tracing::error!("statistics are not reaching the disk: {error}")
+            }
+            Ok(()) if had_failed => tracing::info!("statistics are reaching the disk again"),
+            _ => {}
+        });
+    }
+
+    pub(super) fn note_clock_jump(&self, landed_at: i64, seconds: i64) {
+        {
+            let mut vitals = self.vitals.lock();
+            vitals.clock_jumps += 1;
+            vitals.last_jump = Some((landed_at, seconds));
+        }
+        self.call_host(LOGGER, || {
+            tracing::warn!("the clock jumped by {seconds} seconds")
+        });
+    }
+
     pub fn health(&self) -> Health {
         let catalog = self.catalog();
         let (live_series, pending_points) =
@@ -108,15 +158,27 @@ impl Engine {
             .registry
             .is_closed()
             .then(|| "the store is closed".to_owned());
-        let cause = [&vitals.failure, &vitals.damage, &vitals.panic, &closed]
-            .into_iter()
-            .flatten()
-            .next()
-            .cloned();
-        let jump = vitals.last_jump.map(|(landed_at, seconds)| {
-            let landed_at = catalog.calendar.timestamp(landed_at);
-            format!("the clock jumped by {seconds:+} seconds, to {landed_at}")
+        let stall = vitals
+            .busy_since
+            .map(|since| since.elapsed())
+            .filter(|busy_for| *busy_for >= STALL);
+        let stall = stall.map(|busy_for| {
+            format!(
+                "the disk has not answered for {} seconds",
+                busy_for.as_secs()
+            )
         });
+        let cause = [
+            &stall,
+            &vitals.failure,
+            &vitals.damage,
+            &vitals.panic,
+            &closed,
+        ]
+        .into_iter()
+        .flatten()
+        .next()
+        .cloned();
         Health {
             status: if cause.is_some() {
                 Status::Degraded
@@ -124,7 +186,7 @@ impl Engine {
                 Status::Ok
             },
             cause,
-            notes: jump.into_iter().collect(),
+            notes: vitals.notes(&catalog.calendar),
             last_commit: catalog
                 .calendar
                 .timestamp(vitals.committed_at_ms.div_euclid(1_000)),

@@ -1,14 +1,16 @@
 //! What waits for the writer, and who waits for it.
 
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
 
+use super::backlog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Batch;
 use crate::storage::{Patience, Submission, Verdict};
-use crate::time::format_duration;
+use crate::time::{Calendar, format_duration};
 
 /// Longer waits are for ever in effect, and could overflow a deadline.
 const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -38,6 +40,8 @@ pub(super) struct Work {
 #[derive(Debug, Default)]
 struct Waiting {
     recorded: Batch,
+    /// How many entries coarsening last left.
+    coarsened_to: usize,
     commit_is_due: bool,
     submissions: Vec<(u64, Submission, Reply<Verdict>)>,
     next_ticket: u64,
@@ -48,17 +52,17 @@ struct Waiting {
 }
 
 impl Waiting {
-    fn wants_commit(&self) -> bool {
-        self.commit_is_due
-            || self.is_closing
-            || !self.submissions.is_empty()
-            || !self.flushes.is_empty()
+    fn has_waiter(&self) -> bool {
+        self.is_closing || !self.submissions.is_empty() || !self.flushes.is_empty()
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Inbox {
     waiting: Mutex<Waiting>,
+    max_pending: usize,
+    /// Apart from the lock, so that health never waits for a sort.
+    pending_points: AtomicUsize,
     work_arrived: Condvar,
     closing_moved: Condvar,
 }
@@ -76,11 +80,20 @@ fn timed_out(timeout: Duration) -> Error {
 }
 
 impl Inbox {
+    pub fn new(max_pending: usize) -> Self {
+        Self {
+            max_pending,
+            ..Self::default()
+        }
+    }
+
     /// Adds to what the next commit takes, and returns whether that is more than coverage.
     pub fn add(&self, batch: Batch, commit_now: bool) -> bool {
         let mut waiting = self.waiting.lock();
         waiting.recorded.append(batch);
-        if commit_now {
+        self.note_pending(&waiting);
+        // While the disk works, a long flush interval must not lead to coarsening.
+        if commit_now || waiting.recorded.entries.len() > self.max_pending / 2 {
             waiting.commit_is_due = true;
             self.work_arrived.notify_one();
         }
@@ -96,10 +109,37 @@ impl Inbox {
         let mut waiting = self.waiting.lock();
         batch.append(std::mem::take(&mut waiting.recorded));
         waiting.recorded = batch;
+        self.note_pending(&waiting);
+    }
+
+    /// Coarsens what waits if it is too much, and returns whether it did.
+    pub fn bound(&self, calendar: &Calendar, now: i64) -> bool {
+        let mut waiting = self.waiting.lock();
+        // What could not be made smaller is not tried again until it has doubled.
+        if waiting.recorded.entries.len() <= self.max_pending.max(2 * waiting.coarsened_to) {
+            return false;
+        }
+        let has_coarsened =
+            backlog::coarsen(&mut waiting.recorded, calendar, now, self.max_pending / 2);
+        waiting.coarsened_to = waiting.recorded.entries.len();
+        self.note_pending(&waiting);
+        has_coarsened
+    }
+
+    /// For the writer: says that what it took is in the file.
+    pub fn note_committed(&self) {
+        let mut waiting = self.waiting.lock();
+        waiting.coarsened_to = 0;
+        self.note_pending(&waiting);
+    }
+
+    fn note_pending(&self, waiting: &Waiting) {
+        self.pending_points
+            .store(waiting.recorded.entries.len(), Relaxed);
     }
 
     pub fn pending_points(&self) -> usize {
-        self.waiting.lock().recorded.entries.len()
+        self.pending_points.load(Relaxed)
     }
 
     pub fn submit(&self, submission: Submission, timeout: Duration) -> Result<Verdict> {
@@ -182,15 +222,17 @@ impl Inbox {
     }
 
     /// For the writer: waits up to `timeout` for a reason to commit. With `is_retry` the end of the
-    /// wait is one.
+    /// wait is one, and the flush interval is none.
     pub fn take(&self, timeout: Duration, is_retry: bool) -> Work {
         let mut waiting = self.waiting.lock();
+        let wants_commit =
+            |waiting: &Waiting| waiting.has_waiter() || (waiting.commit_is_due && !is_retry);
         self.work_arrived.wait_while_for(
             &mut waiting,
-            |waiting| !waiting.wants_commit(),
+            |waiting| !wants_commit(waiting),
             timeout.min(LONGEST_WAIT),
         );
-        if !waiting.wants_commit() && !is_retry {
+        if !wants_commit(&waiting) && !is_retry {
             return Work::default();
         }
         waiting.commit_is_due = false;

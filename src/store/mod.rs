@@ -3,6 +3,7 @@
 //! The sampler drains the recorders into the inbox every second. The writer, a thread of its own so
 //! that a slow disk cannot move counts into the wrong minute, commits what the inbox holds.
 
+mod backlog;
 mod broker;
 mod builder;
 mod committer;

@@ -99,9 +99,6 @@ impl Engine {
             }
             *since = now;
         }
-        if has_jumped {
-            self.vitals.lock().note_clock_jump(now, jump_ms / 1_000);
-        }
 
         let keeps_house = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
         // Ticks jitter, and one that comes a moment early must not put the flush off for another.
@@ -111,6 +108,9 @@ impl Engine {
         if flushes && has_data {
             self.inbox.ask_for_commit();
         }
+        if self.inbox.bound(&self.catalog().calendar, now) {
+            self.vitals.lock().note_coarsening(now);
+        }
         if flushes {
             sampler.flushed_at = steady;
         }
@@ -119,6 +119,10 @@ impl Engine {
             self.registry.evict_idle();
         }
         (sampler.wall_ms, sampler.steady) = (wall_ms, steady);
+        drop(sampler);
+        if has_jumped {
+            self.note_clock_jump(now, jump_ms / 1_000);
+        }
     }
 }
 

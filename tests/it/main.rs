@@ -11,5 +11,7 @@ mod import;
 mod library;
 #[cfg(feature = "cli")]
 mod program;
+#[cfg(feature = "cli")]
+mod small_disk;
 #[cfg(all(feature = "cli", unix))]
 mod stress;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::builder::BoolishValueParser;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::store::{Builder, Store};
 use crate::time::parse_duration;
 
@@ -27,7 +27,10 @@ pub(super) struct Settings {
     /// How long days are kept [default: as stored, at first forever]
     #[arg(long, value_name = "DURATION", env = "BROKERSTATS_KEEP_DAYS", value_parser = parse_limit)]
     keep_days: Option<Duration>,
-    /// Accept a shorter limit although it deletes history
+    /// A budget for the file, such as 2GiB or none; old minutes and hours go to meet it [default: as stored, at first none]
+    #[arg(long, value_name = "SIZE", env = "BROKERSTATS_MAX_SIZE", value_parser = parse_size)]
+    max_size: Option<u64>,
+    /// Accept a lower limit or budget although it deletes history
     #[arg(long, env = "BROKERSTATS_ALLOW_DROP", value_parser = BoolishValueParser::new())]
     allow_drop: bool,
     /// The most series held in memory [default: 250000]
@@ -47,6 +50,7 @@ impl Settings {
         builder = with(builder, self.keep_minutes, Builder::keep_minutes);
         builder = with(builder, self.keep_hours, Builder::keep_hours);
         builder = with(builder, self.keep_days, Builder::keep_days);
+        builder = with(builder, self.max_size, Builder::max_size);
         with(builder, self.max_series, Builder::max_series)
     }
 }
@@ -56,4 +60,12 @@ fn parse_limit(text: &str) -> Result<Duration> {
         return Ok(Duration::MAX);
     }
     parse_duration(text)
+}
+
+fn parse_size(text: &str) -> Result<u64> {
+    if text.trim().eq_ignore_ascii_case("none") {
+        return Ok(u64::MAX);
+    }
+    parse_size::parse_size(text.trim())
+        .map_err(|_| Error::invalid("use a size such as 500MB or 2GiB, or `none`"))
 }

@@ -4,6 +4,7 @@
 
 mod golden;
 mod limits;
+mod quarantine;
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};

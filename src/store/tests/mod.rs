@@ -4,6 +4,7 @@
 
 mod disk;
 mod late;
+mod pressure;
 mod property;
 mod retention;
 mod sources;
