@@ -9,7 +9,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
-use brokerstats::{ManualClock, Query, Store};
+use brokerstats::{Maintenance, ManualClock, Query, Store};
 use workload::{Direction, TICK_SECONDS};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -122,7 +122,7 @@ fn one_day(path: &Path) -> Result<()> {
     }
     assert_eq!(stored, sent);
     store.close(PATIENCE)?;
-    redb::Database::open(path)?.compact(redb::CompactionMode::Maximum)?;
+    Maintenance::new(path).compact()?;
     let points = SERIES as f64 * MINUTES as f64;
     println!(
         "compacted file: {:.3} bytes a point",

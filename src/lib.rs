@@ -44,6 +44,7 @@ mod cli;
 mod error;
 #[cfg(feature = "http")]
 pub mod http;
+mod maintenance;
 mod model;
 mod query;
 mod record;
@@ -56,11 +57,13 @@ mod time;
 #[doc(hidden)]
 pub use cli::main as run_program;
 pub use error::{Error, ErrorKind, Result};
+pub use maintenance::{Compacted, Maintenance};
 pub use model::{Kind, Topics};
 pub use query::{
     Baseline, Baselines, BrokerInfo, Coverage, Daily, DayTotals, Figure, History, HistoryPoint,
     Info, Query, Reader, Report, ReportRow, SeriesInfo, SeriesPage, Sort, StatInfo, Step, Top,
     TopKey, Window, Windows,
 };
+pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{Broker, BrokerOptions, Builder, Group, Health, Status, Store, Topic};
 pub use time::{Date, ManualClock, Timestamp, When};

@@ -4,6 +4,7 @@ mod import;
 mod info;
 mod progress;
 mod read;
+mod repair;
 mod serve;
 mod table;
 mod terminal;
@@ -49,6 +50,8 @@ enum Command {
     Read(read::Arguments),
     /// Describe the file: format, zone, retention, size and span
     Info(info::Arguments),
+    #[command(flatten)]
+    Repair(repair::Arguments),
 }
 
 impl Program {
@@ -61,6 +64,7 @@ impl Program {
             Command::Serve(arguments) => serve::run(&self.db, db_is_flag, *arguments),
             Command::Import(arguments) => import::run(&self.db, arguments),
             Command::Read(arguments) => read::run(&self.db, arguments),
+            Command::Repair(arguments) => repair::run(&self.db, arguments),
             Command::Info(arguments) => info::run(&self.db, arguments),
         }
     }
@@ -68,6 +72,7 @@ impl Program {
 
 /// Runs the program.
 pub fn main() -> ExitCode {
+    repair::hide_contained_panics();
     let matches = Program::command().get_matches();
     let program = Program::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match program.run(matches.value_source("db") == Some(ValueSource::CommandLine)) {

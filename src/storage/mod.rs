@@ -23,6 +23,7 @@ mod overlay;
 mod quarantine;
 mod receipts;
 pub(crate) mod record;
+pub(crate) mod repair;
 mod retention;
 mod scan;
 mod seal;

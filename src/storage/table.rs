@@ -18,6 +18,8 @@ type Bytes = &'static [u8];
 
 /// The first byte of every value. A new encoding of a table's values takes the next number.
 const CODEC: u8 = 1;
+/// Bounds the work spent on a key whose length is damaged.
+const LONGEST_KEY: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Table {
@@ -38,6 +40,33 @@ pub(super) enum Table {
 }
 
 impl Table {
+    /// Every table. `verify` and `backup` refuse a file that holds any other.
+    pub const ALL: &[Self] = &[
+        Self::Meta,
+        Self::Brokers,
+        Self::Stats,
+        Self::Days,
+        Self::Names,
+        Self::Keys,
+        Self::Coverage,
+        Self::Cursors,
+        Self::Totals,
+        Self::Imported,
+        Self::Readings,
+        Self::Quarantine,
+        Self::Frames(Level::Minute),
+        Self::Frames(Level::Hour),
+        Self::Frames(Level::Day),
+        Self::Tiles(Level::Minute),
+        Self::Tiles(Level::Hour),
+        Self::Tiles(Level::Day),
+    ];
+
+    pub fn named(name: &[u8]) -> Option<Self> {
+        let mut tables = Self::ALL.iter().copied();
+        tables.find(|table| table.name().as_bytes() == name)
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Meta => "meta",
@@ -57,7 +86,7 @@ impl Table {
         }
     }
 
-    fn definition(self) -> TableDefinition<'static, Bytes, Bytes> {
+    pub fn definition(self) -> TableDefinition<'static, Bytes, Bytes> {
         TableDefinition::new(self.name())
     }
 
@@ -83,7 +112,21 @@ impl Table {
         crc.finalize().to_le_bytes()
     }
 
-    fn unwrap<'a>(self, key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
+    /// Whether a row that fails its checksum would pass with one bit of its key changed.
+    pub fn has_flipped_key(self, key: &[u8], stored: &[u8]) -> bool {
+        let Some((value, checksum)) = stored.split_last_chunk() else {
+            return false;
+        };
+        let mut key = key.to_vec();
+        (0..key.len().min(LONGEST_KEY) * 8).any(|bit| {
+            key[bit / 8] ^= 1 << (bit % 8);
+            let passes = *checksum == self.checksum(&key, value);
+            key[bit / 8] ^= 1 << (bit % 8);
+            passes
+        })
+    }
+
+    pub fn unwrap<'a>(self, key: &[u8], stored: &'a [u8]) -> Result<&'a [u8]> {
         match stored.split_last_chunk() {
             Some((value, checksum)) if *checksum == self.checksum(key, value) => match value {
                 [CODEC, payload @ ..] => Ok(payload),

@@ -1,0 +1,44 @@
+//! Makes a store's file as small as it can be, in place.
+
+use std::sync::Arc;
+
+use redb::CompactionMode;
+
+use super::{Meter, pages};
+use crate::error::Result;
+use crate::storage::failure::{guarded, translate};
+use crate::storage::{Access, Options, Patience, Upkeep, Writer};
+use crate::time::Clock;
+
+/// Returns the file's size before and after. Every step is a commit, so a crash loses nothing.
+pub(crate) fn compact(access: Access, meter: &mut Meter<'_>) -> Result<(u64, u64)> {
+    let access = Arc::new(access);
+    let blame = |error| access.blame(error);
+    let size = || access.disk().size().map_err(translate).map_err(blame);
+    // A writer would create a store that is missing.
+    access.read(|_| Ok(()))?;
+    let before = size()?;
+    // Moving a damaged page would give it a fresh checksum, and hide the damage.
+    meter.begin("checking pages", 0);
+    pages::check(access.disk()).map_err(blame)?;
+
+    let mut writer = Writer::open(Arc::clone(&access), &Options::default(), Clock::default())?;
+    meter.begin("sealing", 0);
+    while writer.tidy(Patience::None)? == Upkeep::Worked {
+        meter.step();
+    }
+    if let Some(error) = writer.damage() {
+        return Err(error);
+    }
+    meter.begin("packing", 0);
+    let packed = guarded(|| {
+        let mut database = access.database.write();
+        let packed = database
+            .as_mut()
+            .map(|it| it.compact(CompactionMode::Maximum));
+        packed.transpose().map_err(translate)
+    });
+    packed.map_err(blame)?;
+    writer.close()?;
+    Ok((before, size()?))
+}

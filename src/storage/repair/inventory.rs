@@ -1,0 +1,86 @@
+//! Decodes rows, and notes which series they speak of.
+
+use std::collections::BTreeMap;
+
+use super::walk::Gap;
+use crate::model::limits::STORED_SERIES;
+use crate::storage::codec::{chunk, frame, tile};
+use crate::storage::id::{Place, SeriesId};
+use crate::storage::table::Table;
+use crate::storage::{FamilyId, Level, Name, record};
+
+#[derive(Debug, Default)]
+pub(super) struct Inventory {
+    /// For each family, one more than the highest number that any row uses.
+    pub series: BTreeMap<FamilyId, u32>,
+    /// One more than the highest broker id in `coverage`.
+    pub covered_brokers: usize,
+    /// The rows that a writer found damaged and set aside.
+    pub quarantined: Vec<Gap>,
+}
+
+impl Inventory {
+    /// Whether the row is well formed. The small tables are decoded when the catalog is loaded.
+    pub fn admit(&mut self, table: Table, key: &[u8], payload: &[u8]) -> bool {
+        self.decode(table, key, payload).is_some()
+    }
+
+    fn decode(&mut self, table: Table, key: &[u8], payload: &[u8]) -> Option<()> {
+        let highest = match table {
+            Table::Names => name_row(key, payload)?.0,
+            Table::Keys => SeriesId::from_bytes(key).filter(|_| str::from_utf8(payload).is_ok())?,
+            Table::Totals | Table::Imported | Table::Readings => {
+                last_in_frame(SeriesId::from_bytes(key)?, payload)?
+            }
+            Table::Frames(level) => {
+                let place = Place::from_bytes(key).filter(|at| at.slot == at.slot.floor(level))?;
+                last_in_frame(place.id, payload)?
+            }
+            Table::Tiles(level) => last_in_tile(level, Place::from_bytes(key)?, payload)?,
+            Table::Coverage => {
+                let key: &[u8; 20] = key.try_into().ok()?;
+                let broker = usize::from(u16::from_be_bytes(*key.first_chunk()?));
+                record::decode::<i64>(payload).ok()?;
+                self.covered_brokers = self.covered_brokers.max(broker + 1);
+                return Some(());
+            }
+            Table::Quarantine => {
+                let (name, rest) = key.split_at(key.iter().position(|byte| *byte == 0)?);
+                let gap = Gap::row(Table::named(name)?, rest.get(1..)?);
+                self.quarantined.push(gap);
+                return Some(());
+            }
+            _ => return Some(()),
+        };
+        (u64::from(highest.n()) < 2 * STORED_SERIES).then(|| {
+            let count = self.series.entry(highest.family()).or_default();
+            *count = (highest.n() + 1).max(*count);
+        })
+    }
+}
+
+/// The series and the key of a row of `names`.
+pub(super) fn name_row<'k>(row: &'k [u8], payload: &[u8]) -> Option<(SeriesId, &'k str)> {
+    let (family, key) = row.split_first_chunk()?;
+    let name: Name = record::decode(payload).ok()?;
+    let id = SeriesId(u64::from(u32::from_be_bytes(*family)) << 32 | u64::from(name.n));
+    Some((id, str::from_utf8(key).ok()?))
+}
+
+fn last_in_frame(block: SeriesId, payload: &[u8]) -> Option<SeriesId> {
+    let mut last = 0;
+    frame::decode(payload, |offset, _| last = offset).ok()?;
+    (block == block.block()).then(|| block.at_offset(last))
+}
+
+fn last_in_tile(level: Level, place: Place, payload: &[u8]) -> Option<SeriesId> {
+    let period = place.slot.period(level);
+    let (mut last, mut fits) = (None, period.start == place.slot);
+    for entry in tile::chunks(payload) {
+        let (n, bytes) = entry.ok()?;
+        let visit = |index, _| fits &= period.contains(&period.start.nth(level, index));
+        chunk::decode(bytes, visit).ok()?;
+        last = Some(n);
+    }
+    (fits && last == Some(place.id.n())).then_some(place.id)
+}

@@ -1,0 +1,64 @@
+//! Tells the caller how far a long job has come.
+
+use crate::error::contain;
+
+/// How far one stage of a long job has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Progress {
+    /// What is being done, in words for people, such as `checking rows`.
+    pub stage: &'static str,
+    /// The steps done in this stage.
+    pub done: u64,
+    /// The steps in this stage, or 0 if they cannot be counted beforehand.
+    pub total: u64,
+}
+
+type Listener<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
+
+pub(crate) struct Meter<'a> {
+    listener: Option<Listener<'a>>,
+    progress: Progress,
+}
+
+impl<'a> Meter<'a> {
+    pub fn silent() -> Self {
+        let (stage, done, total) = ("", 0, 0);
+        Self {
+            listener: None,
+            progress: Progress { stage, done, total },
+        }
+    }
+
+    pub fn new(listener: impl FnMut(Progress) + Send + 'a) -> Self {
+        let listener = Some(Box::new(listener) as Listener<'a>);
+        Self {
+            listener,
+            ..Self::silent()
+        }
+    }
+
+    pub(super) fn begin(&mut self, stage: &'static str, total: u64) {
+        let done = 0;
+        self.progress = Progress { stage, done, total };
+        self.tell();
+    }
+
+    pub(super) fn step(&mut self) {
+        self.progress.done += 1;
+        let Progress { done, total, .. } = self.progress;
+        if done == total || done.is_multiple_of((total / 1_000).max(1)) {
+            self.tell();
+        }
+    }
+
+    /// A listener that panics hears no more, and the job goes on.
+    fn tell(&mut self) {
+        if let Some(listener) = &mut self.listener
+            && let Err(panic) = contain(|| listener(self.progress))
+        {
+            tracing::warn!("the progress callback panicked: {panic}");
+            let _ = contain(|| self.listener = None);
+        }
+    }
+}

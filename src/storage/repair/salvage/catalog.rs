@@ -1,0 +1,127 @@
+//! Replaces lost rows of the small tables, without which a store does not open.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use redb::WriteTransaction;
+
+use super::Draft;
+use crate::error::{Error, Result};
+use crate::model::names::DEFAULT_CLUSTER;
+use crate::storage::failure::translate;
+use crate::storage::meta::{self, Dropped, Settings, State};
+use crate::storage::repair::{Finding, sums};
+use crate::storage::table::{RowsMut, Table, Tables, through};
+use crate::storage::{Level, Retention, Slot, transaction};
+use crate::time::{Clock, Zone};
+
+impl Draft {
+    pub(super) fn mend_catalog(&mut self, zone: Option<&Zone>) -> Result<()> {
+        let change = transaction::begin(&self.database)?;
+        self.mend_meta(&change, zone)?;
+        self.mend_brokers(&change)?;
+        self.mend_stats(&change)?;
+        change.commit().map_err(translate)
+    }
+
+    fn mend_meta(&mut self, change: &WriteTransaction, zone: Option<&Zone>) -> Result<()> {
+        let mut rows = RowsMut::open(change, Table::Meta)?;
+        if rows.record::<Settings>(meta::SETTINGS)?.is_none() {
+            let unknown = "the store's zone is lost; name it with --zone";
+            let settings = Settings {
+                zone: zone
+                    .ok_or_else(|| Error::damaged(unknown))?
+                    .name()
+                    .to_owned(),
+                retention: Retention::default().with([Some(Duration::MAX); 3])?,
+                max_size: None,
+                simulated: false,
+            };
+            rows.put_record(meta::SETTINGS, &settings)?;
+            let detail = "the settings are lost; everything is kept until limits are named again";
+            self.lost.push(Finding::new(detail));
+        }
+        if rows.record::<Dropped>(meta::DROPPED)?.is_none() {
+            // What had expired is found again, as levels that fall short of the coarser ones.
+            rows.put_record(meta::DROPPED, &Dropped::default())?;
+            self.rebuilt
+                .push(Finding::new("the list of expired ranges"));
+        }
+        let held = rows.record::<State>(meta::STATE)?;
+        if held.is_none() {
+            self.rebuilt
+                .push(Finding::new("the commit's number and time"));
+        }
+        let mut state = held.unwrap_or_else(|| State {
+            commit: 1,
+            committed_at_ms: Clock::default().now_ms(),
+            ..State::default()
+        });
+        state.series = self.inventory.series.values().map(|n| u64::from(*n)).sum();
+        rows.put_record(meta::STATE, &state)
+    }
+
+    fn mend_brokers(&mut self, change: &WriteTransaction) -> Result<()> {
+        let mut rows = RowsMut::open(change, Table::Brokers)?;
+        let used = self.inventory.series.keys().map(|family| family.broker);
+        let covered = self.inventory.covered_brokers.checked_sub(1);
+        for id in missing(&rows, used.chain(covered.map(|id| id as u16)))? {
+            let name = format!("lost-broker-{id}");
+            let record = (DEFAULT_CLUSTER, &name, BTreeSet::<String>::new());
+            rows.put_record(&id.to_be_bytes(), &record)?;
+            let detail = format!("a broker's name is lost; its figures are under `{name}`");
+            self.lost.push(Finding::new(detail));
+        }
+        Ok(())
+    }
+
+    fn mend_stats(&mut self, change: &WriteTransaction) -> Result<()> {
+        let mut rows = RowsMut::open(change, Table::Stats)?;
+        let readings = change.rows(Table::Readings)?;
+        let families = || self.inventory.series.keys();
+        for id in missing(&rows, families().map(|family| family.stat))? {
+            let mut is_gauge = false;
+            for family in families().filter(|family| family.stat == id) {
+                let [first, last] = [0, u32::MAX].map(|n| family.series(n).to_bytes());
+                is_gauge |= readings.first_key(through(&first, &last))?.is_some();
+            }
+            let name = format!("LOST_STAT_{id}");
+            rows.put_record(&id.to_be_bytes(), &(&name, is_gauge))?;
+            let detail = format!("a stat's name is lost; its figures are under `{name}`");
+            self.lost.push(Finding::new(detail));
+        }
+        Ok(())
+    }
+
+    /// Gives every day that holds data its bounds again, by the zone's present rules.
+    pub(super) fn mend_days(&mut self) -> Result<()> {
+        if !self.has_gap_in(Table::Days) {
+            return Ok(());
+        }
+        let (mut change, before) = self.begin()?;
+        let mut days = BTreeSet::new();
+        for selection in sums::selections(&before.catalog, &self.inventory) {
+            before.scan(Level::Day, Slot::ALL, &selection, |_, day, _| {
+                days.insert(day);
+            })?;
+        }
+        for day in days {
+            change.slot_at(day.start(&before.catalog.calendar))?;
+        }
+        self.rebuilt.push(Finding::new("the bounds of days"));
+        change.commit().map(drop)
+    }
+}
+
+/// The ids that have no row, up to the highest that has one or is `used`.
+fn missing(rows: &RowsMut<'_>, used: impl Iterator<Item = u16>) -> Result<Vec<u16>> {
+    let last = rows.last_key(crate::storage::table::EVERY_KEY)?;
+    let last = last.and_then(|key| key.try_into().ok().map(u16::from_be_bytes));
+    let mut ids = Vec::new();
+    for id in used.chain(last).max().into_iter().flat_map(|last| 0..=last) {
+        if rows.get(&id.to_be_bytes(), |_| Ok(()))?.is_none() {
+            ids.push(id);
+        }
+    }
+    Ok(ids)
+}

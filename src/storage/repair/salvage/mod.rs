@@ -1,0 +1,187 @@
+//! Copies what is readable in a damaged file, and then mends the copy.
+
+mod catalog;
+mod levels;
+mod names;
+mod source;
+
+use std::sync::Arc;
+
+use redb::{Database, ReadTransaction, ReadableDatabase};
+use serde::Serialize;
+
+use self::source::Source;
+use super::backup::copy_table;
+use super::finding::{Finding, Findings};
+use super::inventory::Inventory;
+use super::walk::{self, Gap, unless_damaged};
+use super::{Destination, Meter};
+use crate::error::{Error, Quoted, Result};
+use crate::storage::failure::{guarded, translate};
+use crate::storage::meta::{self, State};
+use crate::storage::table::Table;
+use crate::storage::transaction::{self, Transaction};
+use crate::storage::{Access, Catalog, Snapshot, migrate};
+use crate::time::Zone;
+
+/// What became of a damaged store's contents.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Salvaged {
+    /// The size of the new file.
+    pub bytes: u64,
+    /// What the new store lacks, and how that reads in it.
+    pub lost: Vec<Finding>,
+    /// What was damaged, but could be worked out from the rest.
+    pub rebuilt: Vec<Finding>,
+    /// How many findings the lists leave out; each holds at most 1,000.
+    pub unlisted: u64,
+}
+
+/// The new store while it is mended.
+struct Draft {
+    database: Database,
+    inventory: Inventory,
+    gaps: Vec<Gap>,
+    lost: Findings,
+    rebuilt: Findings,
+}
+
+/// `zone` stands in for the store's, should that be lost.
+pub(crate) fn salvage(
+    access: &Access,
+    zone: Option<&Zone>,
+    to: Destination,
+    meter: &mut Meter<'_>,
+) -> Result<Salvaged> {
+    let mended = guarded(|| {
+        let mut draft = copy_readable(access, &to, meter)?;
+        draft.mend_catalog(zone)?;
+        draft.mend_names()?;
+        draft.mend_levels(meter)?;
+        draft.mend_days()?;
+        draft.note_other_gaps()?;
+        Ok(draft)
+    });
+    let draft = mended.map_err(|error| access.blame(error))?;
+    Ok(Salvaged {
+        bytes: to.publish(draft.database, meter)?,
+        unlisted: draft.lost.unlisted + draft.rebuilt.unlisted,
+        lost: draft.lost.listed,
+        rebuilt: draft.rebuilt.listed,
+    })
+}
+
+fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Result<Draft> {
+    let latest = Source::lock(access.disk())?;
+    for (source, is_latest) in [(latest.clone(), true), (latest.previous(), false)] {
+        let opened = unless_damaged(|| {
+            let database = source.open()?;
+            let transaction = database.begin_read().map_err(translate)?;
+            let strays = walk::stray_tables(&transaction)?;
+            Ok((database, transaction, strays))
+        })?;
+        let Some((_database, transaction, strays)) = opened else {
+            continue;
+        };
+        let version = unless_damaged(|| migrate::version(&transaction, access.steps))?;
+        if version == Some(0) {
+            continue;
+        }
+        let mut draft = Draft {
+            database: to.create()?,
+            inventory: Inventory::default(),
+            gaps: Vec::new(),
+            lost: Findings::default(),
+            rebuilt: Findings::default(),
+        };
+        let steps = version.and_then(|version| access.steps.get(..version));
+        let steps = steps.unwrap_or(access.steps);
+        migrate::run(&draft.database, steps)?;
+        draft.copy(&transaction, to, meter)?;
+        migrate::run(&draft.database, access.steps)?;
+        for name in strays {
+            let detail = format!("the stray table {} was left out", Quoted(&name));
+            draft.lost.push(Finding::new(detail));
+        }
+        if !is_latest {
+            let detail = "the last commit is unreadable, so the one before it was copied";
+            draft.lost.push(Finding::new(detail));
+        }
+        return Ok(draft);
+    }
+    Err(Error::damaged(
+        "the file's list of tables is damaged or cut off, so nothing can be salvaged; restore a backup",
+    ))
+}
+
+impl Draft {
+    fn copy(
+        &mut self,
+        source: &ReadTransaction,
+        to: &Destination,
+        meter: &mut Meter<'_>,
+    ) -> Result<()> {
+        meter.begin("copying", walk::count(source));
+        for &table in Table::ALL {
+            let mut admit = |key: &[u8], payload: &[u8]| {
+                meter.step();
+                self.inventory.admit(table, key, payload)
+            };
+            self.gaps.extend(match table {
+                Table::Quarantine => walk::walk(source, table, |key, row| Ok(admit(key, row)))?,
+                _ => copy_table(source, table, &self.database, to, admit)?,
+            });
+        }
+        self.gaps.append(&mut self.inventory.quarantined);
+        Ok(())
+    }
+
+    fn has_gap_in(&self, table: Table) -> bool {
+        self.gaps.iter().any(|gap| gap.table == table)
+    }
+
+    fn snapshot(&self) -> Result<Snapshot> {
+        let transaction = self.database.begin_read().map_err(translate)?;
+        let state: State = meta::require(&transaction, meta::STATE)?;
+        let migrations: Vec<String> = meta::require(&transaction, meta::MIGRATIONS)?;
+        Ok(Snapshot {
+            catalog: Arc::new(Catalog::load(&transaction, state.catalog_stamp)?),
+            transaction,
+            state,
+            format: migrations.len(),
+        })
+    }
+
+    /// A change, and the store as it was before it.
+    fn begin(&self) -> Result<(Transaction, Snapshot)> {
+        let before = self.snapshot()?;
+        let change = Transaction {
+            raw: transaction::begin(&self.database)?,
+            catalog: Arc::clone(&before.catalog),
+            state: before.state,
+            learnt: Vec::new(),
+            has_set_aside: false.into(),
+        };
+        Ok((change, before))
+    }
+
+    /// Reports the tables that nothing can rebuild.
+    fn note_other_gaps(&mut self) -> Result<()> {
+        let catalog = self.snapshot()?.catalog;
+        for gap in &self.gaps {
+            let consequence = match gap.table {
+                Table::Meta | Table::Brokers | Table::Stats | Table::Days => continue,
+                Table::Names | Table::Keys | Table::Totals => continue,
+                Table::Frames(_) | Table::Tiles(_) => continue,
+                Table::Coverage => "; their time reads as unobserved",
+                Table::Readings => "; those gauges have no last reading until their next",
+                Table::Cursors => "; a repeated request or import may be counted again",
+                _ => "",
+            };
+            let detail = format!("rows of `{}` are lost{consequence}", gap.table.name());
+            self.lost.push(Finding::new(detail).in_gap(&catalog, gap));
+        }
+        Ok(())
+    }
+}

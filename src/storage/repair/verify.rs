@@ -1,0 +1,216 @@
+//! Checks a store without changing it.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::finding::{Finding, Findings};
+use super::inventory::{Inventory, name_row};
+use super::walk::{self, unless_damaged};
+use super::{Meter, pages, sums};
+use crate::error::{ErrorKind, Quoted, Result};
+use crate::storage::failure::guarded;
+use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
+use crate::storage::{Access, Level, Selection, Snapshot};
+
+/// What a check of a store found.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[must_use]
+pub struct Verification {
+    /// The rows that passed their checksum.
+    pub rows: u64,
+    /// The first 1,000 damaged parts.
+    pub damage: Vec<Finding>,
+    /// How many more there are.
+    pub unlisted: u64,
+}
+
+impl Verification {
+    /// Whether nothing is damaged.
+    pub fn is_sound(&self) -> bool {
+        self.damage.is_empty()
+    }
+}
+
+pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verification> {
+    let mut found = Verification::default();
+    let outcome = access.read(|snapshot| {
+        found = snapshot.verify(meter)?;
+        Ok(())
+    });
+    // A damaged row fails its page's checksum too, which would tell nothing more.
+    let outcome = outcome.and_then(|()| {
+        if !found.is_sound() {
+            return Ok(());
+        }
+        meter.begin("checking pages", 0);
+        pages::check(access.disk()).map_err(|error| access.blame(error))
+    });
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Damaged => found.damage.push(Finding::new(error)),
+        outcome => outcome?,
+    }
+    Ok(found)
+}
+
+impl Snapshot {
+    /// Checks every row, the names, and that the levels add up.
+    pub(crate) fn verify(&self, meter: &mut Meter<'_>) -> Result<Verification> {
+        let mut check = Check {
+            snapshot: self,
+            inventory: Inventory::default(),
+            findings: Findings::default(),
+            rows: 0,
+        };
+        check.rows(meter)?;
+        let are_rows_sound = check.findings.listed.is_empty();
+        let outcomes = [
+            guarded(|| check.names()),
+            guarded(|| check.coverage()),
+            guarded(|| check.levels(meter, are_rows_sound)),
+        ];
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            match error.kind() {
+                ErrorKind::Damaged if are_rows_sound => check.findings.push(Finding::new(error)),
+                ErrorKind::Damaged => {}
+                _ => return Err(error),
+            }
+        }
+        Ok(Verification {
+            rows: check.rows,
+            damage: check.findings.listed,
+            unlisted: check.findings.unlisted,
+        })
+    }
+}
+
+struct Check<'a> {
+    snapshot: &'a Snapshot,
+    inventory: Inventory,
+    findings: Findings,
+    rows: u64,
+}
+
+impl Check<'_> {
+    fn rows(&mut self, meter: &mut Meter<'_>) -> Result<()> {
+        let (transaction, catalog) = (&self.snapshot.transaction, &self.snapshot.catalog);
+        for name in walk::stray_tables(transaction)? {
+            let detail = format!("the table {} does not belong in a store", Quoted(&name));
+            self.findings.push(Finding::new(detail));
+        }
+        meter.begin("checking rows", walk::count(transaction));
+        for &table in Table::ALL {
+            let gaps = walk::walk(transaction, table, |key, payload| {
+                self.rows += 1;
+                meter.step();
+                Ok(self.inventory.admit(table, key, payload))
+            })?;
+            for gap in gaps {
+                let detail = format!("unreadable rows in `{}`", table.name());
+                let finding = Finding::new(detail).in_gap(catalog, &gap);
+                self.findings.push(finding);
+            }
+        }
+        for gap in &self.inventory.quarantined {
+            let detail = format!("a damaged row of `{}` is quarantined", gap.table.name());
+            let finding = Finding::new(detail).in_gap(catalog, gap);
+            self.findings.push(finding);
+        }
+        Ok(())
+    }
+
+    /// Every series that a row speaks of has one key, and that key leads back to it.
+    fn names(&mut self) -> Result<()> {
+        let (transaction, catalog) = (&self.snapshot.transaction, &self.snapshot.catalog);
+        let keys = transaction.rows(Table::Keys)?;
+        let names = transaction.rows(Table::Names)?;
+        let mut unmatched = self.inventory.series.clone();
+        let mut wrong = BTreeSet::new();
+        names.scan(EVERY_KEY, |row, payload| {
+            let (id, key) = name_row(row, payload).ok_or_else(|| names.damaged(row))?;
+            if keys.get(&id.to_bytes(), |held| Ok(held == key.as_bytes()))? == Some(true) {
+                let left = unmatched.entry(id.family()).or_default();
+                *left = left.saturating_sub(1);
+            } else {
+                wrong.insert(id.family());
+            }
+            CONTINUE
+        })?;
+        for (family, left) in unmatched {
+            let is_known = usize::from(family.broker) < catalog.brokers.len()
+                && usize::from(family.stat) < catalog.stats.len();
+            if left > 0 || !is_known || wrong.contains(&family) {
+                let finding = Finding::new("series and their names do not match");
+                self.findings.push(finding.of(catalog, family));
+            }
+        }
+        let held: u64 = self.inventory.series.values().map(|n| u64::from(*n)).sum();
+        let counted = self.snapshot.state.series;
+        if held != counted {
+            let detail = format!("the store counts {counted} series, but holds {held}");
+            self.findings.push(Finding::new(detail));
+        }
+        Ok(())
+    }
+
+    fn coverage(&mut self) -> Result<()> {
+        let brokers = &self.snapshot.catalog.brokers;
+        if self.inventory.covered_brokers > brokers.len() {
+            let detail = "`coverage` speaks of a broker that has no name";
+            self.findings.push(Finding::new(detail));
+        }
+        let lanes = |id| self.snapshot.lanes(id).map(drop);
+        brokers.iter().try_for_each(|broker| lanes(broker.id))
+    }
+
+    fn levels(&mut self, meter: &mut Meter<'_>, are_rows_sound: bool) -> Result<()> {
+        let (snapshot, catalog) = (self.snapshot, &self.snapshot.catalog);
+        let selections = sums::selections(catalog, &self.inventory);
+        let mut periods = Vec::new();
+        for pair in sums::PAIRS {
+            let own = sums::periods(snapshot, pair)?;
+            periods.extend(own.into_iter().map(|period| (pair, period)));
+        }
+        let steps = selections.len() * (periods.len() + 1);
+        meter.begin("adding up", steps as u64);
+        let have_days_expired = catalog.dropped(Level::Day).iter().next().is_some();
+        // Rows that cannot be read have been reported already.
+        let unreadable = |selection: &Selection| {
+            let finding = Finding::new("rows that are sound cannot be looked up");
+            are_rows_sound.then(|| finding.of(catalog, selection.family))
+        };
+        for selection in &selections {
+            let mut found = Vec::new();
+            for (pair @ (finer, coarser), period) in &periods {
+                match unless_damaged(|| sums::differences(snapshot, *pair, period, selection))? {
+                    None => found.extend(unreadable(selection)),
+                    Some(differences) => {
+                        let detail = format!("they differ from their {}", finer.plural());
+                        let slots: BTreeSet<_> = differences.keys().map(|at| at.1).collect();
+                        found.extend(slots.into_iter().map(|slot| {
+                            let finding = Finding::new(&detail).of(catalog, selection.family);
+                            finding.during(catalog, *coarser, &(slot..slot.after(*coarser)))
+                        }));
+                    }
+                }
+                found.drain(..).for_each(|one| self.findings.push(one));
+                meter.step();
+            }
+            match unless_damaged(|| sums::lifetime_differences(snapshot, selection))? {
+                None => found.extend(unreadable(selection)),
+                Some(differences) => {
+                    let is_wrong =
+                        |sides: &sums::Sides| sides.coarser_lacks() || !have_days_expired;
+                    if differences.values().any(is_wrong) {
+                        let finding = Finding::new("lifetime totals differ from their days");
+                        found.push(finding.of(catalog, selection.family));
+                    }
+                }
+            }
+            found.into_iter().for_each(|one| self.findings.push(one));
+            meter.step();
+        }
+        Ok(())
+    }
+}
