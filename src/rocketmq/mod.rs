@@ -2,3 +2,5 @@
 
 #[cfg(feature = "cli")]
 pub(crate) mod stats_log;
+#[cfg(feature = "remoting")]
+pub(crate) mod wire;

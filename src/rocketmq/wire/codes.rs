@@ -1,0 +1,19 @@
+//! The numbers in a frame's `code`, under RocketMQ's names.
+
+pub(crate) mod request {
+    pub const GET_BROKER_RUNTIME_INFO: i32 = 28;
+    pub const GET_ROUTEINFO_BY_TOPIC: i32 = 105;
+    pub const GET_BROKER_CLUSTER_INFO: i32 = 106;
+    pub const GET_ALL_TOPIC_LIST_FROM_NAMESERVER: i32 = 206;
+    pub const QUERY_TOPIC_CONSUME_BY_WHO: i32 = 300;
+    pub const VIEW_BROKER_STATS_DATA: i32 = 315;
+}
+
+pub(crate) mod reply {
+    pub const SUCCESS: i32 = 0;
+    /// Also a missing stats key, and a refusal by ACL 1.0.
+    pub const SYSTEM_ERROR: i32 = 1;
+    pub const REQUEST_CODE_NOT_SUPPORTED: i32 = 3;
+    pub const NO_PERMISSION: i32 = 16;
+    pub const TOPIC_NOT_EXIST: i32 = 17;
+}

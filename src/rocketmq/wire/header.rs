@@ -1,0 +1,153 @@
+//! The two encodings of a frame's header.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use super::{Encoding, Frame, malformed};
+use crate::error::{Quoted, Result};
+
+const LANGUAGE_NAME: &str = "RUST";
+const LANGUAGE_NUMBER: u8 = 12;
+
+#[derive(Deserialize)]
+struct JsonHeader<'a> {
+    code: i32,
+    #[serde(default)]
+    opaque: i32,
+    #[serde(default)]
+    flag: i32,
+    #[serde(default)]
+    version: i32,
+    remark: Option<String>,
+    #[serde(rename = "extFields", borrow)]
+    fields: Option<BTreeMap<String, Option<&'a RawValue>>>,
+}
+
+pub(super) fn read_json(bytes: &[u8]) -> Result<Frame> {
+    // The parser's message can repeat the sender's text.
+    let unreadable = |cause: serde_json::Error| {
+        malformed(format_args!("its header: {}", Quoted(&cause.to_string())))
+    };
+    let header: JsonHeader<'_> = serde_json::from_slice(bytes).map_err(unreadable)?;
+    let mut fields = BTreeMap::new();
+    for (name, value) in header.fields.into_iter().flatten() {
+        // Java takes a number or a boolean for its text, and a null for no field.
+        let text = match value.map(RawValue::get) {
+            Some(text) if text.starts_with('"') => {
+                serde_json::from_str(text).map_err(unreadable)?
+            }
+            Some(text) => text.to_owned(),
+            None => continue,
+        };
+        fields.insert(name, text);
+    }
+    Ok(Frame {
+        encoding: Encoding::Json,
+        code: header.code,
+        opaque: header.opaque,
+        flag: header.flag,
+        version: header.version,
+        remark: header.remark.unwrap_or_default(),
+        fields,
+        body: Vec::new(),
+    })
+}
+
+pub(super) fn write_json(frame: &Frame) -> Option<Vec<u8>> {
+    let mut header = json!({
+        "code": frame.code,
+        "flag": frame.flag,
+        "language": LANGUAGE_NAME,
+        "opaque": frame.opaque,
+        "serializeTypeCurrentRPC": "JSON",
+        "version": frame.version,
+    });
+    let members = header.as_object_mut()?;
+    if !frame.remark.is_empty() {
+        members.insert("remark".to_owned(), json!(frame.remark));
+    }
+    if !frame.fields.is_empty() {
+        members.insert("extFields".to_owned(), json!(frame.fields));
+    }
+    serde_json::to_vec(&header).ok()
+}
+
+pub(super) fn read_binary(bytes: &[u8]) -> Result<Frame> {
+    Unread(bytes)
+        .header()
+        .ok_or_else(|| malformed("its binary header is cut short or is not UTF-8"))
+}
+
+struct Unread<'a>(&'a [u8]);
+
+impl<'a> Unread<'a> {
+    fn header(mut self) -> Option<Frame> {
+        let code = i16::from_be_bytes(self.array()?).into();
+        let [_language] = self.array()?;
+        let version = i16::from_be_bytes(self.array()?).into();
+        let opaque = i32::from_be_bytes(self.array()?);
+        let flag = i32::from_be_bytes(self.array()?);
+        let remark = text(self.long()?)?;
+        let mut pairs = Unread(self.long()?);
+        let mut fields = BTreeMap::new();
+        while !pairs.0.is_empty() {
+            fields.insert(text(pairs.short()?)?, text(pairs.long()?)?);
+        }
+        Some(Frame {
+            encoding: Encoding::Binary,
+            code,
+            opaque,
+            flag,
+            version,
+            remark,
+            fields,
+            body: Vec::new(),
+        })
+    }
+
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+
+    /// Bytes that follow their 16-bit length.
+    fn short(&mut self) -> Option<&'a [u8]> {
+        let length = usize::try_from(i16::from_be_bytes(self.array()?)).ok()?;
+        self.0.split_off(..length)
+    }
+
+    /// Bytes that follow their 32-bit length.
+    fn long(&mut self) -> Option<&'a [u8]> {
+        let length = usize::try_from(i32::from_be_bytes(self.array()?)).ok()?;
+        self.0.split_off(..length)
+    }
+}
+
+fn text(bytes: &[u8]) -> Option<String> {
+    str::from_utf8(bytes).ok().map(str::to_owned)
+}
+
+pub(super) fn write_binary(frame: &Frame) -> Option<Vec<u8>> {
+    fn long(output: &mut Vec<u8>, bytes: &[u8]) -> Option<()> {
+        output.extend(i32::try_from(bytes.len()).ok()?.to_be_bytes());
+        output.extend(bytes);
+        Some(())
+    }
+    let mut pairs = Vec::new();
+    for (name, value) in &frame.fields {
+        pairs.extend(i16::try_from(name.len()).ok()?.to_be_bytes());
+        pairs.extend(name.as_bytes());
+        long(&mut pairs, value.as_bytes())?;
+    }
+    let mut header = Vec::new();
+    header.extend(i16::try_from(frame.code).ok()?.to_be_bytes());
+    header.push(LANGUAGE_NUMBER);
+    header.extend(i16::try_from(frame.version).ok()?.to_be_bytes());
+    header.extend(frame.opaque.to_be_bytes());
+    header.extend(frame.flag.to_be_bytes());
+    long(&mut header, frame.remark.as_bytes())?;
+    long(&mut header, &pairs)?;
+    Some(header)
+}

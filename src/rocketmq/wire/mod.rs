@@ -1,0 +1,22 @@
+//! RocketMQ's remoting protocol, for clients and servers alike.
+
+pub(crate) mod codes;
+pub(crate) mod fastjson;
+mod frame;
+mod header;
+mod signature;
+#[cfg(feature = "cli")]
+mod stream;
+#[cfg(test)]
+mod tests;
+
+pub(crate) use frame::{Encoding, Frame};
+pub(crate) use signature::Credentials;
+#[cfg(feature = "cli")]
+pub(crate) use stream::read_frame;
+
+use crate::error::Error;
+
+fn malformed(cause: impl std::fmt::Display) -> Error {
+    Error::invalid(format!("not a RocketMQ frame: {cause}"))
+}
