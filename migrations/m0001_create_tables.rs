@@ -13,6 +13,8 @@ const TABLES: &[&str] = &[
     "keys",
     "coverage",
     "cursors",
+    "nodes",
+    "runtime",
     "totals",
     "imported",
     "readings",

@@ -58,11 +58,11 @@ mod time;
 pub use cli::main as run_program;
 pub use error::{Error, ErrorKind, Result};
 pub use maintenance::{Compacted, Maintenance};
-pub use model::{Kind, Topics};
+pub use model::{Kind, NodeState, Role, Topics};
 pub use query::{
     Baseline, Baselines, BrokerInfo, Coverage, Daily, DayTotals, Figure, History, HistoryPoint,
-    Info, Query, Reader, Report, ReportRow, SeriesInfo, SeriesPage, Sort, StatInfo, Step, Top,
-    TopKey, Window, Windows,
+    Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime, SeriesInfo, SeriesPage, Sort,
+    StatInfo, Step, Top, TopKey, Window, Windows,
 };
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{Broker, BrokerOptions, Builder, Group, Health, Status, Store, Topic};

@@ -55,6 +55,10 @@ pub(super) async fn brokers(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Brokers, query).await
 }
 
+pub(super) async fn runtime(State(context): Shared, query: RawQuery) -> Reply {
+    answer(&context, Question::Runtime, query).await
+}
+
 async fn answer(context: &Context, question: Question, RawQuery(query): RawQuery) -> Reply {
     let asked = Parameters::parse(question, query.as_deref().unwrap_or(""))?;
     let (capacity, reader, format) = (&context.capacity, context.engine.reader(), asked.format);

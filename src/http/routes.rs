@@ -26,6 +26,7 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/api/v1/stats", get(reads::stats))
         .route("/api/v1/series", get(reads::series))
         .route("/api/v1/brokers", get(reads::brokers))
+        .route("/api/v1/runtime", get(reads::runtime))
         .route("/api/v1/events", post(events::post))
         .route("/health", get(health))
         .route("/live", get(live))
@@ -61,7 +62,7 @@ async fn unknown_route(uri: Uri) -> Failure {
         Code::NotFound,
         format!(
             "there is no route {path}; /api/v1/ has baselines, daily, history, top, report, \
-             windows, stats, series, brokers and events"
+             windows, stats, series, brokers, runtime and events"
         ),
     )
 }

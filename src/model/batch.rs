@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{BrokerName, Kind, Lane, Point, Ranges, Reading, Series};
+use super::{BrokerName, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series};
 use crate::time::{MAX_UNIX, MIN_UNIX};
 
 /// Whether counts are news. Exported counters leave out what was loaded from the past, so that
@@ -47,6 +47,10 @@ pub(crate) struct Batch {
     pub brokers: BTreeMap<BrokerName, BTreeSet<String>>,
     /// Positions to store, or with `None` to delete.
     pub cursors: BTreeMap<CursorKey, Option<Vec<u8>>>,
+    /// What is known of each node, by broker and broker id. It replaces what is stored.
+    pub nodes: BTreeMap<(BrokerName, u64), Node>,
+    /// Each node's last runtime table, likewise.
+    pub runtimes: BTreeMap<(BrokerName, u64), RuntimeTable>,
     /// The origin of the entries that are added from now on.
     pub origin: Origin,
     /// How long `entries` and `readings` were together when last consolidated.
@@ -81,18 +85,24 @@ impl Batch {
 
     /// Whether there is more than coverage, which alone is not worth a commit a second.
     pub fn has_data(&self) -> bool {
-        !(self.entries.is_empty() && self.brokers.is_empty() && self.cursors.is_empty())
+        !(self.entries.is_empty()
+            && self.brokers.is_empty()
+            && self.cursors.is_empty()
+            && self.nodes.is_empty()
+            && self.runtimes.is_empty())
     }
 
     pub fn is_empty(&self) -> bool {
         !self.has_data() && self.spans.is_empty()
     }
 
-    /// Takes in `later`, whose cursors win.
+    /// Takes in `later`, whose cursors, nodes and runtime tables win.
     pub fn append(&mut self, mut later: Self) {
         self.entries.append(&mut later.entries);
         self.readings.append(&mut later.readings);
         self.cursors.append(&mut later.cursors);
+        self.nodes.append(&mut later.nodes);
+        self.runtimes.append(&mut later.runtimes);
         for (lane, seconds) in later.spans {
             self.spans.entry(lane).or_default().extend(seconds.iter());
         }

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use serde::Serialize;
 
+use super::scope::Scope;
 use super::{Query, Question, Reader};
 use crate::error::{Error, Result};
 use crate::model::stats::{GET, PUT};
@@ -105,6 +106,17 @@ fn baselines(catalog: &Catalog, [put, get]: &[Account; 2], date: Date) -> Baseli
     }
 }
 
+/// The baselines of the brokers in scope.
+pub(super) fn of_scope(scope: &Scope<'_>, date: Date) -> Result<Baselines> {
+    let mut accounts: [Account; 2] = Default::default();
+    for broker in &scope.brokers {
+        for (account, stat) in accounts.iter_mut().zip(COUNTED) {
+            account.load(scope.snapshot, broker.name(), stat, date.add_days(-1))?;
+        }
+    }
+    Ok(baselines(scope.catalog(), &accounts, date))
+}
+
 impl Reader {
     /// The baselines for `date` (default: today).
     pub fn baselines(&self, query: &Query) -> Result<Baselines> {
@@ -126,13 +138,7 @@ impl Reader {
                     "the daily totals around {date} have expired; ask for a later date"
                 )));
             }
-            let mut accounts: [Account; 2] = Default::default();
-            for broker in &scope.brokers {
-                for (account, stat) in accounts.iter_mut().zip(COUNTED) {
-                    account.load(scope.snapshot, broker.name(), stat, since)?;
-                }
-            }
-            Ok(baselines(scope.catalog(), &accounts, date))
+            of_scope(scope, date)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! What a store holds: its stats, series and brokers.
+//! What a store holds: its stats and series.
 
 use std::collections::BTreeMap;
 use std::ops::{Bound, ControlFlow};
@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::coverage::{Spans, hull};
+use super::coverage::Spans;
 use super::scope::{Part, Scope};
 use super::{Figure, Query, Question, Reader};
 use crate::error::Result;
@@ -72,20 +72,6 @@ impl Serialize for SeriesInfo {
         }
         fields.end()
     }
-}
-
-/// A broker that the store knows.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct BrokerInfo {
-    /// Its name.
-    pub name: String,
-    /// Its cluster.
-    pub cluster: String,
-    /// The start of the first time that was observed or estimated.
-    pub first_seen: Option<Timestamp>,
-    /// The end of the last.
-    pub last_seen: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy)]
@@ -173,30 +159,6 @@ impl Reader {
                 next,
                 kind: target.kind,
             })
-        })
-    }
-
-    /// The brokers, by cluster and name.
-    pub fn brokers(&self, query: &Query) -> Result<Vec<BrokerInfo>> {
-        self.answer(Question::Brokers, query, |scope| {
-            let mut brokers = Vec::new();
-            for broker in &scope.brokers {
-                let seen = hull(
-                    scope
-                        .snapshot
-                        .lanes(broker.id)?
-                        .into_iter()
-                        .map(|(_, extent)| extent),
-                );
-                brokers.push(BrokerInfo {
-                    name: broker.name().name().to_owned(),
-                    cluster: broker.name().cluster().to_owned(),
-                    first_seen: seen.as_ref().map(|seen| scope.timestamp(seen.start)),
-                    last_seen: seen.map(|seen| scope.timestamp(seen.end)),
-                });
-            }
-            brokers.sort_by(|a, b| (&a.cluster, &a.name).cmp(&(&b.cluster, &b.name)));
-            Ok(brokers)
         })
     }
 }

@@ -1,6 +1,7 @@
 //! The [`Reader`] and its answers: one file for each kind of question.
 
 mod baselines;
+mod brokers;
 mod coverage;
 mod daily;
 mod figure;
@@ -11,22 +12,25 @@ mod listing;
 mod params;
 mod reader;
 mod report;
+mod runtime;
 mod scope;
 mod top;
 mod windows;
 
 pub(crate) use baselines::Ledger;
 pub use baselines::{Baseline, Baselines};
+pub use brokers::{BrokerInfo, NodeInfo};
 pub use coverage::Coverage;
 pub use daily::{Daily, DayTotals};
 pub use figure::Figure;
 pub use history::{History, HistoryPoint};
 pub use info::Info;
-pub use listing::{BrokerInfo, SeriesInfo, SeriesPage, StatInfo};
+pub use listing::{SeriesInfo, SeriesPage, StatInfo};
 pub(crate) use params::Question;
 pub use params::{Query, Sort, Step};
 pub(crate) use reader::LiveWindows;
 pub use reader::Reader;
 pub use report::{Report, ReportRow};
+pub use runtime::Runtime;
 pub use top::{Top, TopKey};
 pub use windows::{Window, Windows};

@@ -57,6 +57,7 @@ pub enum Sort {
 pub struct Query {
     pub(super) cluster: Option<String>,
     pub(super) broker: Option<String>,
+    pub(super) broker_id: Option<u64>,
     pub(super) key: Option<String>,
     pub(super) from: Option<When>,
     pub(super) to: Option<When>,
@@ -92,6 +93,8 @@ setters! {
     cluster: impl Into<String> => into;
     /// Only this broker. Without it, brokers are added together.
     broker: impl Into<String> => into;
+    /// The node whose runtime table is wanted; 0 is the master.
+    broker_id: u64;
     /// Only this key. Without it, keys are added together.
     key: impl Into<String> => into;
     /// The start of the range.
@@ -136,6 +139,7 @@ impl Query {
         Ok(match name {
             "cluster" => self.cluster(text),
             "broker" => self.broker(text),
+            "broker_id" => self.broker_id(text.trim().parse().map_err(|_| bad_broker_id(text))?),
             "key" => self.key(text),
             "prefix" => self.prefix(text),
             "after" => self.after(text),
@@ -199,6 +203,13 @@ fn bad_limit(text: &str) -> Error {
     ))
 }
 
+fn bad_broker_id(text: &str) -> Error {
+    Error::invalid(format!(
+        "{} is not a broker id; use 0 for the master, or a slave's number",
+        Quoted(text)
+    ))
+}
+
 fn bad_comparison(text: &str) -> Error {
     Error::invalid(format!(
         "{} is not a number of days from 1d to {LONGEST_COMPARISON}d, such as 1d or 7d",
@@ -232,6 +243,7 @@ pub(crate) enum Question {
     Stats,
     Series,
     Brokers,
+    Runtime,
 }
 
 impl Question {
@@ -259,6 +271,7 @@ impl Question {
             Self::Stats => ("stats", &[]),
             Self::Series => ("series", &["prefix", "limit", "after", "topics"]),
             Self::Brokers => ("brokers", &[]),
+            Self::Runtime => ("runtime", &["broker_id"]),
         }
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::scope::Scope;
 use super::{Query, Question};
 use crate::error::Result;
-use crate::model::{BrokerName, MinuteWindow};
+use crate::model::{BrokerName, MinuteWindow, RuntimeTable};
 use crate::storage::{Access, FileDisk};
 use crate::time::Clock;
 
@@ -32,7 +32,7 @@ pub struct Reader {
     pub(super) live: Option<Arc<dyn LiveWindows>>,
 }
 
-/// The minute windows that a writer in this process holds in memory.
+/// The minute windows and runtime tables that a writer in this process holds in memory.
 pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
     /// `None` once the store is closed. A series without recent records has an idle window.
     fn minute(
@@ -42,6 +42,9 @@ pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
         key: &str,
         now_ms: i64,
     ) -> Option<MinuteWindow>;
+
+    /// `None` once the store is closed, and for a broker that does not record into it.
+    fn runtime(&self, broker: &BrokerName) -> Option<RuntimeTable>;
 }
 
 impl Reader {

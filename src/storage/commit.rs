@@ -140,6 +140,7 @@ impl<'t> Commit<'t> {
                 .iter()
                 .try_for_each(|seconds| coverage::add(&mut rows, lane, seconds))?;
         }
+        self.transaction.put_nodes(batch)?;
         if !batch.cursors.is_empty() {
             let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;
             for (cursor, value) in &batch.cursors {

@@ -19,6 +19,7 @@ mod migrate;
 #[path = "../../migrations/mod.rs"]
 mod migrations;
 mod names;
+mod nodes;
 mod overlay;
 mod quarantine;
 mod receipts;

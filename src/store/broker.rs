@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::Engine;
+use super::runtime::LiveRuntime;
 use crate::model::names::DEFAULT_CLUSTER;
 use crate::query::{Baselines, Window};
 use crate::record::{Prehashed, Recorder, Row, Shape, Tally};
@@ -51,13 +52,19 @@ impl BrokerOptions {
 /// [`Health`](crate::Health) says how often.
 #[derive(Clone, Debug)]
 pub struct Broker {
-    engine: Arc<Engine>,
-    recorder: Arc<Recorder>,
+    pub(super) engine: Arc<Engine>,
+    pub(super) recorder: Arc<Recorder>,
+    pub(super) runtime: Arc<LiveRuntime>,
 }
 
 impl Broker {
     pub(super) fn new(engine: Arc<Engine>, recorder: Arc<Recorder>) -> Self {
-        Self { engine, recorder }
+        let runtime = engine.runtimes.of(&recorder.broker, &engine.clock);
+        Self {
+            engine,
+            recorder,
+            runtime,
+        }
     }
 
     /// Counts one send to `topic`: in `TOPIC_PUT_NUMS`, `TOPIC_PUT_SIZE`, `BROKER_PUT_NUMS` and,

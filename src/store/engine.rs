@@ -10,9 +10,10 @@ use parking_lot::{Mutex, RwLock};
 use super::Builder;
 use super::health::Vitals;
 use super::inbox::Inbox;
+use super::runtime::Runtimes;
 use super::sampler::{Drain, Sampler};
 use crate::error::{Error, Result};
-use crate::model::{Batch, BrokerName, Kind, MinuteWindow, SystemTopics, limits};
+use crate::model::{Batch, BrokerName, Kind, MinuteWindow, RuntimeTable, SystemTopics, limits};
 use crate::query::{Ledger, LiveWindows, Reader};
 use crate::record::{Recorder, Registry};
 use crate::storage::{Access, Catalog, Patience, Submission, Verdict, Writer};
@@ -30,6 +31,7 @@ pub(crate) struct Engine {
     /// Every broker that is stored or in use.
     pub(super) recorders: RwLock<BTreeMap<BrokerName, Arc<Recorder>>>,
     pub(super) sampler: Mutex<Sampler>,
+    pub(super) runtimes: Runtimes,
     pub(super) inbox: Inbox,
     pub(super) ledger: RwLock<Ledger>,
     pub(super) vitals: Mutex<Vitals>,
@@ -68,6 +70,7 @@ impl Engine {
             Self {
                 boot_ms: clock.now_ms(),
                 sampler: Mutex::new(Sampler::new(&clock, builder.flush_interval)),
+                runtimes: Runtimes::default(),
                 inbox: Inbox::new(builder.max_pending),
                 vitals: Mutex::new(Vitals::new(writer, access.disk())),
                 on_clock_move: Arc::new(move || {
@@ -180,6 +183,12 @@ pub(super) fn too_many_brokers() -> Error {
 }
 
 impl LiveWindows for Engine {
+    fn runtime(&self, broker: &BrokerName) -> Option<RuntimeTable> {
+        self.runtimes
+            .table(broker, &self.clock)
+            .filter(|_| !self.registry.is_closed())
+    }
+
     fn minute(
         &self,
         broker: &BrokerName,

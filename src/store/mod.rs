@@ -14,6 +14,7 @@ mod fault_tests;
 mod handle;
 mod health;
 mod inbox;
+mod runtime;
 mod sampler;
 #[cfg(test)]
 mod tests;

@@ -6,7 +6,7 @@ use clap::{Arg, ArgMatches, Command, FromArgMatches, Subcommand, ValueEnum};
 use crate::error::{Error, Result};
 use crate::query::{Query, Question};
 
-const COMMANDS: [(Question, &str); 9] = [
+const COMMANDS: [(Question, &str); 10] = [
     (
         Question::Baselines,
         "Show yesterday's and today's totals, and the lifetime total",
@@ -28,6 +28,7 @@ const COMMANDS: [(Question, &str); 9] = [
         "List the keys of a stat, with their lifetime totals",
     ),
     (Question::Brokers, "List the brokers"),
+    (Question::Runtime, "Show a broker's runtime table"),
 ];
 
 const TIMES: &str = "A TIME is RFC 3339, '2026-03-08 09:30' in the store's zone, a date, a month, Unix \
@@ -55,9 +56,9 @@ impl Arguments {
     pub(super) fn query(&self) -> Result<Query> {
         let set = |query: Query, (name, text): &(&str, String)| {
             // The message starts with the parameter's name, which here is a flag.
-            query
-                .set(self.question, name, text)
-                .map_err(|error| Error::invalid(format!("--{error}")))
+            query.set(self.question, name, text).map_err(|error| {
+                Error::invalid(format!("--{error}").replacen("--broker_id", "--broker-id", 1))
+            })
         };
         self.parameters.iter().try_fold(Query::new(), set)
     }
@@ -69,7 +70,7 @@ fn command(question: Question, about: &'static str) -> Command {
     let stat = stat.help("A stat, such as TOPIC_PUT_NUMS; `brokerstats stats` lists them");
     let key = Arg::new("key").value_name("KEY");
     let positional = match question {
-        Baselines | Daily | Stats | Brokers => vec![],
+        Baselines | Daily | Stats | Brokers | Runtime => vec![],
         Top | Report | Series => vec![stat],
         History => vec![
             stat,
@@ -138,12 +139,21 @@ fn flag(question: Question, name: &'static str) -> Arg {
             "Only keys that sort after this, to get the next page",
         ),
         ("cluster", _) => ("NAME", "Only the brokers of this cluster"),
+        ("broker_id", _) => (
+            "N",
+            "The node: 0 for the master, or a slave's id [default: the lowest]",
+        ),
+        ("broker", Runtime) => ("NAME", "The broker, if there are several"),
         ("broker", _) => ("NAME", "Only this broker [default: all, added together]"),
         _ => ("VALUE", "As the route's parameter of this name"),
     };
     let may_start_with_hyphen = ["TIME", "TEXT", "KEY"].contains(&value);
     Arg::new(name)
-        .long(name)
+        .long(if name == "broker_id" {
+            "broker-id"
+        } else {
+            name
+        })
         .value_name(value)
         .help(help)
         .allow_hyphen_values(may_start_with_hyphen)

@@ -8,7 +8,7 @@ use crate::cli::terminal::Output;
 use crate::cli::text::{self, grouped};
 use crate::error::Result;
 use crate::model::Kind;
-use crate::query::{BrokerInfo, Report, SeriesPage, StatInfo};
+use crate::query::{BrokerInfo, NodeInfo, Report, Runtime, SeriesPage, StatInfo};
 use crate::time::Timestamp;
 
 /// A report has no limit on its length, so it is aligned this many rows at a time.
@@ -87,19 +87,65 @@ pub(super) fn brokers(brokers: &[BrokerInfo], output: &mut Output) -> Result<()>
     if brokers.is_empty() {
         return output.line("No brokers have been recorded.");
     }
-    let mut table = Table::new([
+    let mut columns = vec![
         Left("CLUSTER"),
         Left("BROKER"),
         Left("FIRST SEEN"),
         Left("LAST SEEN"),
-    ]);
-    for broker in brokers {
-        table.row([
-            &broker.cluster,
-            &broker.name,
-            &or_never(broker.first_seen),
-            &or_never(broker.last_seen),
+    ];
+    if brokers.iter().any(|broker| !broker.nodes.is_empty()) {
+        columns.extend([
+            Right("ID"),
+            Left("ROLE"),
+            Left("ADDRESS"),
+            Left("VERSION"),
+            Left("LAST POLL"),
+            Right("RESTARTS"),
+            Left("STATE"),
         ]);
+    }
+    let mut table = Table::new(columns);
+    for broker in brokers {
+        for node in broker.rows() {
+            let own = [
+                broker.cluster.clone(),
+                broker.name.clone(),
+                or_never(broker.first_seen),
+                or_never(broker.last_seen),
+            ];
+            table.row(own.into_iter().chain(node.into_iter().flat_map(node_cells)));
+        }
+    }
+    table.write(output)
+}
+
+fn node_cells(node: &NodeInfo) -> [String; 7] {
+    [
+        node.broker_id.to_string(),
+        node.role.to_string(),
+        node.address.clone(),
+        node.version.clone().unwrap_or_default(),
+        or_never(node.last_poll),
+        grouped(node.restarts),
+        match &node.reason {
+            Some(reason) => format!("{}: {reason}", node.state),
+            None => node.state.to_string(),
+        },
+    ]
+}
+
+pub(super) fn runtime(runtime: &Runtime, output: &mut Output) -> Result<()> {
+    output.line(&match runtime.at {
+        Some(at) => format!(
+            "Broker id {}, as of {}",
+            runtime.broker_id,
+            text::second(at)
+        ),
+        None => "No runtime table has been stored; these are the daily totals.".to_owned(),
+    })?;
+    let mut table = Table::new([Left("KEY"), Left("VALUE")]);
+    for (key, value) in &runtime.table {
+        table.row([key, value]);
     }
     table.write(output)
 }

@@ -59,6 +59,7 @@ fn write_table(answer: Answer, subject: &str, marks: Marks, output: &mut Output)
         Answer::Stats(stats) => listings::stats(&stats, output),
         Answer::Series(page) => listings::series(&page, output),
         Answer::Brokers(brokers) => listings::brokers(&brokers, output),
+        Answer::Runtime(runtime) => listings::runtime(&runtime, output),
     }
 }
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::query::{
-    Baselines, BrokerInfo, Daily, History, Query, Question, Reader, Report, SeriesPage, StatInfo,
-    Top, Windows,
+    Baselines, BrokerInfo, Daily, History, Query, Question, Reader, Report, Runtime, SeriesPage,
+    StatInfo, Top, Windows,
 };
 
 /// A report is cut into chunks of about this size.
@@ -37,6 +37,7 @@ pub(crate) enum Answer {
     Stats(Vec<StatInfo>),
     Series(SeriesPage),
     Brokers(Vec<BrokerInfo>),
+    Runtime(Runtime),
 }
 
 /// Which side failed while an answer was being written.
@@ -78,6 +79,7 @@ pub(crate) fn ask(
         Question::Stats => Answer::Stats(reader.stats(query)?),
         Question::Series => Answer::Series(reader.series(stat()?, query)?),
         Question::Brokers => Answer::Brokers(reader.brokers(query)?),
+        Question::Runtime => Answer::Runtime(reader.runtime(query)?),
     })
 }
 
@@ -133,6 +135,7 @@ impl Answer {
             Self::History(history) => json(history, out),
             Self::Top(top) => json(top, out),
             Self::Windows(windows) => json(windows, out),
+            Self::Runtime(runtime) => json(runtime, out),
             Self::Series(page) => json(page, out),
             Self::Stats(stats) => json(&Listing::Stats(stats), out),
             Self::Brokers(brokers) => json(&Listing::Brokers(brokers), out),

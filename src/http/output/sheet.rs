@@ -4,8 +4,8 @@ use super::{Answer, CHUNK_BYTES};
 use crate::error::{Error, Result};
 use crate::model::Kind;
 use crate::query::{
-    Baselines, BrokerInfo, Coverage, Daily, Figure, History, Report, SeriesPage, StatInfo, Top,
-    Windows,
+    Baselines, BrokerInfo, Coverage, Daily, Figure, History, Report, Runtime, SeriesPage, StatInfo,
+    Top, Windows,
 };
 
 /// Writes the whole answer or, for a report, its header.
@@ -24,6 +24,7 @@ pub(super) fn write(answer: &Answer, out: &mut Vec<u8>) -> Result<()> {
         Answer::Stats(stats) => sheet.stats(stats),
         Answer::Series(page) => sheet.series(page),
         Answer::Brokers(brokers) => sheet.brokers(brokers),
+        Answer::Runtime(runtime) => sheet.runtime(runtime),
     }?;
     sheet.0.flush().map_err(failure)
 }
@@ -46,6 +47,8 @@ pub(super) fn write_report_rows(report: &mut Report, out: &mut Vec<u8>) -> Resul
 }
 
 const COVERAGE: &str = "seconds,observed_seconds,estimated_seconds";
+
+const NODE: &str = "broker_id,address,role,version,last_poll,restarts,state,reason";
 
 struct Sheet<'a>(csv::Writer<&'a mut Vec<u8>>);
 
@@ -155,12 +158,37 @@ impl Sheet<'_> {
     }
 
     fn brokers(&mut self, brokers: &[BrokerInfo]) -> Result<()> {
-        self.header("name,cluster,first_seen,last_seen")?;
-        brokers.iter().try_for_each(|broker| {
-            self.row(&[
-                &[text(&broker.name), text(&broker.cluster)],
-                &[broker.first_seen, broker.last_seen].map(optional),
-            ])
+        self.header(&format!("name,cluster,first_seen,last_seen,{NODE}"))?;
+        for broker in brokers {
+            for node in broker.rows() {
+                let node = node.map(|node| {
+                    [
+                        cell(node.broker_id),
+                        text(&node.address),
+                        cell(node.role),
+                        optional(node.version.as_deref().map(text)),
+                        optional(node.last_poll),
+                        cell(node.restarts),
+                        cell(node.state),
+                        optional(node.reason.as_deref().map(text)),
+                    ]
+                });
+                self.row(&[
+                    &[text(&broker.name), text(&broker.cluster)],
+                    &[broker.first_seen, broker.last_seen].map(optional),
+                    &node.unwrap_or_default(),
+                ])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn runtime(&mut self, runtime: &Runtime) -> Result<()> {
+        self.header("key,value")?;
+        runtime.table.iter().try_for_each(|(key, value)| {
+            // RocketMQ's -1 for "none" is a number, not a formula.
+            let value = value.parse::<i64>().map_or_else(|_| text(value), cell);
+            self.row(&[&[text(key), value]])
         })
     }
 }

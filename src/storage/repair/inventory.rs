@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 
 use super::walk::Gap;
 use crate::model::limits::STORED_SERIES;
+use crate::model::{Node, RuntimeTable};
 use crate::storage::codec::{chunk, frame, tile};
 use crate::storage::id::{Place, SeriesId};
+use crate::storage::nodes;
 use crate::storage::table::Table;
 use crate::storage::{FamilyId, Level, Name, record};
 
@@ -42,6 +44,15 @@ impl Inventory {
                 let broker = usize::from(u16::from_be_bytes(*key.first_chunk()?));
                 record::decode::<i64>(payload).ok()?;
                 self.covered_brokers = self.covered_brokers.max(broker + 1);
+                return Some(());
+            }
+            Table::Nodes | Table::Runtime => {
+                let (broker, _) = nodes::from_key(key)?;
+                match table {
+                    Table::Nodes => drop(record::decode::<Node>(payload).ok()?),
+                    _ => drop(record::decode::<RuntimeTable>(payload).ok()?),
+                }
+                self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
                 return Some(());
             }
             Table::Quarantine => {

@@ -6,7 +6,7 @@ use super::super::meta::State;
 use super::super::table::{Table, Tables};
 use super::super::{Patience, Upkeep, record};
 use super::*;
-use crate::model::{Lane, Quality, Reading, Source};
+use crate::model::{Lane, Node, NodeState, Quality, Reading, RuntimeTable, Source};
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -31,6 +31,21 @@ fn sample() -> (Writer, Arc<Access>) {
         quality: Quality::Estimated,
     };
     batch.cover(lane, NOW_MS / 1_000..NOW_MS / 1_000 + 15 * 86_400);
+    let node = Node {
+        address: "h:1".to_owned(),
+        version: Some("V".to_owned()),
+        state: NodeState::Refused,
+        reason: Some("r".to_owned()),
+        last_poll_ms: Some(NOW_MS),
+        restarts: 3,
+        boot_ms: None,
+    };
+    batch.nodes.insert((broker(), 7), node);
+    let table = RuntimeTable {
+        at_ms: NOW_MS,
+        values: [("k".to_owned(), "1".to_owned())].into(),
+    };
+    batch.runtimes.insert((broker(), 7), table);
     submit(&mut writer, batch, Some(("r", 9)));
     clock.advance(Duration::from_secs(15 * 86_400));
     while writer.tidy(Patience::None).unwrap() == Upkeep::Worked {}
@@ -52,6 +67,8 @@ fn every_record_keeps_its_key_and_its_bytes() {
         (Table::Names, b"\0\0\0\0k", "01 fc98c2b201"),
         (Table::Keys, b"\0\0\0\0\0\0\0\x01", "6b"),
         (Table::Coverage, b"\0\0\0\0\0\0\0\0\0\x07\x02\x01\0\0\0\0e\xe5\x9b\xa0", "fc40c4f2cb"),
+        (Table::Nodes, b"\0\0\0\0\0\0\0\0\0\x07", "03683a31 010156 02 010172 01fd00d2cf111c030000 03 00"),
+        (Table::Runtime, b"\0\0\0\0\0\0\0\0\0\x07", "fd00d2cf111c030000 01 016b 0131"),
         (Table::Cursors, b"receipt\0r", "09090909090909090909090909090909 03 fd00d2cf111c030000 00"),
         (Table::Cursors, b"receipt-age\0\0\0\0\0\0\0\0\0", "72"),
     ];

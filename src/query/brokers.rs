@@ -1,0 +1,116 @@
+//! The brokers that a store knows, and the nodes of those that are collected.
+
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+use super::coverage::hull;
+use super::scope::Scope;
+use super::{Query, Question, Reader};
+use crate::error::Result;
+use crate::model::{NodeState, Role};
+use crate::storage::BrokerEntry;
+use crate::time::Timestamp;
+
+/// A broker that the store knows. Serialized, it also has the fields of its first node, which are
+/// null if there is none.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BrokerInfo {
+    /// Its name.
+    pub name: String,
+    /// Its cluster.
+    pub cluster: String,
+    /// The start of the first time that was observed or estimated.
+    pub first_seen: Option<Timestamp>,
+    /// The end of the last.
+    pub last_seen: Option<Timestamp>,
+    /// Its master and slaves by broker id, if it is collected.
+    pub nodes: Vec<NodeInfo>,
+}
+
+/// A master or a slave, as its collector last saw it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct NodeInfo {
+    /// RocketMQ's broker id.
+    pub broker_id: u64,
+    /// The address that it advertises.
+    pub address: String,
+    /// Whether it is the master.
+    pub role: Role,
+    /// Its version of RocketMQ.
+    pub version: Option<String>,
+    /// The last poll that succeeded.
+    pub last_poll: Option<Timestamp>,
+    /// How many times it was seen to have restarted.
+    pub restarts: u64,
+    /// How the last poll went.
+    pub state: NodeState,
+    /// Why, if it failed.
+    pub reason: Option<String>,
+}
+
+impl BrokerInfo {
+    /// Its lines in a table: one for each node, or one without.
+    pub(crate) fn rows(&self) -> impl Iterator<Item = Option<&NodeInfo>> {
+        (0..self.nodes.len().max(1)).map(|index| self.nodes.get(index))
+    }
+}
+
+impl Serialize for BrokerInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let first = self.nodes.first();
+        let mut fields = serializer.serialize_struct("BrokerInfo", 13)?;
+        fields.serialize_field("name", &self.name)?;
+        fields.serialize_field("cluster", &self.cluster)?;
+        fields.serialize_field("first_seen", &self.first_seen)?;
+        fields.serialize_field("last_seen", &self.last_seen)?;
+        fields.serialize_field("broker_id", &first.map(|node| node.broker_id))?;
+        fields.serialize_field("address", &first.map(|node| &node.address))?;
+        fields.serialize_field("role", &first.map(|node| node.role))?;
+        fields.serialize_field("version", &first.and_then(|node| node.version.as_ref()))?;
+        fields.serialize_field("last_poll", &first.and_then(|node| node.last_poll))?;
+        fields.serialize_field("restarts", &first.map(|node| node.restarts))?;
+        fields.serialize_field("state", &first.map(|node| node.state))?;
+        fields.serialize_field("reason", &first.and_then(|node| node.reason.as_ref()))?;
+        fields.serialize_field("nodes", &self.nodes)?;
+        fields.end()
+    }
+}
+
+impl Reader {
+    /// The brokers, by cluster and name.
+    pub fn brokers(&self, query: &Query) -> Result<Vec<BrokerInfo>> {
+        self.answer(Question::Brokers, query, |scope| {
+            let brokers = scope.brokers.iter().map(|broker| describe(scope, broker));
+            let mut brokers = brokers.collect::<Result<Vec<_>>>()?;
+            brokers.sort_by(|a, b| (&a.cluster, &a.name).cmp(&(&b.cluster, &b.name)));
+            Ok(brokers)
+        })
+    }
+}
+
+fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
+    let lanes = scope.snapshot.lanes(broker.id)?;
+    let seen = hull(lanes.into_iter().map(|(_, extent)| extent));
+    let nodes = scope.snapshot.nodes(broker.id)?.into_iter();
+    let nodes = nodes.map(|(broker_id, node)| NodeInfo {
+        broker_id,
+        address: node.address,
+        role: Role::of(broker_id),
+        version: node.version,
+        last_poll: node
+            .last_poll_ms
+            .map(|ms| scope.timestamp(ms.div_euclid(1_000))),
+        restarts: node.restarts,
+        state: node.state,
+        reason: node.reason,
+    });
+    Ok(BrokerInfo {
+        name: broker.name().name().to_owned(),
+        cluster: broker.name().cluster().to_owned(),
+        first_seen: seen.as_ref().map(|seen| scope.timestamp(seen.start)),
+        last_seen: seen.map(|seen| scope.timestamp(seen.end)),
+        nodes: nodes.collect(),
+    })
+}
