@@ -42,6 +42,8 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod error;
+#[cfg(all(feature = "cli", any(fuzzing, test)))]
+pub mod fuzz;
 #[cfg(feature = "http")]
 pub mod http;
 mod maintenance;

@@ -15,6 +15,8 @@ mod capacity;
 mod context;
 mod events;
 mod failure;
+#[cfg(all(feature = "cli", any(fuzzing, test)))]
+pub(crate) mod fuzz;
 pub(crate) mod output;
 mod parameters;
 mod reads;

@@ -203,3 +203,21 @@ async fn shutdown_finishes_a_request_under_way_and_gives_up_on_a_stalled_one() {
     assert_eq!(rest(stalled).await, "");
     assert_eq!(total(&server.store), 1);
 }
+
+/// The test's runtime has one thread, so nothing would be answered if a query ran on it.
+#[tokio::test]
+async fn a_query_that_blocks_holds_up_nothing_else() {
+    let capacity = Capacity::default();
+    let queries = capacity.queries.clone();
+    let server = Server::start(Limits::default(), capacity).await;
+    let (release, released) = std::sync::mpsc::channel();
+    let blocked = queries.run(move || Ok(released.recv_timeout(AGES)));
+    let others = async {
+        for request in [get("/live"), get("/api/v1/daily"), post(PUT.len(), PUT)] {
+            server.expect(200, &request).await;
+        }
+        release.send(()).unwrap();
+    };
+    let (outcome, ()) = tokio::join!(biased; blocked, others);
+    assert_eq!(outcome.unwrap().0, Ok(()));
+}

@@ -13,6 +13,8 @@ mod cursors;
 mod disk;
 mod failure;
 mod frames;
+#[cfg(all(feature = "cli", any(fuzzing, test)))]
+pub(crate) mod fuzz;
 mod id;
 mod meta;
 mod migrate;

@@ -64,7 +64,12 @@ pub(super) async fn post(
     }
 }
 
-fn ingest(engine: &Engine, broker: BrokerName, body: &[u8], key: Option<String>) -> Result<u64> {
+pub(super) fn ingest(
+    engine: &Engine,
+    broker: BrokerName,
+    body: &[u8],
+    key: Option<String>,
+) -> Result<u64> {
     let catalog = engine.catalog();
     let defaults = Defaults::new(broker, &catalog.calendar, engine.clock.now_ms());
     let document = Document::new(body, defaults)?;

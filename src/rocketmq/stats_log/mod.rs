@@ -5,6 +5,8 @@
 
 mod cursor;
 mod file;
+#[cfg(any(fuzzing, test))]
+pub(crate) mod fuzz;
 mod import;
 mod ledger;
 mod line;

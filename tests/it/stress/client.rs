@@ -44,7 +44,7 @@ impl Client {
         self.answer()
     }
 
-    pub fn line(&mut self) -> io::Result<String> {
+    fn line(&mut self) -> io::Result<String> {
         let mut line = String::new();
         self.0.read_line(&mut line)?;
         match line.ends_with('\n') {

@@ -2,3 +2,4 @@
 
 mod client;
 mod kills;
+mod limits;

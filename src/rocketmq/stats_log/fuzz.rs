@@ -1,0 +1,29 @@
+//! The fuzzing entry point for logs.
+
+#![allow(clippy::unwrap_used)]
+
+use super::cursor::{MOST_SERIES, MinuteRecord};
+use super::{Import, Logs, Target};
+use crate::fuzz::NOW;
+use crate::storage::fuzz::record_of;
+use crate::time::Zone;
+
+/// A log file, through all of a dry run, and the record that an import keeps of a minute.
+pub fn stats_log(bytes: &[u8]) {
+    for stamp in record_of::<MinuteRecord>(bytes).unwrap_or_default().stamps {
+        let numbers = stamp.series.numbers(MOST_SERIES).unwrap_or_default();
+        assert!(numbers.is_sorted_by(|a, b| a < b));
+    }
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, bytes).unwrap();
+    let zone = Zone::named("Europe/Berlin").unwrap();
+    let target = Target {
+        cluster: None,
+        broker: None,
+        node: 0,
+    };
+    let _ = Logs::open(&[file.path().to_owned()], &zone)
+        .and_then(|logs| Import::survey(logs, target, None, NOW, &|_| ()))
+        .and_then(|import| import.rehearse(None, &|_| ()));
+}
