@@ -33,8 +33,9 @@
 //!
 //! # Features
 //!
-//! `http` is the API as a service that a host can mount, and `cli` is the `brokerstats` program.
-//! Both are on by default; without them the crate needs neither tokio nor axum.
+//! `http` is the API as a service that a host can mount, `remoting` answers RocketMQ's admin
+//! requests, and `cli` is the `brokerstats` program. All are on by default; without `http` and
+//! `cli` the crate needs neither tokio nor axum.
 
 // The core has hooks that only the optional layers use. The full build checks for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -50,6 +51,11 @@ mod maintenance;
 mod model;
 mod query;
 mod record;
+/// RocketMQ's admin protocol, for a host that has its own network layer.
+#[cfg(feature = "remoting")]
+pub mod remoting {
+    pub use crate::rocketmq::responder::{Reply, Responder};
+}
 mod rocketmq;
 mod storage;
 mod store;

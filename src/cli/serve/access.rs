@@ -29,9 +29,9 @@ pub(super) struct Access {
     /// A file with the bearer token that requests must carry, in place of BROKERSTATS_TOKEN
     #[arg(long, value_name = "FILE", env = "BROKERSTATS_TOKEN_FILE")]
     token_file: Option<PathBuf>,
-    /// Listen beyond loopback without a token
+    /// Listen beyond loopback without a token, or without keys for --remoting
     #[arg(long, env = "BROKERSTATS_NO_AUTH", value_parser = BoolishValueParser::new())]
-    no_auth: bool,
+    pub no_auth: bool,
 }
 
 /// A bound port, and the rules for those who connect to it.
@@ -42,10 +42,11 @@ pub(super) struct Door {
 }
 
 impl Access {
-    pub async fn bind(&self) -> Result<Door> {
+    /// Beside a token, `--no-auth` makes sense only if another port needs it.
+    pub async fn bind(&self, another_needs_no_auth: bool) -> Result<Door> {
         let token = self.token()?;
         let addresses = resolve("--listen", &self.listen)?;
-        if token.is_some() && self.no_auth {
+        if token.is_some() && self.no_auth && !another_needs_no_auth {
             return Err(Error::invalid(format!(
                 "--no-auth contradicts the token from --token-file or {TOKEN_VARIABLE}; give only one"
             )));
@@ -118,7 +119,7 @@ fn read_token(file: &Path) -> Result<String> {
 }
 
 /// Reads `HOST:PORT`, or a port alone, which is on loopback.
-fn resolve(flag: &str, text: &str) -> Result<Vec<SocketAddr>> {
+pub fn resolve(flag: &str, text: &str) -> Result<Vec<SocketAddr>> {
     let found = match text.parse::<u16>() {
         Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
         Err(_) => text.to_socket_addrs(),
@@ -131,6 +132,6 @@ fn resolve(flag: &str, text: &str) -> Result<Vec<SocketAddr>> {
     })
 }
 
-fn is_loopback(address: &SocketAddr) -> bool {
+pub fn is_loopback(address: &SocketAddr) -> bool {
     address.ip().to_canonical().is_loopback()
 }

@@ -3,6 +3,7 @@
 
 mod access;
 mod demo;
+mod remoting;
 mod settings;
 mod tasks;
 
@@ -14,6 +15,7 @@ use tracing::level_filters::LevelFilter;
 
 use self::access::Access;
 use self::demo::Demo;
+use self::remoting::Remoting;
 use self::settings::Settings;
 use self::tasks::{Signals, Tasks};
 use super::terminal;
@@ -54,6 +56,8 @@ pub(super) struct Arguments {
     access: Access,
     #[command(flatten)]
     settings: Settings,
+    #[command(flatten)]
+    remoting: Remoting,
 }
 
 /// Only a `db` that came from the flag is offered to the demo: any other is the user's own store.
@@ -70,7 +74,9 @@ pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<(
 async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()> {
     let mut signals = Signals::catch().map_err(|cause| Error::io("catch signals", cause))?;
     BrokerName::new(&arguments.cluster, &arguments.broker)?;
-    let door = arguments.access.bind().await?;
+    let remoting = arguments.remoting.bind(arguments.access.no_auth)?;
+    let is_exposed = remoting.as_ref().is_some_and(|bound| bound.is_exposed());
+    let door = arguments.access.bind(is_exposed).await?;
     let demo = arguments
         .demo
         .then(|| Demo::new(db_is_flag.then_some(db)))
@@ -88,6 +94,11 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
         http::serve(listener, service, shutdown.requested()).await;
         Ok(())
     });
+    if let Some(remoting) = remoting {
+        let address = remoting.address;
+        remoting.start(store.reader(), &mut tasks)?;
+        announce(format_args!("remoting on {address}"));
+    }
     announce(format_args!("listening on http://{address}"));
     if let Some(demo) = &demo {
         demo.suggest(address);

@@ -1,0 +1,130 @@
+//! `serve --remoting`: RocketMQ's admin protocol, on a port for each node in the store.
+
+mod connection;
+mod ports;
+mod server;
+#[cfg(test)]
+mod tests;
+
+use std::env::{self, VarError};
+use std::net::{IpAddr, SocketAddr, TcpListener};
+
+use self::connection::Limits;
+use self::server::Server;
+use super::access::{is_loopback, resolve};
+use super::tasks::Tasks;
+use crate::error::{Error, Quoted, Result};
+use crate::query::Reader;
+use crate::rocketmq::wire::Credentials;
+
+/// These have no flags, because other users can read a command line.
+const ACCESS_KEY: &str = "BROKERSTATS_REMOTING_ACCESS_KEY";
+const SECRET_KEY: &str = "BROKERSTATS_REMOTING_SECRET_KEY";
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "RocketMQ's tools")]
+pub(super) struct Remoting {
+    /// Also answer RocketMQ's admin protocol at HOST:PORT, or a port on loopback; only signed
+    /// requests if BROKERSTATS_REMOTING_ACCESS_KEY and BROKERSTATS_REMOTING_SECRET_KEY are set
+    #[arg(long, value_name = "ADDR", env = "BROKERSTATS_REMOTING")]
+    remoting: Option<String>,
+    /// The host at which tools are told to find the brokers [default: the one they connected to]
+    #[arg(
+        long,
+        value_name = "HOST",
+        env = "BROKERSTATS_REMOTING_ADVERTISE",
+        requires = "remoting",
+        value_parser = parse_host
+    )]
+    remoting_advertise: Option<String>,
+}
+
+/// The first port, bound, and the rules for all of them.
+pub(super) struct Bound {
+    listener: TcpListener,
+    pub address: SocketAddr,
+    /// Whether the system chose the port.
+    is_arbitrary: bool,
+    advertised: Option<String>,
+    credentials: Option<Credentials>,
+}
+
+impl Remoting {
+    pub fn bind(&self, no_auth: bool) -> Result<Option<Bound>> {
+        let Some(text) = &self.remoting else {
+            return Ok(None);
+        };
+        let credentials = credentials()?;
+        let addresses = resolve("--remoting", text)?;
+        if credentials.is_none() && !no_auth && !addresses.iter().all(is_loopback) {
+            return Err(Error::invalid(format!(
+                "--remoting {} can be reached from other machines; set {ACCESS_KEY} and \
+                 {SECRET_KEY}, or add --no-auth to let anyone read",
+                Quoted(text)
+            )));
+        }
+        let cannot = |cause| {
+            let cause = format!("{cause}; choose another address with --remoting");
+            Error::io(format_args!("listen on {}", Quoted(text)), cause)
+        };
+        let listener = TcpListener::bind(addresses.as_slice()).map_err(cannot)?;
+        Ok(Some(Bound {
+            address: listener.local_addr().map_err(cannot)?,
+            listener,
+            is_arbitrary: addresses.iter().any(|address| address.port() == 0),
+            advertised: self.remoting_advertise.clone(),
+            credentials,
+        }))
+    }
+}
+
+impl Bound {
+    /// Whether only `--no-auth` allows it.
+    pub fn is_exposed(&self) -> bool {
+        self.credentials.is_none() && !is_loopback(&self.address)
+    }
+
+    /// Every node in the store has its port when this returns.
+    pub fn start(self, reader: Reader, tasks: &mut Tasks) -> Result<()> {
+        let server = Server::new(self, reader, Limits::default())?;
+        tasks.spawn(|shutdown| async {
+            server.run(shutdown.requested()).await;
+            Ok(())
+        });
+        Ok(())
+    }
+}
+
+fn credentials() -> Result<Option<Credentials>> {
+    let both = format!("{ACCESS_KEY} and {SECRET_KEY}");
+    match (env::var(ACCESS_KEY), env::var(SECRET_KEY)) {
+        (Ok(access_key), Ok(secret_key)) => Credentials::new(&access_key, &secret_key)
+            .map(Some)
+            .map_err(|error| error.at(both)),
+        (Err(VarError::NotPresent), Err(VarError::NotPresent)) => Ok(None),
+        _ => Err(Error::invalid(format!(
+            "set both {both}, in UTF-8, or neither"
+        ))),
+    }
+}
+
+/// The host as it stands before `:PORT`.
+fn parse_host(text: &str) -> Result<String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_".contains(&byte);
+    match text.trim_matches(['[', ']']).parse() {
+        Ok(ip) if !IpAddr::is_unspecified(&ip) => Ok(ip_as_host(ip)),
+        Err(_) if (1..=253).contains(&text.len()) && text.bytes().all(is_plain) => {
+            Ok(text.to_owned())
+        }
+        _ => Err(Error::invalid(
+            "give a host name or an IP address that tools can reach, without a port",
+        )),
+    }
+}
+
+fn ip_as_host(ip: IpAddr) -> String {
+    match ip.to_canonical() {
+        IpAddr::V4(ip) => ip.to_string(),
+        IpAddr::V6(ip) => format!("[{ip}]"),
+    }
+}

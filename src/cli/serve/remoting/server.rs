@@ -1,0 +1,177 @@
+//! Accepts connections on every node's port, and takes their requests to the responder.
+
+use std::io::{self, ErrorKind};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Semaphore;
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::sleep;
+
+use super::connection::{Limits, converse};
+use super::ports::Ports;
+use super::{Bound, ip_as_host};
+use crate::error::{Error, Result};
+use crate::query::Reader;
+use crate::rocketmq::responder::{Place, Responder, places};
+use crate::rocketmq::wire::Frame;
+
+const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+/// How often the store is checked for new nodes. Discovery does not wait for this.
+const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
+
+pub(super) struct Server {
+    first: TcpListener,
+    responder: Responder,
+    opened: UnboundedReceiver<(Place, std::net::TcpListener)>,
+    shared: Arc<Shared>,
+}
+
+struct Shared {
+    reader: Reader,
+    ports: Ports,
+    advertised: Option<String>,
+    limits: Limits,
+    connections: Arc<Semaphore>,
+    readers: Semaphore,
+}
+
+impl Server {
+    pub fn new(bound: Bound, reader: Reader, limits: Limits) -> Result<Self> {
+        let (sender, opened) = mpsc::unbounded_channel();
+        let shared = Arc::new(Shared {
+            reader: reader.clone(),
+            ports: Ports::new(bound.address, bound.is_arbitrary, sender),
+            advertised: bound.advertised,
+            limits,
+            connections: Arc::new(Semaphore::new(limits.connections)),
+            readers: Semaphore::new(limits.readers),
+        });
+        shared.open_ports();
+        Ok(Self {
+            first: adopt(bound.listener).map_err(|cause| Error::io("listen", cause))?,
+            responder: Responder::new(reader).guarded(bound.credentials),
+            opened,
+            shared,
+        })
+    }
+
+    /// Serves until `shutdown` completes. No request writes, so none is waited for.
+    pub async fn run(mut self, shutdown: impl Future<Output = ()>) {
+        let mut tasks = JoinSet::new();
+        tasks.spawn(Arc::clone(&self.shared).survey());
+        tasks.spawn(Arc::clone(&self.shared).listen(self.first, self.responder.clone()));
+        let mut shutdown = pin!(shutdown);
+        loop {
+            let (place, listener) = tokio::select! {
+                () = &mut shutdown => return tasks.shutdown().await,
+                Some(opened) = self.opened.recv() => opened,
+            };
+            match adopt(listener) {
+                Ok(listener) => {
+                    let responder = self.responder.clone().at(&place);
+                    tasks.spawn(Arc::clone(&self.shared).listen(listener, responder));
+                }
+                Err(cause) => tracing::warn!("cannot listen for {}: {cause}", place.broker),
+            }
+        }
+    }
+}
+
+impl Shared {
+    fn open_ports(&self) {
+        match places(&self.reader) {
+            Ok(places) => places.iter().for_each(|place| _ = self.ports.of(place)),
+            // The store's health reports this, and the next survey tries again.
+            Err(error) => tracing::debug!("cannot list the brokers: {error}"),
+        }
+    }
+
+    async fn survey(self: Arc<Self>) {
+        loop {
+            sleep(SURVEY_INTERVAL).await;
+            let shared = Arc::clone(&self);
+            let _ = spawn_blocking(move || shared.open_ports()).await;
+        }
+    }
+
+    async fn listen(self: Arc<Self>, listener: TcpListener, responder: Responder) {
+        let mut connections = JoinSet::new();
+        let mut was_full = false;
+        loop {
+            let (stream, peer) = tokio::select! {
+                Some(_) = connections.join_next() => continue,
+                accepted = listener.accept() => match accepted {
+                    Ok(accepted) => accepted,
+                    Err(error) if error.kind() == ErrorKind::ConnectionAborted => continue,
+                    // Most likely out of file descriptors, which passes as connections end.
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        sleep(ACCEPT_PAUSE).await;
+                        continue;
+                    }
+                },
+            };
+            let Ok(seat) = Arc::clone(&self.connections).try_acquire_owned() else {
+                if !std::mem::replace(&mut was_full, true) {
+                    let limit = self.limits.connections;
+                    tracing::warn!("refusing RocketMQ connections past the limit of {limit}");
+                }
+                continue;
+            };
+            was_full = false;
+            let (shared, responder) = (Arc::clone(&self), responder.clone());
+            connections.spawn(async move {
+                let mut stream = stream;
+                if let Err(error) = shared.attend(&mut stream, responder).await {
+                    tracing::debug!("closing the connection from {peer}: {error}");
+                }
+                // A client that sees the connection close must find its seat free.
+                drop(seat);
+            });
+        }
+    }
+
+    async fn attend(self: Arc<Self>, stream: &mut TcpStream, responder: Responder) -> Result<()> {
+        let reached = (stream.set_nodelay(true).and_then(|()| stream.local_addr()))
+            .map_err(|cause| Error::io("set the connection up", cause))?;
+        let host = (self.advertised.clone()).unwrap_or_else(|| ip_as_host(reached.ip()));
+        let client = Arc::new(Client {
+            shared: Arc::clone(&self),
+            responder,
+            host,
+        });
+        converse(stream, self.limits, |request| {
+            Arc::clone(&client).respond(request)
+        })
+        .await
+    }
+}
+
+struct Client {
+    shared: Arc<Shared>,
+    responder: Responder,
+    /// Where this client is told to find the brokers.
+    host: String,
+}
+
+impl Client {
+    async fn respond(self: Arc<Self>, request: Frame) -> Result<Option<Vec<u8>>> {
+        let shared = Arc::clone(&self.shared);
+        let _turn = shared.readers.acquire().await;
+        let work = move || {
+            let address =
+                |place: &Place| Some(format!("{}:{}", self.host, self.shared.ports.of(place)?));
+            self.responder.respond_among(&request, Some(&address))
+        };
+        (spawn_blocking(work).await).map_err(|cause| Error::io("answer", cause))?
+    }
+}
+
+fn adopt(listener: std::net::TcpListener) -> io::Result<TcpListener> {
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
+}

@@ -1,0 +1,96 @@
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+use tokio::net::TcpStream;
+
+use super::connection::converse;
+use super::*;
+use crate::model::BrokerName;
+use crate::rocketmq::responder::Place;
+use crate::rocketmq::wire::{Frame, read_frame};
+use crate::store::Store;
+
+/// How a conversation ends with a client that sends `bytes` and then neither sends nor reads.
+async fn with_silent_client(bytes: &[u8], limits: Limits) -> Result<()> {
+    let (mut client, server) = duplex(1_024);
+    client.write_all(bytes).await.unwrap();
+    converse(server, limits, |_| async { Ok(Some(vec![0; 2_048])) }).await
+}
+
+#[tokio::test]
+async fn idle_and_stalled_clients_are_let_go() {
+    let mut limits = Limits::default();
+    (limits.idle, limits.transfer) = (Duration::ZERO, Duration::MAX);
+    with_silent_client(&[], limits).await.unwrap();
+
+    (limits.idle, limits.transfer) = (Duration::MAX, Duration::ZERO);
+    let request = Frame::default().encode().unwrap();
+    for (sent, action) in [
+        (&request[..9], "read a request"),
+        (&request, "send a reply"),
+    ] {
+        let error = with_silent_client(sent, limits).await.unwrap_err();
+        let expected = format!("cannot {action}: the client has stalled");
+        assert_eq!(error.to_string(), expected);
+    }
+}
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_closed_until_another_ends() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = Store::builder(folder.path().join("s")).open().unwrap();
+    let flags = Remoting {
+        remoting: Some("0".to_owned()),
+        remoting_advertise: None,
+    };
+    let bound = flags.bind(false).unwrap().unwrap();
+    let address = bound.address;
+    let limits = Limits {
+        connections: 1,
+        ..Limits::default()
+    };
+    let server = Server::new(bound, store.reader(), limits).unwrap();
+    tokio::spawn(server.run(std::future::pending()));
+    let served = async || {
+        let mut stream = TcpStream::connect(address).await.unwrap();
+        let _ = stream.write_all(&Frame::default().encode().unwrap()).await;
+        let reply = read_frame(&mut stream, 1_024).await;
+        matches!(reply, Ok(Some(_))).then_some(stream)
+    };
+
+    let mut first = served().await.unwrap();
+    assert!(served().await.is_none());
+    first.shutdown().await.unwrap();
+    assert_eq!(first.read(&mut [0]).await.unwrap(), 0);
+    assert!(served().await.is_some());
+}
+
+#[test]
+fn no_usual_port_is_shared_or_is_the_vip_port_of_another() {
+    let broker = BrokerName::new("c", "b").unwrap();
+    let port = |first, index, node| {
+        let broker = broker.clone();
+        let place = Place {
+            index,
+            broker,
+            node,
+        };
+        ports::usual_port(first, &place)
+    };
+    let all: Vec<_> = (0..2)
+        .flat_map(|index| (0..6).filter_map(move |node| port(100, index, node)))
+        .collect();
+    assert_eq!(all, [100, 103, 106, 109, 110, 113, 116, 119]);
+    assert!(all.iter().all(|port| !all.contains(&(port - 2))));
+    assert_eq!(port(65_530, 1, 0), None);
+}
+
+#[test]
+fn an_advertised_host_has_no_port() {
+    for (given, host) in [("mq.test", "mq.test"), ("::1", "[::1]"), ("[::1]", "[::1]")] {
+        assert_eq!(parse_host(given).unwrap(), host);
+    }
+    for bad in ["", "mq.test:9876", "0.0.0.0", "a b"] {
+        assert!(parse_host(bad).is_err(), "{bad}");
+    }
+}

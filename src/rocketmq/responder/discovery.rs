@@ -1,0 +1,147 @@
+//! The answers through which tools find brokers, topics and groups.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+
+use serde_json::{Value, json};
+
+use super::{Place, Reply, inventory};
+use crate::error::{Error, Result};
+use crate::model::MASTER;
+use crate::query::Reader;
+use crate::rocketmq::wire::codes::reply;
+use crate::storage::{BrokerEntry, Snapshot};
+
+/// RocketMQ's clients drop a frame over 16 MiB.
+const LIST_BYTES: usize = 15 << 20;
+
+/// Where a node is answered for, as `HOST:PORT`. One without an address is not listed.
+pub(crate) type Addresses<'a> = &'a dyn Fn(&Place) -> Option<String>;
+
+pub(super) struct Discovery<'a> {
+    pub reader: &'a Reader,
+    pub addresses: Addresses<'a>,
+}
+
+impl Discovery<'_> {
+    pub fn clusters(&self) -> Result<Reply> {
+        self.reader.access.read(|snapshot| {
+            let mut brokers = BTreeMap::new();
+            let mut clusters = BTreeMap::<_, BTreeSet<_>>::new();
+            for broker in self.listed(snapshot) {
+                let name = listed_name(snapshot, broker);
+                let data = self.broker_data(broker, &name, inventory::nodes(snapshot, broker)?);
+                let cluster = clusters.entry(broker.name().cluster()).or_default();
+                cluster.insert(name.clone());
+                brokers.insert(name, data);
+            }
+            let body = json!({ "brokerAddrTable": brokers, "clusterAddrTable": clusters });
+            Ok(Reply::success(&body))
+        })
+    }
+
+    pub fn topics(&self) -> Result<Reply> {
+        self.reader.access.read(|snapshot| {
+            let mut topics = List::default();
+            for broker in self.listed(snapshot) {
+                inventory::topics(snapshot, broker, |topic| topics.add(topic))?;
+            }
+            topics.reply("topicList")
+        })
+    }
+
+    /// A route has masters only, and no queues or rights, so that no client sends messages here.
+    pub fn route(&self, topic: &str) -> Result<Reply> {
+        self.reader.access.read(|snapshot| {
+            let (mut brokers, mut queues) = (Vec::new(), Vec::new());
+            for broker in self.listed(snapshot) {
+                if inventory::has_topic(snapshot, broker, topic)? {
+                    let name = listed_name(snapshot, broker);
+                    brokers.push(self.broker_data(broker, &name, [MASTER]));
+                    queues.push(json!({
+                        "brokerName": name,
+                        "perm": 0,
+                        "readQueueNums": 0,
+                        "topicSysFlag": 0,
+                        "writeQueueNums": 0,
+                    }));
+                }
+            }
+            if brokers.is_empty() {
+                let remark = format!("No topic route info in name server for the topic: {topic}");
+                return Ok(Reply::failure(reply::TOPIC_NOT_EXIST, remark));
+            }
+            Ok(Reply::success(&json!({
+                "brokerDatas": brokers,
+                "filterServerTable": {},
+                "queueDatas": queues,
+            })))
+        })
+    }
+
+    fn listed<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a BrokerEntry> {
+        let brokers = snapshot.catalog.brokers.iter();
+        brokers.filter(|broker| (self.addresses)(&Place::new(broker, MASTER)).is_some())
+    }
+
+    fn broker_data(
+        &self,
+        broker: &BrokerEntry,
+        name: &str,
+        nodes: impl IntoIterator<Item = u64>,
+    ) -> Value {
+        let address = |node| Some((node, (self.addresses)(&Place::new(broker, node))?));
+        let addresses: BTreeMap<_, _> = nodes.into_iter().filter_map(address).collect();
+        json!({ "brokerAddrs": addresses, "brokerName": name, "cluster": broker.name().cluster() })
+    }
+}
+
+/// The groups that read a topic on any broker, because tools ask only the first in its route.
+pub(super) fn groups(reader: &Reader, topic: &str) -> Result<Reply> {
+    reader.access.read(|snapshot| {
+        let mut groups = List::default();
+        for broker in &snapshot.catalog.brokers {
+            inventory::groups(snapshot, broker, topic, |group| groups.add(group))?;
+        }
+        groups.reply("groupList")
+    })
+}
+
+/// A name server's broker names are unique, but ours only within a cluster.
+fn listed_name(snapshot: &Snapshot, broker: &BrokerEntry) -> String {
+    let name = broker.name();
+    let mut earlier = snapshot.catalog.brokers.iter().take(broker.id.into());
+    if earlier.any(|other| other.name().name() == name.name()) {
+        format!("{}@{}", name.name(), name.cluster())
+    } else {
+        name.name().to_owned()
+    }
+}
+
+/// Distinct names, as many as one reply can hold.
+#[derive(Default)]
+struct List {
+    names: BTreeSet<String>,
+    bytes: usize,
+}
+
+impl List {
+    fn add(&mut self, name: &str) -> ControlFlow<()> {
+        if self.bytes > LIST_BYTES {
+            return ControlFlow::Break(());
+        }
+        if self.names.insert(name.to_owned()) {
+            self.bytes += name.len() + r#""","#.len();
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn reply(self, member: &str) -> Result<Reply> {
+        if self.bytes > LIST_BYTES {
+            return Err(Error::invalid(format!(
+                "the names take over {LIST_BYTES} bytes; page through them with `brokerstats series`"
+            )));
+        }
+        Ok(Reply::success(&json!({ member: self.names })))
+    }
+}

@@ -1,0 +1,101 @@
+//! The nodes, topics and groups that a store's keys reveal. Questions about one topic seek in the
+//! index of names, because tools ask them once for every topic.
+
+use std::collections::BTreeSet;
+use std::ops::{Bound, ControlFlow};
+
+use crate::error::Result;
+use crate::model::stats::{GROUP_GET_NUMS, TOPIC_PUT_NUMS};
+use crate::model::{BrokerName, MASTER};
+use crate::query::Reader;
+use crate::storage::{BrokerEntry, Snapshot};
+
+/// A node that can be asked about.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Place {
+    /// How many brokers the store knew before this one. It never changes.
+    pub index: u16,
+    pub broker: BrokerName,
+    pub node: u64,
+}
+
+impl Place {
+    pub(super) fn new(broker: &BrokerEntry, node: u64) -> Self {
+        Self {
+            index: broker.id,
+            broker: broker.name().clone(),
+            node,
+        }
+    }
+}
+
+pub(crate) fn places(reader: &Reader) -> Result<Vec<Place>> {
+    reader.access.read(|snapshot| {
+        let mut places = Vec::new();
+        for broker in &snapshot.catalog.brokers {
+            let nodes = nodes(snapshot, broker)?.into_iter();
+            places.extend(nodes.map(|node| Place::new(broker, node)));
+        }
+        Ok(places)
+    })
+}
+
+/// The master, and the slaves that have a runtime table to show.
+pub(super) fn nodes(snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSet<u64>> {
+    let with_tables = snapshot.runtimes(broker.id)?.into_keys();
+    Ok(with_tables.chain([MASTER]).collect())
+}
+
+/// Visits the topics that were put to or read from, some more than once.
+pub(super) fn topics(
+    snapshot: &Snapshot,
+    broker: &BrokerEntry,
+    mut visit: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<()> {
+    suffixes(snapshot, broker, TOPIC_PUT_NUMS, "", &mut visit)?;
+    suffixes(snapshot, broker, GROUP_GET_NUMS, "", |key| {
+        key.split_once('@')
+            .map_or(ControlFlow::Continue(()), |(topic, _)| visit(topic))
+    })
+}
+
+pub(super) fn groups(
+    snapshot: &Snapshot,
+    broker: &BrokerEntry,
+    topic: &str,
+    visit: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<()> {
+    let prefix = format!("{topic}@");
+    suffixes(snapshot, broker, GROUP_GET_NUMS, &prefix, visit)
+}
+
+pub(super) fn has_topic(snapshot: &Snapshot, broker: &BrokerEntry, topic: &str) -> Result<bool> {
+    if let Some(puts) = snapshot.catalog.family(broker.name(), TOPIC_PUT_NUMS)
+        && snapshot.name(puts, topic)?.is_some()
+    {
+        return Ok(true);
+    }
+    let mut is_read = false;
+    groups(snapshot, broker, topic, |_| {
+        is_read = true;
+        ControlFlow::Break(())
+    })?;
+    Ok(is_read)
+}
+
+/// Visits what follows `prefix` in the keys of `stat` that start with it.
+fn suffixes(
+    snapshot: &Snapshot,
+    broker: &BrokerEntry,
+    stat: &str,
+    prefix: &str,
+    mut visit: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<()> {
+    let Some(family) = snapshot.catalog.family(broker.name(), stat) else {
+        return Ok(());
+    };
+    snapshot.names(family, Bound::Included(prefix), |key, _| {
+        key.strip_prefix(prefix)
+            .map_or(ControlFlow::Break(()), &mut visit)
+    })
+}

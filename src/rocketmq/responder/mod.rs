@@ -1,0 +1,204 @@
+//! Answers RocketMQ's admin requests from a store. It knows nothing of networks.
+
+mod broker;
+mod discovery;
+mod inventory;
+mod neutral;
+
+use serde_json::Value;
+
+pub(crate) use self::discovery::Addresses;
+use self::discovery::Discovery;
+pub(crate) use self::inventory::{Place, places};
+use super::wire::codes::{reply, request};
+use super::wire::{Credentials, Frame};
+use crate::error::{Error, ErrorKind, Result, contain};
+use crate::model::{BrokerName, MASTER};
+use crate::query::Reader;
+
+/// Answers RocketMQ's admin requests for one broker, for a host that has its own network layer.
+///
+/// It serves `GET_BROKER_RUNTIME_INFO` (28), `VIEW_BROKER_STATS_DATA` (315) and
+/// `QUERY_TOPIC_CONSUME_BY_WHO` (300), and after [`advertise`](Self::advertise) a name server's
+/// 105, 106 and 206. Any other request gets code 3. Answering blocks on the disk.
+///
+/// ```
+/// use brokerstats::{Store, remoting::Responder};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let store = Store::builder(folder.path().join("stats.redb")).open()?;
+/// let responder = Responder::new(store.reader());
+/// let reply = responder.answer(315, [("statsName", "TOPIC_PUT_NUMS"), ("statsKey", "orders")]);
+/// assert_eq!(reply.code, 1);
+/// assert_eq!(reply.remark, "The stats <TOPIC_PUT_NUMS> <orders> not exist");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Responder {
+    reader: Reader,
+    /// `None` is the store's first, which need not exist yet.
+    broker: Option<BrokerName>,
+    node: u64,
+    address: Option<String>,
+    credentials: Option<Credentials>,
+}
+
+/// What a reply frame carries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reply {
+    /// RocketMQ's response code; 0 is success.
+    pub code: i32,
+    /// Why the request failed; empty on success.
+    pub remark: String,
+    /// JSON on success, otherwise empty.
+    pub body: Vec<u8>,
+}
+
+impl Responder {
+    /// A responder for the first broker that the store came to know, open to any caller.
+    pub fn new(reader: Reader) -> Self {
+        Self {
+            reader,
+            broker: None,
+            node: MASTER,
+            address: None,
+            credentials: None,
+        }
+    }
+
+    /// Answers for this broker instead.
+    pub fn broker(mut self, cluster: &str, name: &str) -> Result<Self> {
+        self.broker = Some(BrokerName::new(cluster, name)?);
+        Ok(self)
+    }
+
+    /// Also answers as a name server whose only broker is this one, at `HOST:PORT`.
+    pub fn advertise(mut self, address: impl Into<String>) -> Self {
+        self.address = Some(address.into());
+        self
+    }
+
+    /// Refuses, with code 16, every request that is not signed with these keys.
+    pub fn require_signature(self, access_key: &str, secret_key: &str) -> Result<Self> {
+        Ok(self.guarded(Some(Credentials::new(access_key, secret_key)?)))
+    }
+
+    /// The reply to one whole frame. Both include their 4-byte length.
+    ///
+    /// A one-way request, or a frame that is itself a reply, gets `None`. An error means that the
+    /// bytes are not a frame, and that their connection should be closed.
+    pub fn respond(&self, frame: &[u8]) -> Result<Option<Vec<u8>>> {
+        let request = Frame::decode(frame)?;
+        self.with_own_address(|addresses| self.respond_among(&request, addresses))
+    }
+
+    /// The reply to a request that the host has decoded: its code and its `extFields`.
+    pub fn answer(
+        &self,
+        code: i32,
+        fields: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Reply {
+        let fields = fields.into_iter();
+        let request = Frame {
+            code,
+            fields: fields
+                .map(|(name, value)| (name.as_ref().to_owned(), value.as_ref().to_owned()))
+                .collect(),
+            ..Frame::default()
+        };
+        self.with_own_address(|addresses| self.reply(&request, addresses))
+    }
+
+    pub(crate) fn guarded(mut self, credentials: Option<Credentials>) -> Self {
+        self.credentials = credentials;
+        self
+    }
+
+    pub(crate) fn at(mut self, place: &Place) -> Self {
+        (self.broker, self.node) = (Some(place.broker.clone()), place.node);
+        self
+    }
+
+    /// Like [`Self::respond`], as the name server of every node that has one of the `addresses`.
+    pub(crate) fn respond_among(
+        &self,
+        request: &Frame,
+        addresses: Option<Addresses<'_>>,
+    ) -> Result<Option<Vec<u8>>> {
+        // No request changes anything, so one whose answer is not wanted needs no work.
+        if request.is_one_way() || request.is_response() {
+            return Ok(None);
+        }
+        let Reply { code, remark, body } = self.reply(request, addresses);
+        request.reply(code, remark, body).encode().map(Some)
+    }
+
+    fn with_own_address<T>(&self, work: impl FnOnce(Option<Addresses<'_>>) -> T) -> T {
+        let own = |place: &Place| {
+            let is_named = self.broker.as_ref().map(|own| *own == place.broker);
+            let is_own = is_named.unwrap_or(place.index == 0) && place.node == self.node;
+            self.address.clone().filter(|_| is_own)
+        };
+        work(self.address.is_some().then_some(&own))
+    }
+
+    fn reply(&self, request: &Frame, addresses: Option<Addresses<'_>>) -> Reply {
+        if (self.credentials.as_ref()).is_some_and(|keys| !keys.signed(request)) {
+            let remark = "check signature failed; sign with this server's access key and secret";
+            return Reply::failure(reply::NO_PERMISSION, remark);
+        }
+        contain(|| self.dispatch(request, addresses))
+            .unwrap_or_else(|panic| Err(Error::io("answer", panic)))
+            .unwrap_or_else(Reply::of_error)
+    }
+
+    fn dispatch(&self, frame: &Frame, addresses: Option<Addresses<'_>>) -> Result<Reply> {
+        let field = |name: &str| frame.fields.get(name).map(String::as_str);
+        let topic = || field("topic").ok_or_else(|| Error::invalid("the request names no `topic`"));
+        let reader = &self.reader;
+        let discovery = addresses.map(|addresses| Discovery { reader, addresses });
+        match (frame.code, discovery) {
+            (request::GET_BROKER_RUNTIME_INFO, _) => self.runtime_info(),
+            (request::VIEW_BROKER_STATS_DATA, _) => {
+                self.stats_data(field("statsName"), field("statsKey"))
+            }
+            (request::QUERY_TOPIC_CONSUME_BY_WHO, _) => discovery::groups(reader, topic()?),
+            (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(),
+            (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => discovery.topics(),
+            (request::GET_ROUTEINFO_BY_TOPIC, Some(discovery)) => discovery.route(topic()?),
+            (code, _) => Ok(Reply::failure(
+                reply::REQUEST_CODE_NOT_SUPPORTED,
+                format!(" request type {code} not supported"),
+            )),
+        }
+    }
+}
+
+impl Reply {
+    fn success(body: &Value) -> Self {
+        Self {
+            code: reply::SUCCESS,
+            remark: String::new(),
+            body: body.to_string().into_bytes(),
+        }
+    }
+
+    fn failure(code: i32, remark: impl Into<String>) -> Self {
+        Self {
+            code,
+            remark: remark.into(),
+            body: Vec::new(),
+        }
+    }
+
+    fn of_error(error: Error) -> Self {
+        if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) {
+            return Self::failure(reply::SYSTEM_ERROR, error.to_string());
+        }
+        // The message can name paths, which are not the caller's business.
+        tracing::warn!("cannot answer a RocketMQ request: {error}");
+        let remark = "the store cannot be read; the server's log says why";
+        Self::failure(reply::SYSTEM_ERROR, remark)
+    }
+}
