@@ -73,5 +73,7 @@ pub use query::{
     StatInfo, Step, Top, TopKey, Window, Windows,
 };
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
-pub use store::{Broker, BrokerOptions, Builder, Group, Health, Status, Store, Topic};
+pub use store::{
+    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, Status, Store, Topic,
+};
 pub use time::{Date, ManualClock, Timestamp, When};

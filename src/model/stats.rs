@@ -10,6 +10,25 @@ pub const BROKER_PUT_NUMS: &str = "BROKER_PUT_NUMS";
 pub const BROKER_GET_NUMS: &str = "BROKER_GET_NUMS";
 pub const BROKER_PUT_COUNTED: &str = "BROKER_PUT_NUMS_WITHOUT_SYSTEM_TOPIC";
 pub const BROKER_GET_COUNTED: &str = "BROKER_GET_NUMS_WITHOUT_SYSTEM_TOPIC";
+pub const BROKER_ACK_NUMS: &str = "BROKER_ACK_NUMS";
+pub const BROKER_CK_NUMS: &str = "BROKER_CK_NUMS";
+pub const BROKER_GET_FROM_DISK_NUMS: &str = "BROKER_GET_FROM_DISK_NUMS";
+pub const BROKER_GET_FROM_DISK_SIZE: &str = "BROKER_GET_FROM_DISK_SIZE";
+pub const SNDBCK_PUT_NUMS: &str = "SNDBCK_PUT_NUMS";
+pub const SNDBCK2DLQ_TIMES: &str = "SNDBCK2DLQ_TIMES";
+pub const GROUP_ACK_NUMS: &str = "GROUP_ACK_NUMS";
+pub const GROUP_CK_NUMS: &str = "GROUP_CK_NUMS";
+pub const GROUP_GET_FROM_DISK_NUMS: &str = "GROUP_GET_FROM_DISK_NUMS";
+pub const GROUP_GET_FROM_DISK_SIZE: &str = "GROUP_GET_FROM_DISK_SIZE";
+pub const QUEUE_PUT_NUMS: &str = "QUEUE_PUT_NUMS";
+pub const QUEUE_PUT_SIZE: &str = "QUEUE_PUT_SIZE";
+pub const QUEUE_GET_NUMS: &str = "QUEUE_GET_NUMS";
+pub const QUEUE_GET_SIZE: &str = "QUEUE_GET_SIZE";
+pub const TOPIC_PUT_LATENCY: &str = "TOPIC_PUT_LATENCY";
+pub const GROUP_GET_LATENCY: &str = "GROUP_GET_LATENCY";
+pub const GROUP_GET_FALL_SIZE: &str = "GROUP_GET_FALL_SIZE";
+pub const GROUP_GET_FALL_TIME: &str = "GROUP_GET_FALL_TIME";
+pub const CHANNEL_ACTIVITY: &str = "CHANNEL_ACTIVITY";
 pub const GROUP_LAG: &str = "GROUP_LAG";
 pub const RUNTIME: &str = "RUNTIME";
 
@@ -75,6 +94,16 @@ impl KeyShape {
             Self::QueueTopicGroup => key.rsplit('@').nth(1),
         }
     }
+
+    pub fn group(self, key: &str) -> Option<&str> {
+        match self {
+            Self::Cluster | Self::Topic | Self::TopicQueue | Self::QueueTopic | Self::Other => None,
+            Self::TopicGroup | Self::TopicQueueGroup | Self::QueueTopicGroup => {
+                key.rsplit_once('@').map(|(_, group)| group)
+            }
+            Self::OwnerTopicGroupType => key.split('@').nth(2),
+        }
+    }
 }
 
 /// A stat whose kind is fixed before its first use.
@@ -106,25 +135,25 @@ pub const KNOWN: &[KnownStat] = {
         counter(BROKER_GET_NUMS, Cluster),
         counter(BROKER_PUT_COUNTED, Cluster),
         counter(BROKER_GET_COUNTED, Cluster),
-        counter("BROKER_ACK_NUMS", Cluster),
-        counter("BROKER_CK_NUMS", Cluster),
-        counter("BROKER_GET_FROM_DISK_NUMS", Cluster),
-        counter("BROKER_GET_FROM_DISK_SIZE", Cluster),
+        counter(BROKER_ACK_NUMS, Cluster),
+        counter(BROKER_CK_NUMS, Cluster),
+        counter(BROKER_GET_FROM_DISK_NUMS, Cluster),
+        counter(BROKER_GET_FROM_DISK_SIZE, Cluster),
         counter("PRODUCER_REGISTER_TIME", Cluster),
         counter("CONSUMER_REGISTER_TIME", Cluster),
-        counter("SNDBCK_PUT_NUMS", TopicGroup),
+        counter(SNDBCK_PUT_NUMS, TopicGroup),
         counter("DLQ_PUT_NUMS", TopicGroup),
-        counter("GROUP_ACK_NUMS", TopicGroup),
-        counter("GROUP_CK_NUMS", TopicGroup),
-        counter("GROUP_GET_FROM_DISK_NUMS", TopicGroup),
-        counter("GROUP_GET_FROM_DISK_SIZE", TopicGroup),
-        counter("QUEUE_PUT_NUMS", TopicQueue),
-        counter("QUEUE_PUT_SIZE", TopicQueue),
-        counter("QUEUE_GET_NUMS", TopicQueueGroup),
-        counter("QUEUE_GET_SIZE", TopicQueueGroup),
-        counter("TOPIC_PUT_LATENCY", QueueTopic),
-        counter("GROUP_GET_LATENCY", QueueTopicGroup),
-        counter("SNDBCK2DLQ_TIMES", OwnerTopicGroupType),
+        counter(GROUP_ACK_NUMS, TopicGroup),
+        counter(GROUP_CK_NUMS, TopicGroup),
+        counter(GROUP_GET_FROM_DISK_NUMS, TopicGroup),
+        counter(GROUP_GET_FROM_DISK_SIZE, TopicGroup),
+        counter(QUEUE_PUT_NUMS, TopicQueue),
+        counter(QUEUE_PUT_SIZE, TopicQueue),
+        counter(QUEUE_GET_NUMS, TopicQueueGroup),
+        counter(QUEUE_GET_SIZE, TopicQueueGroup),
+        counter(TOPIC_PUT_LATENCY, QueueTopic),
+        counter(GROUP_GET_LATENCY, QueueTopicGroup),
+        counter(SNDBCK2DLQ_TIMES, OwnerTopicGroupType),
         counter("COMMERCIAL_SEND_TIMES", OwnerTopicGroupType),
         counter("COMMERCIAL_SNDBCK_TIMES", OwnerTopicGroupType),
         counter("COMMERCIAL_RCV_TIMES", OwnerTopicGroupType),
@@ -132,9 +161,9 @@ pub const KNOWN: &[KnownStat] = {
         counter("COMMERCIAL_SEND_SIZE", OwnerTopicGroupType),
         counter("COMMERCIAL_RCV_SIZE", OwnerTopicGroupType),
         counter("COMMERCIAL_PERM_FAILURES", OwnerTopicGroupType),
-        counter("CHANNEL_ACTIVITY", Other),
-        gauge("GROUP_GET_FALL_SIZE", QueueTopicGroup),
-        gauge("GROUP_GET_FALL_TIME", QueueTopicGroup),
+        counter(CHANNEL_ACTIVITY, Other),
+        gauge(GROUP_GET_FALL_SIZE, QueueTopicGroup),
+        gauge(GROUP_GET_FALL_TIME, QueueTopicGroup),
         gauge(GROUP_LAG, TopicGroup),
         gauge(RUNTIME, Other),
     ]

@@ -3,11 +3,16 @@
 //! A record makes one lookup, on a row of (calls, messages, bytes) in a striped table. Draining
 //! fans each row out to its series, which is why the topics always add up to the broker.
 
+mod deletion;
+mod drain;
 mod recorder;
 mod registry;
 mod row;
+mod shape;
 mod stripes;
 
+pub(crate) use deletion::Deleted;
 pub(crate) use recorder::{Prehashed, Recorder};
 pub(crate) use registry::{Refusal, Registry};
-pub(crate) use row::{Row, Shape, Tally};
+pub(crate) use row::{Row, Tally};
+pub(crate) use shape::Shape;

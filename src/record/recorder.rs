@@ -1,4 +1,4 @@
-//! One broker's rows: recording into them, and draining them into a batch.
+//! One broker's rows: finding them, and adding those that are new.
 
 use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
@@ -7,24 +7,24 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::fast::RandomState;
 use parking_lot::RwLock;
 
-use super::registry::{fold, has_idled};
+use super::registry::fold;
 use super::row::RowName;
+use super::shape::Feed;
 use super::stripes::{Counted, ShortHash, Stripe, Stripes, Targets};
 use super::{Refusal, Registry, Row, Shape, Tally};
-use crate::model::names::{INVALID, OVERFLOW, is_key_part};
-use crate::model::stats::{Flow, GET, PUT};
-use crate::model::{Batch, BrokerName, Kind, Point, Reading, Series, SystemTopics};
+use crate::model::names::{INVALID, OVERFLOW};
+use crate::model::{BrokerName, SystemTopics};
 
 #[derive(Debug)]
 pub(crate) struct Recorder {
     pub broker: BrokerName,
-    stripes: Stripes,
+    pub(super) stripes: Stripes,
     hasher: RandomState,
-    registry: Arc<Registry>,
+    pub(super) registry: Arc<Registry>,
     system_topics: RwLock<SystemTopics>,
 }
 
-/// A row's name with its hash worked out. It holds no series, so it outlives their eviction.
+/// The name of a row without a queue, with its hash worked out. It holds no series, so it outlives their eviction.
 #[derive(Clone, Debug)]
 pub(crate) struct Prehashed {
     shape: Shape,
@@ -79,14 +79,20 @@ impl Recorder {
         if !row.second.is_empty() {
             hasher.write(row.second.as_bytes());
         }
+        // The other rows of a topic and group must not lie in the way of its puts and gets.
+        if !row.shape.is_traffic() {
+            hasher.write_u8(row.shape as u8);
+            hasher.write_i32(row.queue);
+        }
         ShortHash(hasher.finish() as u32)
     }
 
     #[inline]
     fn record_hashed(&self, hash: ShortHash, row: Row<'_>, tally: Tally) {
-        let mut stripe = match row.shape {
-            Shape::Gauge => self.stripes.lock_for(hash),
-            _ => self.stripes.lock_any(),
+        let mut stripe = if row.shape.is_gauge() {
+            self.stripes.lock_for(hash)
+        } else {
+            self.stripes.lock_any()
         };
         match stripe.find(hash, row) {
             Some(counted) => counted.tally.merge(tally, row.shape),
@@ -100,7 +106,7 @@ impl Recorder {
         if self.registry.is_closed() {
             return self.registry.refuse();
         }
-        let is_system = flow(row.shape).is_some() && self.is_system_topic(row.first);
+        let is_system = row.shape.is_traffic() && self.is_system_topic(row.first);
         let counted = |row, hash, targets| Counted {
             name: RowName::new(row),
             hash,
@@ -108,6 +114,7 @@ impl Recorder {
             targets,
             active_at: self.registry.now(),
             is_system,
+            is_deleted: false,
         };
         let refusal = match self.targets(row) {
             Ok(targets) => return stripe.insert(counted(row, hash, targets)),
@@ -121,7 +128,7 @@ impl Recorder {
             held.tally.merge(tally, row.shape);
         } else if let Ok(targets) = stand_in.map_or_else(
             || self.targets(row),
-            |(flow, key)| self.flow_targets(flow, key),
+            |(feed, key)| self.feed_targets(row.shape, &feed, key),
         ) {
             stripe.insert(counted(row, hash, targets));
         } else {
@@ -131,34 +138,27 @@ impl Recorder {
     }
 
     fn targets(&self, row: Row<'_>) -> Result<Targets, Refusal> {
-        let single = |kind| {
-            let amount = self
-                .registry
-                .admit(&self.broker, row.first, kind, row.second)?;
-            Ok(Targets {
-                amount,
-                extra: None,
-            })
-        };
-        match row.shape {
-            Shape::Put if is_key_part(row.first) => self.flow_targets(&PUT, row.first),
-            Shape::Get if is_key_part(row.first) && is_key_part(row.second) => {
-                self.flow_targets(&GET, &[row.first, row.second].join("@"))
-            }
-            Shape::Put | Shape::Get => Err(Refusal::InvalidKey),
-            Shape::Counter => single(Kind::Counter),
-            Shape::Gauge => single(Kind::Gauge),
+        if let Some(feed) = row.shape.feed() {
+            let key = feed.key(row).ok_or(Refusal::InvalidKey)?;
+            return self.feed_targets(row.shape, &feed, &key);
         }
+        let amount = self
+            .registry
+            .admit(&self.broker, row.first, row.shape.kind(), row.second)?;
+        Ok(Targets {
+            amount,
+            extra: None,
+        })
     }
 
-    fn flow_targets(&self, flow: &Flow, key: &str) -> Result<Targets, Refusal> {
+    fn feed_targets(&self, shape: Shape, feed: &Feed, key: &str) -> Result<Targets, Refusal> {
         let admit = |stat, room| {
             self.registry
-                .admit_with_room(&self.broker, stat, Kind::Counter, key, room)
+                .admit_with_room(&self.broker, stat, shape.kind(), key, room)
         };
         Ok(Targets {
-            amount: admit(flow.nums, 2)?,
-            extra: Some(admit(flow.size, 1)?),
+            amount: admit(feed.amount, 1 + usize::from(feed.extra.is_some()))?,
+            extra: feed.extra.map(|stat| admit(stat, 1)).transpose()?,
         })
     }
 
@@ -174,89 +174,21 @@ impl Recorder {
         extra.extend(topics);
         extra.len() > before
     }
-
-    /// Moves everything recorded into `batch`, dated `at_ms`. Idle rows leave the tables, and with
-    /// `evict_all` the others too.
-    pub fn drain(&self, at_ms: i64, evict_all: bool, batch: &mut Batch) {
-        let now = self.registry.now();
-        // By direction: the messages of all topics, and of those that count.
-        let mut totals = [[0_u64; 2]; 2];
-        self.stripes.retain(|row| {
-            let tally = std::mem::take(&mut row.tally);
-            if !tally.is_idle() {
-                row.active_at = now;
-                feed(row, tally, at_ms, batch);
-                if flow(row.name.shape).is_some() {
-                    let [all, counted] = &mut totals[usize::from(row.name.shape == Shape::Get)];
-                    *all = all.saturating_add(tally.amount);
-                    *counted = counted.saturating_add(if row.is_system { 0 } else { tally.amount });
-                }
-            }
-            !evict_all && !has_idled(row.active_at, now)
-        });
-        for (flow, [all, counted]) in [PUT, GET].iter().zip(totals) {
-            for (stat, messages) in [(flow.broker, all), (flow.counted, counted)] {
-                let admit = || {
-                    self.registry
-                        .admit(&self.broker, stat, Kind::Counter, self.broker.cluster())
-                };
-                if let Some(Ok(series)) = (messages > 0).then(admit) {
-                    count(&series, Point::new(messages, 0), at_ms, batch);
-                }
-            }
-        }
-    }
 }
 
-fn flow(shape: Shape) -> Option<&'static Flow> {
-    match shape {
-        Shape::Put => Some(&PUT),
-        Shape::Get => Some(&GET),
-        Shape::Counter | Shape::Gauge => None,
-    }
-}
+type FeedKey = (Feed, &'static str);
 
-type FlowKey = (&'static Flow, &'static str);
-
-/// The row that takes a refused row's records and, for messages, the key that it feeds.
-fn stand_in(row: Row<'_>, refusal: Refusal, is_system: bool) -> Option<(Row<'_>, Option<FlowKey>)> {
-    if let Some(flow) = flow(row.shape) {
+/// The row that takes a refused row's records and, for a typed row, the key that it feeds.
+fn stand_in(row: Row<'_>, refusal: Refusal, is_system: bool) -> Option<(Row<'_>, Option<FeedKey>)> {
+    if let Some(feed) = row.shape.feed() {
         let key = if refusal == Refusal::InvalidKey {
             INVALID
         } else {
             OVERFLOW
         };
         let class = if is_system { SYSTEM_FOLD } else { OTHER_FOLD };
-        return Some((Row::new(row.shape, key, class), Some((flow, key))));
+        return Some((Row::new(row.shape, key, class), Some((feed, key))));
     }
-    let kind = if row.shape == Shape::Gauge {
-        Kind::Gauge
-    } else {
-        Kind::Counter
-    };
-    let (stat, key) = fold(refusal, row.first, kind)?;
+    let (stat, key) = fold(refusal, row.first, row.shape.kind())?;
     Some((Row::new(row.shape, stat, key), None))
-}
-
-fn feed(row: &Counted, tally: Tally, at_ms: i64, batch: &mut Batch) {
-    let Targets { amount, extra } = &row.targets;
-    if row.name.shape == Shape::Gauge {
-        let reading = Reading {
-            value: tally.extra,
-            at_ms,
-        };
-        amount.read(reading, at_ms);
-        batch.count(amount, at_ms, tally.amount_point());
-        batch.readings.push((Arc::clone(amount), reading));
-        return;
-    }
-    count(amount, tally.amount_point(), at_ms, batch);
-    if let Some(extra) = extra {
-        count(extra, tally.extra_point(), at_ms, batch);
-    }
-}
-
-fn count(series: &Arc<Series>, point: Point, at_ms: i64, batch: &mut Batch) {
-    series.count(at_ms, point);
-    batch.count(series, at_ms, point);
 }

@@ -9,6 +9,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::Deleted;
 use super::stripes::ShortHash;
 use crate::model::names::{self, INVALID, OVERFLOW};
 use crate::model::stats::{self, KeyShape};
@@ -253,15 +254,22 @@ impl Registry {
             let is_idle = |live: &mut Live| {
                 has_idled(live.admitted_at, now) && Arc::strong_count(&live.series) == 1
             };
-            let evicted: Vec<_> = family.series.extract_if(is_idle).collect();
-            if family.series.len() < family.series.num_buckets() / 8 {
-                family.series.shrink_to_fit(|live| live.hash.widen());
+            let evicted = family.series.extract_if(is_idle).collect();
+            release(&mut names, position, evicted);
+        }
+    }
+
+    /// Forgets a broker's series that name `deleted`. Whoever holds one can still commit to it.
+    pub(super) fn forget(&self, broker: &BrokerName, deleted: Deleted<'_>) {
+        let mut names = self.names.lock();
+        for position in 0..names.families.len() {
+            let family = &mut names.families[position];
+            let shape = family.shape;
+            if family.family.broker == *broker && shape.has_topic() {
+                let is_named = |live: &mut Live| deleted.is_in(shape, &live.series.key);
+                let evicted = family.series.extract_if(is_named).collect();
+                release(&mut names, position, evicted);
             }
-            if family.shape.is_per_queue() {
-                names.live_per_queue -= evicted.len();
-            }
-            names.live -= evicted.len();
-            MutexGuard::unlocked_fair(&mut names, || drop(evicted));
         }
     }
 
@@ -289,6 +297,19 @@ impl Registry {
     fn hash(&self, key: &str) -> ShortHash {
         ShortHash(self.hasher.hash_one(key) as u32)
     }
+}
+
+/// Gives back the room of series that were taken out of a family, and frees them outside the lock.
+fn release(names: &mut MutexGuard<'_, Names>, position: usize, evicted: Vec<Live>) {
+    let family = &mut names.families[position];
+    if family.series.len() < family.series.num_buckets() / 8 {
+        family.series.shrink_to_fit(|live| live.hash.widen());
+    }
+    if family.shape.is_per_queue() {
+        names.live_per_queue -= evicted.len();
+    }
+    names.live -= evicted.len();
+    MutexGuard::unlocked_fair(names, || drop(evicted));
 }
 
 /// The broker's own totals, and the keys that stand in for others, exist whatever the limit.

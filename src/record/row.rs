@@ -1,19 +1,7 @@
 //! What one call records, and under which name.
 
+use super::Shape;
 use crate::model::Point;
-
-/// Says what a row's two names are, and which series its tally feeds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Shape {
-    /// A topic, and nothing.
-    Put,
-    /// A topic and a group.
-    Get,
-    /// A stat and a key.
-    Counter,
-    /// A stat and a key.
-    Gauge,
-}
 
 /// The name of a row, borrowed from the caller so that a lookup builds no `String`.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +9,8 @@ pub(crate) struct Row<'a> {
     pub shape: Shape,
     pub first: &'a str,
     pub second: &'a str,
+    /// 0 where the shape has no queue.
+    pub queue: i32,
 }
 
 impl<'a> Row<'a> {
@@ -30,7 +20,13 @@ impl<'a> Row<'a> {
             shape,
             first,
             second,
+            queue: 0,
         }
+    }
+
+    #[inline]
+    pub fn in_queue(self, queue: i32) -> Self {
+        Self { queue, ..self }
     }
 }
 
@@ -38,7 +34,8 @@ impl<'a> Row<'a> {
 #[derive(Clone, Debug)]
 pub(super) struct RowName {
     joined: Box<[u8]>,
-    first_len: u32,
+    queue: i32,
+    first_len: u16,
     pub shape: Shape,
 }
 
@@ -48,16 +45,18 @@ impl RowName {
             joined: [row.first.as_bytes(), row.second.as_bytes()]
                 .concat()
                 .into(),
+            queue: row.queue,
             // Only valid names are kept, and those are short.
-            first_len: row.first.len() as u32,
+            first_len: row.first.len() as u16,
             shape: row.shape,
         }
     }
 
     #[inline]
     pub fn is(&self, row: Row<'_>) -> bool {
-        let parts = self.joined.split_at_checked(self.first_len as usize);
+        let parts = self.joined.split_at_checked(usize::from(self.first_len));
         self.shape == row.shape
+            && (row.shape.is_traffic() || self.queue == row.queue)
             && parts.is_some_and(|(first, second)| {
                 // Comparing two empty slices still calls `memcmp`, on dangling pointers, which is slow.
                 first == row.first.as_bytes()
@@ -91,7 +90,7 @@ impl Tally {
     #[inline]
     pub(super) fn merge(&mut self, other: Self, shape: Shape) {
         self.calls = self.calls.saturating_add(other.calls);
-        if shape == Shape::Gauge {
+        if shape.is_gauge() {
             (self.amount, self.extra) = (self.amount.max(other.amount), other.extra);
         } else {
             self.amount = self.amount.saturating_add(other.amount);

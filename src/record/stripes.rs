@@ -47,6 +47,8 @@ pub(super) struct Counted {
     /// When it last had a record, in seconds on the steady clock.
     pub active_at: u32,
     pub is_system: bool,
+    /// Its topic or group is gone, so the next drain is its last.
+    pub is_deleted: bool,
 }
 
 #[derive(Debug, Default)]

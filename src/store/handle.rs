@@ -86,7 +86,11 @@ impl Store {
         let recorder = self.engine.recorder(&name)?;
         self.engine.declare(&recorder, options.system_topics);
         self.engine.observe(&name);
-        Ok(Broker::new(Arc::clone(&self.engine), recorder))
+        Ok(Broker::new(
+            Arc::clone(&self.engine),
+            recorder,
+            options.queue_stats,
+        ))
     }
 
     /// Reads what has been committed. It keeps working after the store is closed.

@@ -19,7 +19,7 @@ mod sampler;
 #[cfg(test)]
 mod tests;
 
-pub use broker::{Broker, BrokerOptions, Group, Topic};
+pub use broker::{Broker, BrokerOptions, ChannelEvent, Group, Queue, Topic};
 pub use builder::Builder;
 pub(crate) use engine::Engine;
 pub(crate) use events::{Event, Operation, Place};

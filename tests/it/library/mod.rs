@@ -1,8 +1,10 @@
 //! The library, through its public API.
 
 mod days;
+mod parity;
 mod recording;
 mod restarts;
+mod vocabulary;
 mod windows;
 
 use std::path::PathBuf;

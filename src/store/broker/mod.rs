@@ -1,5 +1,9 @@
 //! What a host records through.
 
+mod deletion;
+mod queue;
+mod vocabulary;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -9,12 +13,16 @@ use crate::model::names::DEFAULT_CLUSTER;
 use crate::query::{Baselines, Window};
 use crate::record::{Prehashed, Recorder, Row, Shape, Tally};
 
+pub use queue::Queue;
+pub use vocabulary::ChannelEvent;
+
 /// The settings of a [`Broker`].
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct BrokerOptions {
     pub(super) cluster: String,
     pub(super) system_topics: BTreeSet<String>,
+    pub(super) queue_stats: bool,
 }
 
 impl Default for BrokerOptions {
@@ -22,6 +30,7 @@ impl Default for BrokerOptions {
         Self {
             cluster: DEFAULT_CLUSTER.to_owned(),
             system_topics: BTreeSet::new(),
+            queue_stats: true,
         }
     }
 }
@@ -43,6 +52,15 @@ impl BrokerOptions {
         self.system_topics.insert(topic.into());
         self
     }
+
+    /// RocketMQ's `enableDetailStat`, on by default. Off, [`Queue::put`] and [`Queue::get`] count
+    /// nothing, and [`Queue::get_latency`] leaves the queue out of its key.
+    ///
+    /// It holds for the [`Broker`] that is returned and its clones, and is not stored.
+    pub fn queue_stats(mut self, enabled: bool) -> Self {
+        self.queue_stats = enabled;
+        self
+    }
 }
 
 /// Records one broker's statistics. It is cheap to clone, and any thread may use it.
@@ -55,12 +73,14 @@ pub struct Broker {
     pub(super) engine: Arc<Engine>,
     pub(super) recorder: Arc<Recorder>,
     pub(super) runtime: Arc<LiveRuntime>,
+    queue_stats: bool,
 }
 
 impl Broker {
-    pub(super) fn new(engine: Arc<Engine>, recorder: Arc<Recorder>) -> Self {
+    pub(super) fn new(engine: Arc<Engine>, recorder: Arc<Recorder>, queue_stats: bool) -> Self {
         let runtime = engine.runtimes.of(&recorder.broker, &engine.clock);
         Self {
+            queue_stats,
             engine,
             recorder,
             runtime,

@@ -1,0 +1,26 @@
+//! What a host calls when a topic or a group is gone.
+
+use super::Broker;
+use crate::record::Deleted;
+use crate::store::sampler::Drain;
+
+impl Broker {
+    /// Drops from memory every series of RocketMQ's stats that names `topic`, with its minute
+    /// window or last reading. Nothing recorded is lost: history and totals stay, and a later
+    /// record, also through an old handle, starts the series again.
+    ///
+    /// It visits all the broker's live series, but does not wait for the disk.
+    pub fn delete_topic(&self, topic: &str) {
+        self.delete(Deleted::Topic(topic));
+    }
+
+    /// As [`Self::delete_topic`], for a consumer group on all its topics.
+    pub fn delete_group(&self, group: &str) {
+        self.delete(Deleted::Group(group));
+    }
+
+    fn delete(&self, deleted: Deleted<'_>) {
+        self.recorder.delete(deleted);
+        self.engine.sample(Drain::Usual);
+    }
+}
