@@ -2,9 +2,9 @@
 //!
 //! redb returns a flipped bit silently, so nothing is read or written except through [`Rows`].
 
-use std::ops::{Bound, ControlFlow};
+use std::ops::{Bound, ControlFlow, RangeBounds};
 
-use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{AccessGuard, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, WriteTransaction};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -157,7 +157,7 @@ pub(super) trait Tables {
 impl Tables for ReadTransaction {
     fn rows(&self, table: Table) -> Result<Rows<impl ReadableTable<Bytes, Bytes>>> {
         let raw: ReadOnlyTable<_, _> = self.open_table(table.definition()).map_err(translate)?;
-        Ok(Rows { table, raw })
+        Ok(Rows { table, raw, is_wary: true })
     }
 }
 
@@ -171,6 +171,8 @@ impl Tables for WriteTransaction {
 pub(super) struct Rows<T> {
     table: Table,
     raw: T,
+    /// Whether lookups check the rows beside them. A write does not, so that recording goes on.
+    is_wary: bool,
 }
 
 /// A table that [`Rows`] can read.
@@ -196,6 +198,15 @@ pub(super) fn until<'a>(first: &'a [u8], past: &'a [u8]) -> Keys<'a> {
     (Bound::Included(first), Bound::Excluded(past))
 }
 
+/// The bound at the same point that takes in the other side.
+fn opposite(bound: Bound<&[u8]>) -> Option<Bound<&[u8]>> {
+    match bound {
+        Bound::Included(key) => Some(Bound::Excluded(key)),
+        Bound::Excluded(key) => Some(Bound::Included(key)),
+        Bound::Unbounded => None,
+    }
+}
+
 impl<T: Readable> Rows<T> {
     pub fn damaged(&self, key: &[u8]) -> Error {
         self.table.damaged(key)
@@ -203,6 +214,10 @@ impl<T: Readable> Rows<T> {
 
     pub fn get<R>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> Result<R>) -> Result<Option<R>> {
         let found = self.raw.get(key).map_err(translate)?;
+        if found.is_none() {
+            self.check_before(Bound::Included(key))?;
+            self.check_after(Bound::Included(key))?;
+        }
         found
             .map(|stored| read(self.table.unwrap(key, stored.value())?))
             .transpose()
@@ -228,10 +243,55 @@ impl<T: Readable> Rows<T> {
         keys: Keys<'_>,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
+        self.check_before(keys.0)?;
         for row in self.raw.range(keys).map_err(translate)? {
             let (key, stored) = row.map_err(translate)?;
-            if visit(key.value(), self.table.unwrap(key.value(), stored.value())?)?.is_break() {
+            let key = key.value();
+            if !RangeBounds::<[u8]>::contains(&keys, key) {
+                return Err(self.damaged(key));
+            }
+            if visit(key, self.table.unwrap(key, stored.value())?)?.is_break() {
+                return Ok(());
+            }
+        }
+        self.check_after(keys.1)
+    }
+
+    /// A damaged key takes its row out of a range and can mislead the search for others, which
+    /// would read as zero. A misled search ends next to that key, so the rows there are checked.
+    fn check_before(&self, start: Bound<&[u8]>) -> Result<()> {
+        let Some(end) = opposite(start).filter(|_| self.is_wary) else {
+            return Ok(());
+        };
+        let keys = (Bound::Unbounded, end);
+        self.check_nearest(keys, self.raw.range(keys).map_err(translate)?.rev())
+    }
+
+    fn check_after(&self, end: Bound<&[u8]>) -> Result<()> {
+        let Some(start) = opposite(end).filter(|_| self.is_wary) else {
+            return Ok(());
+        };
+        let keys = (start, Bound::Unbounded);
+        self.check_nearest(keys, self.raw.range(keys).map_err(translate)?)
+    }
+
+    /// One row whose value alone is damaged passes, so that its neighbours still answer.
+    fn check_nearest<'a>(
+        &self,
+        keys: Keys<'_>,
+        rows: impl Iterator<Item = redb::Result<(AccessGuard<'a, Bytes>, AccessGuard<'a, Bytes>)>>,
+    ) -> Result<()> {
+        for (index, row) in rows.take(2).enumerate() {
+            let (key, stored) = row.map_err(translate)?;
+            let (key, stored) = (key.value(), stored.value());
+            if !RangeBounds::<[u8]>::contains(&keys, key) {
+                return Err(self.damaged(key));
+            }
+            if self.table.unwrap(key, stored).is_ok() {
                 break;
+            }
+            if index > 0 || self.table.has_flipped_key(key, stored) {
+                return Err(self.damaged(key));
             }
         }
         Ok(())
@@ -269,7 +329,10 @@ impl<T: Readable> Rows<T> {
 
     /// The first frame or tile at or after `place`.
     pub fn seek(&self, place: Place) -> Result<Option<Place>> {
-        let key = self.first_key(from(&place.to_bytes()))?;
+        let start = place.to_bytes();
+        self.check_before(Bound::Included(&start))?;
+        self.check_after(Bound::Excluded(&start))?;
+        let key = self.first_key(from(&start))?;
         key.map(|key| self.place(&key)).transpose()
     }
 
@@ -283,7 +346,7 @@ impl<'t> RowsMut<'t> {
         let raw = transaction
             .open_table(table.definition())
             .map_err(translate)?;
-        Ok(Self { table, raw })
+        Ok(Self { table, raw, is_wary: false })
     }
 
     pub fn put(&mut self, key: &[u8], payload: &[u8]) -> Result<()> {

@@ -11,6 +11,7 @@ mod import;
 mod library;
 #[cfg(feature = "cli")]
 mod program;
+mod repair;
 #[cfg(feature = "cli")]
 mod small_disk;
 #[cfg(all(feature = "cli", unix))]

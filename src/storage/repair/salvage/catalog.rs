@@ -6,6 +6,7 @@ use std::time::Duration;
 use redb::WriteTransaction;
 
 use super::Draft;
+use super::levels::uncover;
 use crate::error::{Error, Result};
 use crate::model::names::DEFAULT_CLUSTER;
 use crate::storage::failure::translate;
@@ -87,7 +88,14 @@ impl Draft {
             }
             let name = format!("LOST_STAT_{id}");
             rows.put_record(&id.to_be_bytes(), &(&name, is_gauge))?;
-            let detail = format!("a stat's name is lost; its figures are under `{name}`");
+            // It may have been one of RocketMQ's own, which read as zero in observed time.
+            let mut coverage = RowsMut::open(change, Table::Coverage)?;
+            for family in families().filter(|family| family.stat == id) {
+                uncover(&mut coverage, Some(family.broker), &(0..i64::MAX))?;
+            }
+            let detail = format!(
+                "a stat's name is lost; its figures are under `{name}`, and its brokers' past reads as unobserved"
+            );
             self.lost.push(Finding::new(detail));
         }
         Ok(())

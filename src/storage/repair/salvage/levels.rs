@@ -249,7 +249,7 @@ fn stored_periods(snapshot: &Snapshot, level: Level) -> Result<Vec<Range<Slot>>>
 }
 
 /// Cuts `seconds` out of the spans of one broker, or of all.
-fn uncover(rows: &mut RowsMut<'_>, broker: Option<u16>, seconds: &Range<i64>) -> Result<()> {
+pub(super) fn uncover(rows: &mut RowsMut<'_>, broker: Option<u16>, seconds: &Range<i64>) -> Result<()> {
     let mut cut = Vec::new();
     rows.scan(EVERY_KEY, |key, payload| {
         let (lane, start) = key.split_last_chunk().ok_or_else(|| rows.damaged(key))?;

@@ -1,0 +1,100 @@
+//! Damage anywhere in the file. `BROKERSTATS_FLIPS` sets how many bits are tried.
+
+use brokerstats::ErrorKind;
+
+use super::*;
+
+const PAGE: usize = 4_096;
+
+/// Puts `bytes` through everything, and returns whether a reader gave a wrong figure.
+fn survive(bytes: &[u8]) -> bool {
+    let scene = Scene::new();
+    fs::write(&scene.db, bytes).unwrap();
+    let read = figures(&scene.db);
+    let is_right = read.as_ref().is_ok_and(|figures| *figures == *TRUTH);
+    let is_sound = scene.job().verify().is_ok_and(|found| found.is_sound());
+    assert!(
+        is_right || !is_sound,
+        "verify passed a file that reads wrongly"
+    );
+
+    match scene
+        .job()
+        .fallback_zone("Asia/Shanghai")
+        .salvage(&scene.copy)
+    {
+        Ok(salvaged) => match figures(&scene.copy) {
+            Ok(figures) => assert_honest(&figures, &salvaged),
+            Err(error) => assert!(error.kind() == ErrorKind::NotFound && !salvaged.lost.is_empty()),
+        },
+        Err(error) => {
+            let is_hopeless = error.to_string().contains("nothing can be salvaged");
+            assert!(
+                is_hopeless || error.kind() == ErrorKind::Incompatible,
+                "{error}"
+            );
+        }
+    }
+    assert!(scene.bytes() == bytes, "the file changed");
+
+    let clock = ManualClock::new(at(LAST_HOUR + 2));
+    if let Ok(store) = Store::builder(&scene.db).clock(&clock).open() {
+        store.broker("broker-a").unwrap().put("new-topic", 1, 1);
+        let outcome = store.close(PATIENCE);
+        assert!(outcome.is_ok() || !is_sound, "{outcome:?}");
+    }
+    read.is_ok() && !is_right
+}
+
+#[test]
+fn a_flipped_bit_anywhere_panics_nowhere_and_gives_no_wrong_figure() {
+    let flips = std::env::var("BROKERSTATS_FLIPS").map_or(40, |count| count.parse().unwrap());
+    let mut state = 0x9e37_79b9_7f4a_7c15_u64;
+    let mut below = |limit: usize| {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(1);
+        (state >> 33) as usize % limit
+    };
+    let is_used = |page: &usize| SAMPLE[page * PAGE..][..PAGE].iter().any(|byte| *byte != 0);
+    let pages: Vec<_> = (0..SAMPLE.len() / PAGE).filter(is_used).collect();
+    let mut wrong = Vec::new();
+    for round in 0..flips {
+        // A page starts with its counts, offsets and pointers, where a flip does most harm.
+        let within = below([8, 64, 512, PAGE][round % 4]);
+        let (offset, bit) = (pages[below(pages.len())] * PAGE + within, below(8));
+        println!("byte {offset}, bit {bit}");
+        let mut bytes = SAMPLE.clone();
+        bytes[offset] ^= 1 << bit;
+        wrong.extend(survive(&bytes).then_some((offset, bit)));
+    }
+    assert_eq!(wrong, []);
+}
+
+#[test]
+fn salvage_steps_over_a_blank_page() {
+    for page in (1..SAMPLE.len() / PAGE).step_by(3) {
+        println!("page {page}");
+        let mut bytes = SAMPLE.clone();
+        bytes[page * PAGE..][..PAGE].fill(0);
+        assert!(!survive(&bytes));
+    }
+}
+
+#[test]
+fn salvage_reads_a_file_whose_end_is_cut_off() {
+    let scene = Scene::new();
+    // The commit leaves redb's list of tables ahead of the end.
+    scene.edit("cursors", |_| {});
+    let whole = scene.bytes();
+    let salvaged = (1..6).filter(|pages| {
+        fs::write(&scene.db, &whole[..whole.len() - pages * PAGE + 100]).unwrap();
+        assert!(!scene.damage().is_empty());
+        let outcome = scene.job().overwrite(true).salvage(&scene.copy);
+        outcome.is_ok_and(|salvaged| {
+            assert_honest(&figures(&scene.copy).unwrap(), &salvaged);
+            true
+        })
+    });
+    assert_ne!(salvaged.count(), 0);
+}
