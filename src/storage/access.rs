@@ -110,6 +110,7 @@ impl Access {
         if is_unborn(file.as_ref())? {
             return Ok(Found::Nothing);
         }
+        require_whole(file.as_ref())?;
         let answer = |transaction, overlaid| match self.snapshot(transaction)? {
             Some(snapshot) => query(&snapshot).map(|answer| Found::Store { answer, overlaid }),
             None => Ok(Found::Nothing),
@@ -209,6 +210,24 @@ pub(super) fn is_unborn(file: &dyn StorageBackend) -> Result<bool> {
         }
     }
     Err(not_a_store())
+}
+
+/// Refuses a closed file that is shorter than its header says. redb lets a reader open one, since
+/// a writer may be resizing it.
+fn require_whole(file: &dyn StorageBackend) -> Result<()> {
+    const IS_OPEN: u8 = 2;
+    let (mut header, mut again) = ([0; 32], [0; 32]);
+    file.read(0, &mut header).map_err(from_backend)?;
+    let len = file.len().map_err(from_backend)?;
+    file.read(0, &mut again).map_err(from_backend)?;
+    let number = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte]));
+    let [page, _, region_pages, regions, last_pages] =
+        [12, 16, 20, 24, 28].map(|at| u128::from(number(at)));
+    let least = page * (1 + regions * region_pages + last_pages);
+    if header == again && header[9] & IS_OPEN == 0 && u128::from(len) < least {
+        return Err(translate(io::Error::from(io::ErrorKind::UnexpectedEof)));
+    }
+    Ok(())
 }
 
 pub(super) fn retry_while_in_use<T>(

@@ -4,7 +4,9 @@
 
 use std::ops::{Bound, ControlFlow, RangeBounds};
 
-use redb::{AccessGuard, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, WriteTransaction};
+use redb::{
+    AccessGuard, ReadOnlyTable, ReadTransaction, ReadableTable, TableDefinition, WriteTransaction,
+};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -157,7 +159,11 @@ pub(super) trait Tables {
 impl Tables for ReadTransaction {
     fn rows(&self, table: Table) -> Result<Rows<impl ReadableTable<Bytes, Bytes>>> {
         let raw: ReadOnlyTable<_, _> = self.open_table(table.definition()).map_err(translate)?;
-        Ok(Rows { table, raw, is_wary: true })
+        Ok(Rows {
+            table,
+            raw,
+            is_wary: true,
+        })
     }
 }
 
@@ -346,7 +352,11 @@ impl<'t> RowsMut<'t> {
         let raw = transaction
             .open_table(table.definition())
             .map_err(translate)?;
-        Ok(Self { table, raw, is_wary: false })
+        Ok(Self {
+            table,
+            raw,
+            is_wary: false,
+        })
     }
 
     pub fn put(&mut self, key: &[u8], payload: &[u8]) -> Result<()> {

@@ -90,7 +90,7 @@ fn a_foreign_truncated_or_newer_file_is_refused_by_all_and_left_alone() {
             Store::builder(&scene.db).open().err(),
             Reader::open(&scene.db).err(),
         ] {
-            let error = error.unwrap();
+            let error = error.unwrap_or_else(|| panic!("{} bytes were opened", bytes.len()));
             assert!(
                 matches!(error.kind(), ErrorKind::Damaged | ErrorKind::Incompatible),
                 "{error}"

@@ -38,7 +38,8 @@ static SAMPLE: LazyLock<Vec<u8>> = LazyLock::new(|| {
     let broker = store.broker("broker-a").unwrap();
     for hour in (0..=LAST_HOUR).step_by(3) {
         for minute in 0..3 {
-            clock.set(at(hour) + Duration::from_secs(minute * 60));
+            let time = at(hour) + Duration::from_secs(minute * 60);
+            clock.advance(time.duration_since(clock.now()).unwrap());
             for topic in 0..40 {
                 let messages = 1 + (u64::from(hour) * 7_919 + minute * 31 + topic) * topic % 1_009;
                 broker.put(&format!("topic-{topic}"), messages, messages * 517);

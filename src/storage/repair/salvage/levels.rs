@@ -13,6 +13,7 @@ use crate::model::{Kind, Point, Ranges};
 use crate::storage::frames::FrameWriter;
 use crate::storage::id::Place;
 use crate::storage::repair::sums::{self, Sides};
+use crate::storage::repair::walk::Gap;
 use crate::storage::repair::{Finding, Meter};
 use crate::storage::table::{CONTINUE, EVERY_KEY, RowsMut, Table, Tables, until};
 use crate::storage::tiles::TileWriter;
@@ -94,6 +95,8 @@ impl Draft {
     fn expire_lost_days(&mut self) -> Result<()> {
         let snapshot = self.snapshot()?;
         let months = stored_periods(&snapshot, Level::Day)?;
+        let now = snapshot.state.committed_at_ms / 1_000;
+        let present = Slot::at(&snapshot.catalog.calendar, now);
         let hours_gone = snapshot.catalog.dropped(Level::Hour);
         let mut incomplete = Ranges::default();
         for selection in sums::selections(&snapshot.catalog, &self.inventory) {
@@ -103,6 +106,14 @@ impl Draft {
                 continue;
             }
             let is_lost = |month: &&Range<Slot>| {
+                // The present month has no tiles yet, so a gap that starts before it is not its own.
+                let is_own = |gap: &Gap| match gap.table {
+                    Table::Tiles(Level::Day) => month.contains(&gap.slots().start),
+                    table => table == Table::Frames(Level::Day),
+                };
+                if month.contains(&present) && !self.gaps.iter().any(is_own) {
+                    return false;
+                }
                 hours_gone.overlapping((*month).clone()).any(|gone| {
                     let both = gone.start.max(month.start)..gone.end.min(month.end);
                     self.is_suspect(Level::Day, selection.family, &both)
@@ -249,7 +260,11 @@ fn stored_periods(snapshot: &Snapshot, level: Level) -> Result<Vec<Range<Slot>>>
 }
 
 /// Cuts `seconds` out of the spans of one broker, or of all.
-pub(super) fn uncover(rows: &mut RowsMut<'_>, broker: Option<u16>, seconds: &Range<i64>) -> Result<()> {
+pub(super) fn uncover(
+    rows: &mut RowsMut<'_>,
+    broker: Option<u16>,
+    seconds: &Range<i64>,
+) -> Result<()> {
     let mut cut = Vec::new();
     rows.scan(EVERY_KEY, |key, payload| {
         let (lane, start) = key.split_last_chunk().ok_or_else(|| rows.damaged(key))?;
