@@ -4,6 +4,7 @@ use super::contents::{Change, Contents};
 use super::history::{self, NOW};
 use super::sweep::Trial;
 use crate::storage::Found;
+use crate::storage::repair::Meter;
 use crate::storage::simulation::{Fault, Migration, SimulatedDisk};
 
 /// The disks that a restart might find, were the process or the machine to stop now.
@@ -22,15 +23,22 @@ pub(super) fn survivors(disk: &SimulatedDisk, trial: &mut Trial) -> Vec<Simulate
     disks
 }
 
-/// What a reader of `build` finds, if there is a store. It must not change a byte.
+/// What a reader of `build` finds, if there is a store. It must verify, and no byte may change.
 pub(super) fn read(disk: &SimulatedDisk, build: &[Migration]) -> Option<Contents> {
     let bytes = disk.bytes();
-    let found = disk.access(build).look(Contents::read).unwrap();
+    let found = disk.access(build).look(|snapshot| {
+        Ok((
+            snapshot.verify(&mut Meter::silent())?,
+            Contents::read(snapshot)?,
+        ))
+    });
     assert!(disk.bytes() == bytes, "a reader changed the file");
-    match found {
-        Found::Store { answer, .. } => Some(answer),
-        Found::Nothing => None,
-    }
+    let Found::Store { answer, .. } = found.unwrap() else {
+        return None;
+    };
+    let (verification, contents) = answer;
+    assert!(verification.is_sound(), "{verification:?}");
+    Some(contents)
 }
 
 /// A writer finds what the reader did, and durably adds to it.
@@ -38,7 +46,7 @@ pub(super) fn assert_takes_writes(disk: &SimulatedDisk, build: &[Migration], hel
     let (mut writer, _) = history::open(disk, build).unwrap();
     let change = Change::default().put("afterwards", NOW, 7);
     history::commit(&mut writer, &change).unwrap();
-    let durable = read(&disk.synced(), build).expect("the store is gone");
+    let durable = disk.synced().access(build).read(Contents::read).unwrap();
     durable.assert_is_one_of(&[&held.with(&change)]);
 }
 
