@@ -10,6 +10,7 @@ mod tests;
 
 pub use crate::http::fuzz::{events, parameters};
 pub use crate::rocketmq::stats_log::fuzz::stats_log;
+pub use crate::rocketmq::wire::fuzz::{fastjson, remoting};
 pub use crate::storage::fuzz::{chunk, frame, record, tile};
 use crate::time::{Calendar, Date, When, Zone, format_duration, parse_duration};
 

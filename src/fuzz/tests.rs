@@ -103,3 +103,17 @@ fn a_changed_log_is_refused_or_read() {
 ";
     survives(super::stats_log, 500, &[log.as_bytes()]);
 }
+
+#[test]
+fn a_changed_remoting_header_or_body_is_refused_or_read() {
+    let headers: [&[u8]; 2] = [
+        br#"0{"code":315,"opaque":7,"remark":"r","extFields":{"a":"\u00e9","b":3}}"#,
+        b"\x01\0\x1c\0\x01\x99\0\0\0\x07\0\0\0\0\0\0\0\x01r\0\0\0\x08\0\x01a\0\0\0\x01b",
+    ];
+    survives(super::remoting, 2_000, &headers);
+    let bodies = [
+        r#"{"t":{{"q":"\"}"}:{0:1,1:[2]}}}"#,
+        r#"{"a":[{"b":1},"\\"],"c":{}}"#,
+    ];
+    survives(super::fastjson, 2_000, &bodies.map(str::as_bytes));
+}

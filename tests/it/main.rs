@@ -11,6 +11,8 @@ mod import;
 mod library;
 #[cfg(feature = "cli")]
 mod program;
+#[cfg(feature = "remoting")]
+mod remoting;
 mod repair;
 #[cfg(feature = "cli")]
 mod small_disk;
