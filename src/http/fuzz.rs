@@ -4,13 +4,14 @@
 
 use std::sync::LazyLock;
 
+use super::events::{Defaults, Document};
 use super::output::{self, Format};
 use super::parameters::Parameters;
 use crate::error::{Error, ErrorKind, Result};
 use crate::fuzz::NOW;
 use crate::model::BrokerName;
 use crate::query::{Query, Question};
-use crate::time::system_time;
+use crate::time::{Calendar, Zone, system_time};
 use crate::{ManualClock, Store};
 
 const TRAFFIC: &str = r#"
@@ -25,8 +26,11 @@ fn new_store() -> Store {
 }
 
 fn post(store: &Store, body: &[u8]) -> Result<u64> {
-    let broker = BrokerName::new("main", "a").unwrap();
-    super::events::ingest(&store.engine, broker, body, None)
+    super::events::ingest(&store.engine, broker(), body, None)
+}
+
+fn broker() -> BrokerName {
+    BrokerName::new("main", "a").unwrap()
 }
 
 fn assert_blames_the_request(error: &Error) {
@@ -39,6 +43,14 @@ fn assert_blames_the_request(error: &Error) {
 
 /// A request's body: it is refused and leaves nothing, or every value in it is accepted.
 pub fn events(bytes: &[u8]) {
+    // Most inputs end here, and a store takes far longer to make than they take to read.
+    let calendar = Calendar::new(Zone::utc(), []);
+    let document = Document::new(bytes, Defaults::new(broker(), &calendar, NOW * 1_000));
+    match document.and_then(Iterator::collect::<Result<Vec<_>>>) {
+        Ok(events) if events.is_empty() => return,
+        Ok(_) => {}
+        Err(error) => return assert_blames_the_request(&error),
+    }
     let store = new_store();
     match post(&store, bytes) {
         Ok(accepted) => {
@@ -60,7 +72,9 @@ pub fn events(bytes: &[u8]) {
 
 /// A query string, put to every route: it is refused, or answered with well-formed text.
 pub fn parameters(bytes: &[u8]) {
-    use Question::{Baselines, Brokers, Daily, History, Report, Series, Stats, Top, Windows};
+    use Question::{
+        Baselines, Brokers, Daily, History, Report, Runtime, Series, Stats, Top, Windows,
+    };
     static STORE: LazyLock<Store> = LazyLock::new(|| {
         let store = new_store();
         post(&store, TRAFFIC.as_bytes()).unwrap();
@@ -68,7 +82,7 @@ pub fn parameters(bytes: &[u8]) {
     });
     let text = String::from_utf8_lossy(bytes);
     for question in [
-        Baselines, Daily, History, Top, Report, Windows, Stats, Series, Brokers,
+        Baselines, Daily, History, Top, Report, Windows, Stats, Series, Brokers, Runtime,
     ] {
         match answer(&STORE, question, &text) {
             Ok((Format::Json, body)) => {

@@ -19,7 +19,7 @@ const COMMON_FIELDS: [&str; 4] = ["op", "ts", "broker", "cluster"];
 const KEPT_FIELDS: usize = 16;
 
 /// What an event may leave to the server.
-pub(super) struct Defaults<'a> {
+pub(in crate::http) struct Defaults<'a> {
     broker: BrokerName,
     /// Neighbouring events mostly name the same broker, and then share its name.
     previous: BrokerName,

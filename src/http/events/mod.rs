@@ -13,8 +13,8 @@ use axum::http::HeaderMap;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use self::document::Document;
-use self::fields::Defaults;
+pub(super) use self::document::Document;
+pub(super) use self::fields::Defaults;
 use super::context::Context;
 use super::failure::{Code, Failure};
 use crate::error::{Error, Result};
