@@ -24,10 +24,9 @@ pub(crate) struct Recorder {
     system_topics: RwLock<SystemTopics>,
 }
 
-/// The name of a row without a queue, with its hash worked out. It holds no series, so it outlives their eviction.
+/// A row's two names with its hash worked out. It holds no series, so it outlives their eviction.
 #[derive(Clone, Debug)]
 pub(crate) struct Prehashed {
-    shape: Shape,
     first: Arc<str>,
     second: Arc<str>,
     hash: ShortHash,
@@ -49,30 +48,26 @@ impl Recorder {
         }
     }
 
-    #[inline]
+    // Inlined all the way down, so that the tests of a constant shape cost nothing.
+    #[inline(always)]
     pub fn record(&self, row: Row<'_>, tally: Tally) {
         self.record_hashed(self.hash(row), row, tally);
     }
 
     pub fn prehash(&self, row: Row<'_>) -> Prehashed {
         Prehashed {
-            shape: row.shape,
             first: row.first.into(),
             second: row.second.into(),
             hash: self.hash(row),
         }
     }
 
-    #[inline]
-    pub fn record_prehashed(&self, row: &Prehashed, tally: Tally) {
-        self.record_hashed(
-            row.hash,
-            Row::new(row.shape, &row.first, &row.second),
-            tally,
-        );
+    #[inline(always)]
+    pub fn record_prehashed(&self, shape: Shape, row: &Prehashed, tally: Tally) {
+        self.record_hashed(row.hash, Row::new(shape, &row.first, &row.second), tally);
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, row: Row<'_>) -> ShortHash {
         let mut hasher = self.hasher.build_hasher();
         hasher.write(row.first.as_bytes());
@@ -87,7 +82,7 @@ impl Recorder {
         ShortHash(hasher.finish() as u32)
     }
 
-    #[inline]
+    #[inline(always)]
     fn record_hashed(&self, hash: ShortHash, row: Row<'_>, tally: Tally) {
         let mut stripe = if row.shape.is_gauge() {
             self.stripes.lock_for(hash)

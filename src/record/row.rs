@@ -52,11 +52,11 @@ impl RowName {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is(&self, row: Row<'_>) -> bool {
         let parts = self.joined.split_at_checked(usize::from(self.first_len));
         self.shape == row.shape
-            && (row.shape.is_traffic() || self.queue == row.queue)
+            && self.queue == row.queue
             && parts.is_some_and(|(first, second)| {
                 // Comparing two empty slices still calls `memcmp`, on dangling pointers, which is slow.
                 first == row.first.as_bytes()

@@ -59,7 +59,7 @@ pub(super) struct Stripe {
 }
 
 impl Stripe {
-    #[inline]
+    #[inline(always)]
     pub fn find(&mut self, hash: ShortHash, row: Row<'_>) -> Option<&mut Counted> {
         self.rows.find_mut(hash.widen(), |held| held.name.is(row))
     }

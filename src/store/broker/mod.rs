@@ -184,9 +184,9 @@ struct Handle {
 
 impl Handle {
     #[inline]
-    fn record(&self, messages: u64, bytes: u64) {
+    fn record(&self, shape: Shape, messages: u64, bytes: u64) {
         self.recorder
-            .record_prehashed(&self.row, Tally::new(1, messages, bytes));
+            .record_prehashed(shape, &self.row, Tally::new(1, messages, bytes));
     }
 }
 
@@ -198,7 +198,7 @@ impl Topic {
     /// As [`Broker::put`].
     #[inline]
     pub fn put(&self, messages: u64, bytes: u64) {
-        self.0.record(messages, bytes);
+        self.0.record(Shape::Put, messages, bytes);
     }
 }
 
@@ -210,6 +210,6 @@ impl Group {
     /// As [`Broker::get`].
     #[inline]
     pub fn get(&self, messages: u64, bytes: u64) {
-        self.0.record(messages, bytes);
+        self.0.record(Shape::Get, messages, bytes);
     }
 }
