@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Engine;
+use super::runtime::Tick;
 use crate::error::contain;
-use crate::model::{Batch, BrokerName, Lane};
+use crate::model::{Batch, BrokerName, Lane, MASTER};
 use crate::time::Clock;
 
 /// The most by which wall time may differ from steady time between two samples and be no jump.
@@ -77,15 +78,26 @@ impl Engine {
         let (wall_ms, steady) = (self.clock.now_ms(), self.clock.steady());
         self.registry.set_now(steady.as_secs() as u32);
 
+        let jump_ms = sampler.jump_ms(wall_ms, steady);
+        let has_jumped = jump_ms.unsigned_abs() > JUMP_MS;
+        let tick = Tick {
+            since_ms: sampler.wall_ms,
+            now_ms: wall_ms,
+            jump_seconds: if has_jumped { jump_ms / 1_000 } else { 0 },
+            is_last: drain == Drain::Last,
+        };
+
         // Samples fall just after second boundaries, so it all belongs to the second of the last.
         let mut batch = Batch::default();
         let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
         for recorder in recorders {
+            let start = batch.entries.len();
             recorder.drain(sampler.wall_ms, drain != Drain::Usual, &mut batch);
+            if let Some(runtime) = self.runtimes.find(&recorder.broker) {
+                runtime.count(&batch.entries[start..], tick);
+            }
         }
 
-        let jump_ms = sampler.jump_ms(wall_ms, steady);
-        let has_jumped = jump_ms.unsigned_abs() > JUMP_MS;
         let now = wall_ms.div_euclid(1_000);
         // Only at the close is the second under way known to be complete.
         let until = if drain == Drain::Last {
@@ -100,7 +112,8 @@ impl Engine {
             *since = now;
         }
 
-        let keeps_house = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
+        let is_due = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
+        let keeps_house = self.sample_runtimes(tick, is_due, &mut batch);
         // Ticks jitter, and one that comes a moment early must not put the flush off for another.
         let slack = (sampler.flush_interval / 10).min(Duration::from_millis(100));
         let flushes = steady.saturating_sub(sampler.flushed_at) + slack >= sampler.flush_interval;
@@ -123,6 +136,25 @@ impl Engine {
         if has_jumped {
             self.note_clock_jump(now, jump_ms / 1_000);
         }
+    }
+
+    /// Adds the runtime readings and tables that are due, and returns whether to keep house now.
+    /// That moves to the minute's readings where there are any, so that they share one commit.
+    fn sample_runtimes(&self, tick: Tick, is_due: bool, batch: &mut Batch) -> bool {
+        let runtimes = self.runtimes.all();
+        let mut keeps_house = is_due;
+        for runtime in &runtimes {
+            keeps_house |= runtime.sample(tick, &self.registry, batch);
+        }
+        for runtime in runtimes.iter().filter(|_| keeps_house || tick.is_last) {
+            batch
+                .runtimes
+                .insert((runtime.broker.clone(), MASTER), runtime.table(&self.clock));
+            if tick.is_last {
+                runtime.end();
+            }
+        }
+        keeps_house
     }
 }
 

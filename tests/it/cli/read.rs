@@ -93,6 +93,7 @@ fn json_and_csv_beside_a_running_server_are_the_routes() {
         ),
         ("stats", "stats"),
         ("brokers", "brokers"),
+        ("runtime --broker-id 0", "runtime?broker_id=0"),
     ] {
         assert_eq!(
             json(&db, &words(line)),

@@ -4,6 +4,7 @@ mod days;
 mod parity;
 mod recording;
 mod restarts;
+mod runtime;
 mod vocabulary;
 mod windows;
 

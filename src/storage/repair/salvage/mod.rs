@@ -176,6 +176,8 @@ impl Draft {
                 Table::Frames(_) | Table::Tiles(_) => continue,
                 Table::Coverage => "; their time reads as unobserved",
                 Table::Readings => "; those gauges have no last reading until their next",
+                Table::Nodes => "; those nodes count their restarts from 0",
+                Table::Runtime => "; those nodes have no runtime table until their next",
                 Table::Cursors => "; a repeated request or import may be counted again",
                 _ => "",
             };
