@@ -1,13 +1,15 @@
 use std::time::Duration;
 
+use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 use tokio::net::TcpStream;
 
 use super::connection::converse;
 use super::*;
-use crate::model::BrokerName;
+use crate::model::{BrokerName, RuntimeTable};
 use crate::rocketmq::responder::Place;
 use crate::rocketmq::wire::{Frame, read_frame};
+use crate::storage::Submission;
 use crate::store::Store;
 
 /// How a conversation ends with a client that sends `bytes` and then neither sends nor reads.
@@ -35,22 +37,57 @@ async fn idle_and_stalled_clients_are_let_go() {
     }
 }
 
-#[tokio::test]
-async fn a_connection_past_the_limit_is_closed_until_another_ends() {
-    let folder = tempfile::tempdir().unwrap();
-    let store = Store::builder(folder.path().join("s")).open().unwrap();
+fn serve(store: &Store, limits: Limits) -> SocketAddr {
     let flags = Remoting {
         remoting: Some("0".to_owned()),
         remoting_advertise: None,
     };
     let bound = flags.bind(false).unwrap().unwrap();
     let address = bound.address;
+    let server = Server::new(bound, store.reader(), limits).unwrap();
+    tokio::spawn(server.run(std::future::pending()));
+    address
+}
+
+async fn ask(address: &str, code: i32) -> Value {
+    let mut stream = TcpStream::connect(address).await.unwrap();
+    let request = Frame {
+        code,
+        ..Frame::default()
+    };
+    stream.write_all(&request.encode().unwrap()).await.unwrap();
+    let reply = read_frame(&mut stream, usize::MAX).await.unwrap().unwrap();
+    serde_json::from_slice(&reply.body).unwrap()
+}
+
+#[tokio::test]
+async fn a_slave_with_a_runtime_table_answers_with_it_on_its_own_port() {
+    let store = Store::in_memory().unwrap();
+    let mut submission = Submission::default();
+    let table = RuntimeTable {
+        at_ms: 0,
+        values: [("getTransferredTps".to_owned(), "1.5 2.5 3.5".to_owned())].into(),
+    };
+    let slave = (BrokerName::new("c", "b").unwrap(), 1);
+    submission.batch.runtimes.insert(slave, table);
+    store.engine.submit(submission).unwrap();
+
+    let clusters = ask(&serve(&store, Limits::default()).to_string(), 106).await;
+    for (node, rate) in [("0", "0.0 0.0 0.0"), ("1", "1.5 2.5 3.5")] {
+        let address = &clusters["brokerAddrTable"]["b"]["brokerAddrs"][node];
+        let body = ask(address.as_str().unwrap(), 28).await;
+        assert_eq!(body["table"]["getTransferedTps"], rate);
+    }
+}
+
+#[tokio::test]
+async fn a_connection_past_the_limit_is_closed_until_another_ends() {
+    let store = Store::in_memory().unwrap();
     let limits = Limits {
         connections: 1,
         ..Limits::default()
     };
-    let server = Server::new(bound, store.reader(), limits).unwrap();
-    tokio::spawn(server.run(std::future::pending()));
+    let address = serve(&store, limits);
     let served = async || {
         let mut stream = TcpStream::connect(address).await.unwrap();
         let _ = stream.write_all(&Frame::default().encode().unwrap()).await;
