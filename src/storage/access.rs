@@ -132,8 +132,8 @@ impl Access {
         answer(database.begin_read().map_err(translate)?, true)
     }
 
-    /// Repairs and migrates the file in memory.
-    pub(super) fn overlay(&self) -> Result<Database> {
+    /// A view of the file that takes writes into memory, and keeps writers out while it lives.
+    pub(super) fn locked_view(&self) -> Result<Overlay> {
         let file = self.disk.open().map_err(translate)?;
         // A writer that started meanwhile would reuse the pages being read.
         if self.disk.is_shared()
@@ -143,9 +143,13 @@ impl Access {
         {
             return Err(translate(DatabaseError::DatabaseAlreadyOpen));
         }
-        let overlay = Overlay::new(file).map_err(from_backend)?;
+        Overlay::new(file).map_err(from_backend)
+    }
+
+    /// Repairs and migrates the file in memory.
+    pub(super) fn overlay(&self) -> Result<Database> {
         let database = disk::builder(false)
-            .create_with_backend(overlay)
+            .create_with_backend(self.locked_view()?)
             .map_err(translate)?;
         migrate::run(&database, self.steps)?;
         Ok(database)

@@ -23,6 +23,7 @@ mod migrations;
 mod names;
 mod nodes;
 mod overlay;
+mod preflight;
 mod quarantine;
 mod receipts;
 pub(crate) mod record;

@@ -17,7 +17,7 @@ use super::transaction::{self, Transaction};
 use super::upkeep::{Chore, Planner};
 use super::{
     Access, Catalog, Level, Patience, Pressure, Retention, Snapshot, Submission, Upkeep, Verdict,
-    migrate,
+    migrate, preflight,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Batch;
@@ -121,7 +121,8 @@ impl Writer {
     pub fn open(access: Arc<Access>, options: &Options, clock: Clock) -> Result<Self> {
         // Opening for writing changes the file, so everything that can be refused is checked first.
         let now = clock.now();
-        let patience = match access.look(|snapshot| options.for_store(snapshot, now))? {
+        let found = access.look(|snapshot| options.for_store(snapshot, now))?;
+        let patience = match found {
             Found::Store { overlaid: true, .. } => LOCK_PATIENCE,
             Found::Store { .. } => Duration::from_millis(250),
             Found::Nothing => options
@@ -129,7 +130,12 @@ impl Writer {
                 .map(|_| Duration::from_millis(250))?,
         };
         let opened = retry_while_in_use(patience, || {
-            guarded(|| Self::start(&access, options, &clock))
+            guarded(|| {
+                if matches!(found, Found::Store { .. }) {
+                    preflight::check_free_pages(&access)?;
+                }
+                Self::start(&access, options, &clock)
+            })
         });
         opened.map_err(|error| access.blame(error))
     }

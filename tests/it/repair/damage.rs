@@ -188,3 +188,24 @@ fn a_quarantined_frame_is_listed_and_salvage_resolves_it() {
     let history = Reader::open(&scene.copy).unwrap().history(PUTS, &query);
     assert_eq!(history.unwrap().points[0].coverage.observed_seconds, 0);
 }
+
+#[test]
+fn no_flipped_bit_in_a_tile_gives_a_figure_even_where_it_still_decodes() {
+    let scene = Scene::new();
+    let minutes = Query::new().from(at(93)).to(at(94)).step(Step::Minute);
+    for bit in 0..40 {
+        let flip = || {
+            scene.edit("minute_tiles", |rows| {
+                let (_, value) = rows
+                    .iter_mut()
+                    .find(|row| place(2, 2, 21, 0)(&row.0))
+                    .unwrap();
+                value[1 + bit / 8] ^= 1 << (bit % 8);
+            })
+        };
+        flip();
+        let answer = Reader::open(&scene.db).unwrap().history(PUTS, &minutes);
+        assert_eq!(answer.unwrap_err().kind(), ErrorKind::Damaged, "bit {bit}");
+        flip();
+    }
+}
