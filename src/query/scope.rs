@@ -135,7 +135,12 @@ impl<'a> Scope<'a> {
                 topics,
             })
         };
-        let parts = self.brokers.iter().filter_map(part).collect();
+        let parts: Vec<_> = self.brokers.iter().filter_map(part).collect();
+        if stat == stats::RUNTIME && parts.len() > 1 {
+            return Err(Error::invalid(
+                "runtime values of different brokers do not add up; name one `broker`",
+            ));
+        }
         let parts = match key {
             Some(key) => self.narrow(stat, parts, key)?,
             None => parts,

@@ -309,3 +309,20 @@ fn a_real_directory_is_measured_and_a_missing_one_is_left_out() {
         .unwrap();
     assert!(!broker.runtime().table.contains_key("commitLogDirCapacity"));
 }
+
+#[test]
+fn runtime_values_of_two_brokers_are_never_added() {
+    let store = brokerstats::Store::in_memory().unwrap();
+    for (name, depth) in [("broker-a", 3), ("broker-b", 4)] {
+        store.broker(name).unwrap().gauge("RUNTIME", "depth", depth);
+    }
+    store.flush(PATIENCE).unwrap();
+    let query = Query::new().key("depth");
+    let refused = store.reader().history("RUNTIME", &query).unwrap_err();
+    assert!(
+        refused.to_string().contains("name one `broker`"),
+        "{refused}"
+    );
+    let one = store.reader().history("RUNTIME", &query.broker("broker-b"));
+    assert_eq!(one.unwrap().total.value, Some(4));
+}
