@@ -10,15 +10,18 @@ import org.apache.rocketmq.client.consumer.PullResult;
 import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.common.TopicConfig;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageQueue;
 import org.apache.rocketmq.remoting.RPCHook;
+import org.apache.rocketmq.tools.admin.DefaultMQAdminExt;
 
 /**
  * A real producer and consumer: {@code Traffic NAMESRV [ACCESS_KEY SECRET_KEY]}.
  *
- * <p>It reads {@code send TOPIC REQUESTS MESSAGES_EACH} and {@code consume TOPIC GROUP} from
- * standard input, and answers each with {@code done MESSAGES}. Any failure ends it.
+ * <p>It reads commands from standard input, and answers each with {@code done COUNT}:
+ * {@code brokers}, {@code create BROKER TOPIC}, {@code send TOPIC REQUESTS MESSAGES_EACH} and
+ * {@code consume TOPIC GROUP}. Any failure ends it.
  */
 public final class Traffic {
     private Traffic() { }
@@ -42,17 +45,32 @@ public final class Traffic {
         // A retry could store a message twice and acknowledge it once.
         producer.setRetryTimesWhenSendFailed(0);
         producer.start();
+        var admin = new DefaultMQAdminExt(signer, 30_000);
+        admin.setNamesrvAddr(nameServer);
+        admin.start();
         var input = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
             String[] words = line.split(" ");
-            long messages = switch (words[0]) {
+            long count = switch (words[0]) {
+                case "brokers" -> admin.examineBrokerClusterInfo().getBrokerAddrTable().size();
+                case "create" -> create(admin, words[1], words[2]);
                 case "send" -> send(producer, words[1], Integer.parseInt(words[2]),
                     Integer.parseInt(words[3]));
                 case "consume" -> consume(nameServer, signer, words[1], words[2]);
                 default -> throw new IllegalArgumentException(line);
             };
-            System.out.println("done " + messages);
+            System.out.println("done " + count);
         }
+    }
+
+    /** Creates a topic and counts its queues, once the name server knows it. */
+    private static long create(DefaultMQAdminExt admin, String broker, String topic)
+            throws Exception {
+        admin.createAndUpdateTopicConfig(broker, new TopicConfig(topic, 4, 4, 6));
+        while (!admin.fetchAllTopicList().getTopicList().contains(topic)) {
+            Thread.sleep(50);
+        }
+        return admin.examineTopicStats(topic).getOffsetTable().size();
     }
 
     /** Counts the messages that the broker acknowledged: each has an id in its answer. */

@@ -1,0 +1,42 @@
+//! `brokerstats serve`, as RocketMQ's tools see it.
+
+use std::path::Path;
+
+use crate::noon::ZONE;
+use crate::process::Process;
+use crate::program;
+use crate::release::{ACCESS_KEY, Access, SECRET_KEY};
+
+/// Dropping it is a `kill -9`.
+pub struct Serve {
+    /// The responder: the name server, and also the store's first broker.
+    pub remoting: String,
+    url: String,
+    _process: Process,
+}
+
+impl Serve {
+    /// With `Access::Signed`, the responder answers only signed requests.
+    pub fn start(db: &Path, access: Access) -> Self {
+        let mut command = program::command(db, &["serve", &format!("--zone={}", *ZONE)]);
+        command.args(["--listen", "127.0.0.1:0", "--remoting", "127.0.0.1:0"]);
+        if access == Access::Signed {
+            command.env("BROKERSTATS_REMOTING_ACCESS_KEY", ACCESS_KEY);
+            command.env("BROKERSTATS_REMOTING_SECRET_KEY", SECRET_KEY);
+        }
+        let mut process = Process::spawn(command);
+        Self {
+            remoting: process.after("remoting on "),
+            url: process.after("listening on "),
+            _process: process,
+        }
+    }
+
+    pub fn post(&self, events: &[serde_json::Value]) {
+        let request = program::agent().post(format!("{}/api/v1/events", self.url));
+        let body = serde_json::to_string(events).unwrap();
+        let mut response = request.content_type("application/json").send(body).unwrap();
+        let answer = response.body_mut().read_to_string().unwrap();
+        assert_eq!(response.status(), 200, "{answer}");
+    }
+}
