@@ -71,6 +71,17 @@ impl Batch {
         }
     }
 
+    /// Spreads `point` evenly over the minutes that `ms` touches, which lie within one day.
+    #[cfg(feature = "cli")]
+    pub fn spread(&mut self, series: &Arc<Series>, ms: &Range<i64>, point: Point) {
+        let held = self.entries.len();
+        self.count(series, ms.start, point);
+        if let Some(entry) = self.entries.get_mut(held) {
+            let end = ((ms.end - 1) / 60_000 + 1) * 60;
+            entry.spread_over(&(entry.seconds().start..end));
+        }
+    }
+
     /// Adds one reading of a gauge.
     pub fn read(&mut self, series: &Arc<Series>, reading: Reading) {
         self.count(series, reading.at_ms, Point::new(reading.value, 1));

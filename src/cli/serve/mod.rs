@@ -2,6 +2,7 @@
 //! beside the API is one of the [`Tasks`].
 
 mod access;
+mod collect;
 mod demo;
 mod remoting;
 mod settings;
@@ -14,6 +15,7 @@ use clap::builder::BoolishValueParser;
 use tracing::level_filters::LevelFilter;
 
 use self::access::Access;
+use self::collect::Collect;
 use self::demo::Demo;
 use self::remoting::Remoting;
 use self::settings::Settings;
@@ -57,6 +59,8 @@ pub(super) struct Arguments {
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
+    collect: Collect,
+    #[command(flatten)]
     remoting: Remoting,
 }
 
@@ -74,6 +78,10 @@ pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<(
 async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()> {
     let mut signals = Signals::catch().map_err(|cause| Error::io("catch signals", cause))?;
     BrokerName::new(&arguments.cluster, &arguments.broker)?;
+    let collectors = arguments.collect.settings()?;
+    if !collectors.is_empty() {
+        super::zone::require_for_new_store(db, arguments.settings.zone.as_deref())?;
+    }
     let remoting = arguments.remoting.bind(arguments.access.no_auth)?;
     let is_exposed = remoting.as_ref().is_some_and(|bound| bound.is_exposed());
     let door = arguments.access.bind(is_exposed).await?;
@@ -87,6 +95,7 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     if let Some(demo) = &demo {
         demo.start(&store, &arguments.cluster, &mut tasks)?;
     }
+    collect::start(collectors, &store, &mut tasks);
     let service =
         door.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
     let (listener, address) = (door.listener, door.address);

@@ -9,6 +9,16 @@ pub(crate) mod request {
     pub const VIEW_BROKER_STATS_DATA: i32 = 315;
 }
 
+/// Requests that the collector sends and the responder does not answer.
+#[cfg(feature = "cli")]
+pub(crate) mod polling {
+    pub const GET_ALL_TOPIC_CONFIG: i32 = 21;
+    pub const SEARCH_OFFSET_BY_TIMESTAMP: i32 = 29;
+    pub const GET_ALL_CONSUMER_OFFSET: i32 = 43;
+    pub const GET_TOPIC_STATS_INFO: i32 = 202;
+    pub const GET_SYSTEM_TOPIC_LIST_FROM_BROKER: i32 = 305;
+}
+
 pub(crate) mod reply {
     pub const SUCCESS: i32 = 0;
     /// Also a missing stats key, and a refusal by ACL 1.0.

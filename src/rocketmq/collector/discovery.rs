@@ -1,0 +1,171 @@
+//! Which brokers there are, and where their nodes listen.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+
+use super::claims::Claimant;
+use super::client::{Answer, Client, Request};
+use super::position::Head;
+use super::replies::{self, ListedBroker};
+use super::{Settings, blocking};
+use crate::error::{Quoted, Result};
+use crate::model::{BrokerName, MASTER, NodeState};
+use crate::storage::Snapshot;
+use crate::store::Engine;
+
+/// A broker's nodes by broker id. It is empty for a broker that has gone.
+pub(super) type Addresses = BTreeMap<u64, String>;
+
+pub(super) struct Discovery {
+    engine: Arc<Engine>,
+    settings: Arc<Settings>,
+    claimant: Arc<Claimant>,
+    /// Every broker that this collector has claimed.
+    brokers: BTreeMap<BrokerName, Addresses>,
+    /// `None` until the file has been read.
+    collected_by: Option<BTreeMap<BrokerName, String>>,
+    /// The failures that have been logged and have not ended.
+    silent_servers: BTreeSet<String>,
+    rejected: BTreeSet<String>,
+}
+
+impl Discovery {
+    pub fn new(engine: Arc<Engine>, settings: Arc<Settings>) -> Self {
+        Self {
+            claimant: Claimant::new(Arc::clone(&engine), settings.label()),
+            engine,
+            settings,
+            brokers: BTreeMap::new(),
+            collected_by: None,
+            silent_servers: BTreeSet::new(),
+            rejected: BTreeSet::new(),
+        }
+    }
+
+    /// While no name server answers, the brokers stay where they were last seen.
+    pub async fn refresh(&mut self) -> BTreeMap<BrokerName, Addresses> {
+        if let Err(error) = self.recall().await {
+            self.reject(format!("cannot start collecting: {error}"));
+            return BTreeMap::new();
+        }
+        if let Some(listed) = self.ask_name_servers().await {
+            self.brokers.values_mut().for_each(Addresses::clear);
+            for (name, broker) in listed {
+                if let Err(error) = self.admit(&name, broker) {
+                    let label = self.settings.label();
+                    self.reject(format!(
+                        "not collecting {} from {}: {error}",
+                        Quoted(&name),
+                        Quoted(&label)
+                    ));
+                }
+            }
+        }
+        self.brokers.clone()
+    }
+
+    /// Takes over the brokers of an earlier run.
+    async fn recall(&mut self) -> Result<()> {
+        if self.collected_by.is_some() {
+            return Ok(());
+        }
+        let engine = Arc::clone(&self.engine);
+        let mut collected_by = BTreeMap::new();
+        for (broker, label, addresses) in blocking(move || engine.access.read(stored)).await? {
+            // An address that came from other name servers is not one that we were asked to poll.
+            let is_own = label == self.settings.label();
+            if self.claimant.inherits(&label) && self.claimant.claim(&broker, Some(&label)).is_ok()
+            {
+                let addresses = if is_own { addresses } else { Addresses::new() };
+                self.brokers.insert(broker.clone(), addresses);
+            }
+            collected_by.insert(broker, label);
+        }
+        self.collected_by = Some(collected_by);
+        Ok(())
+    }
+
+    /// Name servers do not talk to each other, and one that has just started knows nothing. So a
+    /// broker is as the first one has it that knows its master.
+    async fn ask_name_servers(&mut self) -> Option<BTreeMap<String, ListedBroker>> {
+        let servers = &self.settings.name_servers;
+        let answers = join_all(servers.iter().map(|server| ask(server, &self.settings))).await;
+        let mut merged: Option<BTreeMap<String, ListedBroker>> = None;
+        for (server, answer) in servers.iter().zip(answers) {
+            let listed = match answer {
+                Ok(listed) => listed,
+                Err(failure) => {
+                    if self.silent_servers.insert(server.clone()) {
+                        tracing::warn!("name server {} fails: {}", Quoted(server), failure.reason);
+                    }
+                    continue;
+                }
+            };
+            if self.silent_servers.remove(server) {
+                tracing::info!("name server {} answers again", Quoted(server));
+            }
+            let merged = merged.get_or_insert_default();
+            let has_master = |broker: &ListedBroker| broker.broker_addrs.contains_key(&MASTER);
+            for (name, broker) in listed {
+                if merged
+                    .get(&name)
+                    .is_none_or(|held| !has_master(held) && has_master(&broker))
+                {
+                    merged.insert(name, broker);
+                }
+            }
+        }
+        merged
+    }
+
+    fn admit(&mut self, name: &str, listed: ListedBroker) -> Result<()> {
+        let cluster = self.settings.alias.as_ref().unwrap_or(&listed.cluster);
+        let broker = BrokerName::new(cluster, name)?;
+        if !self.brokers.contains_key(&broker) {
+            let label = self.collected_by.as_ref().and_then(|all| all.get(&broker));
+            self.engine.recorder(&broker)?;
+            self.claimant.claim(&broker, label.map(String::as_str))?;
+        }
+        // A promoted slave can be listed under its old id too.
+        let (mut addresses, mut seen) = (listed.broker_addrs, BTreeSet::new());
+        addresses.retain(|_, address| seen.insert(address.clone()));
+        self.brokers.insert(broker, addresses);
+        Ok(())
+    }
+
+    fn reject(&mut self, message: String) {
+        if !self.rejected.contains(&message) {
+            tracing::error!("{message}");
+            self.rejected.insert(message);
+        }
+    }
+}
+
+/// Name servers check no signature, so they are given none.
+async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, ListedBroker>> {
+    let mut client = Client::connect(server, None, settings.request_timeout).await;
+    Ok(replies::brokers(&client.ask(Request::Brokers).await?)?)
+}
+
+/// The brokers that have been collected, each with its collector's label and its last addresses.
+fn stored(snapshot: &Snapshot) -> Result<Vec<(BrokerName, String, Addresses)>> {
+    let mut brokers = Vec::new();
+    for broker in &snapshot.catalog.brokers {
+        // Damage to one broker's rows is for its own worker to report.
+        if let (Ok(Some(head)), Ok(mut nodes)) = (
+            Head::load(snapshot, broker.name()),
+            snapshot.nodes(broker.id),
+        ) {
+            nodes.retain(|_, node| node.state != NodeState::Gone);
+            let addresses = nodes.into_iter().map(|(id, node)| (id, node.address));
+            brokers.push((
+                broker.name().clone(),
+                head.collected_by,
+                addresses.collect(),
+            ));
+        }
+    }
+    Ok(brokers)
+}

@@ -1,0 +1,182 @@
+//! Asks one node everything that a poll needs. Nothing is counted or stored here.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::client::{Answer, Cause, Client, Failure, Request};
+use super::position::Position;
+use super::puts::{Plan, Topics};
+use super::replies::{self, GroupOffsets, Queues};
+use super::timeline::Moment;
+use super::{Settings, blocking};
+use crate::error::Quoted;
+use crate::model::MASTER;
+use crate::record::Recorder;
+
+#[derive(Debug)]
+pub(super) struct Report {
+    pub runtime: Answer<BTreeMap<String, String>>,
+    /// A slave repeats its master's, so it is not asked.
+    pub offsets: Option<Answer<MasterOffsets>>,
+}
+
+#[derive(Debug)]
+pub(super) struct MasterOffsets {
+    /// Those that the store does not know as such yet.
+    pub system_topics: BTreeSet<String>,
+    pub groups: Answer<GroupOffsets>,
+    pub topics: Answer<Topics>,
+}
+
+impl Report {
+    fn failed(failure: Failure) -> Self {
+        Self {
+            runtime: Err(failure),
+            offsets: None,
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.runtime.is_err() && !matches!(self.offsets, Some(Ok(_)))
+    }
+
+    /// Why something is missing, if it is.
+    pub fn failure(&self) -> Option<Failure> {
+        let offsets = match (&self.runtime, &self.offsets) {
+            (Err(failure), _) | (_, Some(Err(failure))) => return Some(failure.clone()),
+            (_, None) => return None,
+            (_, Some(Ok(offsets))) => offsets,
+        };
+        let topics = match (&offsets.groups, &offsets.topics) {
+            (Err(failure), _) | (_, Err(failure)) => return Some(failure.clone()),
+            (_, Ok(topics)) => topics,
+        };
+        let mut unread = topics
+            .iter()
+            .filter_map(|(name, answer)| Some((name, answer.as_ref().err()?)));
+        let (name, Failure { cause, reason }) = unread.next()?;
+        let (count, all, name) = (unread.count() + 1, topics.len(), Quoted(name));
+        let reason = format!("{count} of {all} topics could not be read, such as {name}: {reason}");
+        Some(Failure {
+            cause: *cause,
+            reason,
+        })
+    }
+}
+
+pub(super) struct Poll<'a> {
+    pub settings: &'a Settings,
+    pub recorder: &'a Recorder,
+    pub position: &'a Position,
+    pub moment: &'a Moment,
+}
+
+impl Poll<'_> {
+    /// One connection serves the whole poll, so that all its replies come from one process.
+    pub async fn node(&self, node: u64, address: &str) -> Report {
+        let credentials = self.settings.credentials.clone();
+        let mut client = Client::connect(address, credentials, self.settings.request_timeout).await;
+        if !client.is_connected()
+            && let Err(mut failure) = client.ask(Request::Runtime).await
+        {
+            failure.reason += "; the broker advertises this address, so if it is running, check its brokerIP1 and the network";
+            return Report::failed(failure);
+        }
+        let runtime = client.ask(Request::Runtime).await;
+        let runtime = runtime.and_then(|reply| Ok(replies::runtime(&reply)?));
+        let offsets = match node {
+            MASTER => Some(self.offsets(&mut client).await),
+            _ => None,
+        };
+        match offsets {
+            Some(Err(failure)) if failure.cause == Cause::WrongBroker => Report::failed(failure),
+            offsets => Report { runtime, offsets },
+        }
+    }
+
+    async fn offsets(&self, client: &mut Client) -> Answer<MasterOffsets> {
+        let mut system_topics = match client.ask(Request::SystemTopics).await {
+            Ok(reply) => replies::system_topics(&reply)?,
+            Err(failure) if failure.is_lasting() => BTreeSet::new(),
+            Err(failure) => return Err(failure),
+        };
+        system_topics.retain(|topic| !self.recorder.is_system_topic(topic));
+        let is_counted =
+            |topic: &str| !self.recorder.is_system_topic(topic) && !system_topics.contains(topic);
+
+        let reply = client.ask(Request::Topics).await?;
+        let mut names = blocking(move || replies::topics(&reply)).await?;
+        names.retain(|topic| is_counted(topic));
+        // Before the queues, so that no group seems to be ahead of them.
+        let mut groups = match client.ask(Request::GroupOffsets).await {
+            Ok(reply) => blocking(move || replies::group_offsets(&reply))
+                .await
+                .map_err(Failure::from),
+            Err(failure) => Err(failure),
+        };
+        if let Ok(groups) = &mut groups {
+            groups.retain(|key, _| key.split('@').next().is_some_and(is_counted));
+        }
+
+        let mut topics = self.queues(client, names).await?;
+        self.search(client, &mut topics).await;
+        // With no topic read, this is a missed poll, and no cursor need say that it is behind.
+        let topics = match topics.values().next() {
+            Some(Err(failure)) if topics.values().all(Result::is_err) => Err(failure.clone()),
+            _ => Ok(topics),
+        };
+        Ok(MasterOffsets {
+            system_topics,
+            groups,
+            topics,
+        })
+    }
+
+    async fn queues(&self, client: &mut Client, names: Vec<String>) -> Answer<Topics> {
+        let requests: Vec<_> = names.iter().map(|topic| Request::Queues(topic)).collect();
+        let broker = self.recorder.broker.name();
+        let answers = client
+            .ask_all(&requests, |reply| replies::queues(&reply, broker))
+            .await;
+        let sort = |(name, answer): (String, Answer<Queues>)| match answer {
+            Err(failure) if failure.cause == Cause::WrongBroker => Err(failure),
+            Err(failure) if failure.cause == Cause::NoSuchTopic => Ok((name, Ok(Queues::new()))),
+            answer => Ok((name, answer)),
+        };
+        names.into_iter().zip(answers).map(sort).collect()
+    }
+
+    /// Adds the answers to request 29. A topic that lacks one which may yet come is left unread.
+    async fn search(&self, client: &mut Client, topics: &mut Topics) {
+        let plan = Plan::new(self.position, self.moment);
+        let mut questions = Vec::new();
+        for (name, answer) in topics.iter() {
+            let cursor = self.position.topics.get(name);
+            let needed = answer
+                .iter()
+                .flat_map(|queues| plan.questions(cursor, queues));
+            questions.extend(needed.map(|(queue, at_ms)| (name.clone(), queue, at_ms)));
+        }
+        let requests: Vec<_> = questions
+            .iter()
+            .map(|(topic, queue, at_ms)| Request::OffsetAt {
+                topic,
+                queue: *queue,
+                at_ms: *at_ms,
+            })
+            .collect();
+        let answers = client
+            .ask_all(&requests, |reply| Ok(replies::offset(&reply)?))
+            .await;
+        for ((name, queue, at_ms), answer) in questions.iter().zip(answers) {
+            match (topics.get_mut(name), answer) {
+                (Some(Ok(queues)), Ok(offset)) => {
+                    queues.entry(*queue).and_modify(|queue| {
+                        queue.searched.insert(*at_ms, offset);
+                    });
+                }
+                (Some(topic), Err(failure)) if !failure.is_lasting() => *topic = Err(failure),
+                _ => {}
+            }
+        }
+    }
+}

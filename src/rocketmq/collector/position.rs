@@ -1,0 +1,161 @@
+//! How far a broker has been counted. `docs/collecting.md` specifies these records, and the order
+//! of their fields is stored.
+
+use std::collections::BTreeMap;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::model::{Batch, BrokerName, CursorKey, Node};
+use crate::storage::{Snapshot, record};
+use crate::time::DAY;
+
+const OWNER: &str = "collect";
+/// How long the cursor of a vanished queue or address waits for it to come back.
+pub(super) const KEPT_MS: i64 = 7 * DAY * 1_000;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Row {
+    Head = 0,
+    Process = 1,
+    Topic = 2,
+    Group = 3,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Position {
+    pub head: Head,
+    /// By address, which stays with a process when a failover changes its broker id.
+    pub processes: BTreeMap<String, Process>,
+    pub topics: BTreeMap<String, Topic>,
+    /// By `topic@group`.
+    pub groups: BTreeMap<String, Offsets>,
+    pub nodes: BTreeMap<u64, Node>,
+}
+
+/// The times that all of a broker's cursors share, so that an idle one need not be rewritten.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub collected_by: String,
+    /// When a node first answered.
+    pub first_ms: Option<i64>,
+    pub topics_ms: Option<i64>,
+    pub groups_ms: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Process {
+    pub boot_ms: Option<i64>,
+    /// The highest get counter since that boot.
+    pub gets: u64,
+    pub read_ms: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Topic {
+    /// Set while the topic could not be read, and so is not as of the head's time.
+    pub behind: Option<Since>,
+    pub queues: Offsets,
+}
+
+/// From when a topic's messages are still to be counted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Since {
+    pub at_ms: i64,
+    /// Whether the topic was there before the collector, so that its offsets of then are unknown.
+    pub is_backfill: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Offsets(pub BTreeMap<u32, Offset>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Offset {
+    pub offset: u64,
+    /// The poll that first missed the queue.
+    pub vanished_ms: Option<i64>,
+}
+
+impl Offsets {
+    /// What follows from a reply that lists exactly the queues in `seen`.
+    pub fn moved_to(&self, seen: impl Iterator<Item = (u32, u64)>, now_ms: i64) -> Self {
+        let missed = self.0.iter().filter_map(|(queue, held)| {
+            let since_ms = held.vanished_ms.unwrap_or(now_ms);
+            let kept = Offset {
+                vanished_ms: Some(since_ms),
+                ..*held
+            };
+            (now_ms.saturating_sub(since_ms) < KEPT_MS).then_some((*queue, kept))
+        });
+        let mut queues: BTreeMap<_, _> = missed.collect();
+        queues.extend(seen.map(|(queue, offset)| {
+            (
+                queue,
+                Offset {
+                    offset,
+                    vanished_ms: None,
+                },
+            )
+        }));
+        Self(queues)
+    }
+}
+
+impl Head {
+    pub fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<Option<Self>> {
+        let bytes = snapshot.cursor(OWNER, &name(broker, Row::Head, ""))?;
+        bytes.as_deref().map(record::decode).transpose()
+    }
+}
+
+impl Position {
+    pub fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<Self> {
+        let entry = snapshot.catalog.broker(broker);
+        let nodes = entry.map(|entry| snapshot.nodes(entry.id)).transpose()?;
+        Ok(Self {
+            head: Head::load(snapshot, broker)?.unwrap_or_default(),
+            processes: rows(snapshot, broker, Row::Process)?,
+            topics: rows(snapshot, broker, Row::Topic)?,
+            groups: rows(snapshot, broker, Row::Group)?,
+            nodes: nodes.unwrap_or_default(),
+        })
+    }
+}
+
+/// Has `batch` store a cursor, or with `None` delete it.
+pub(super) fn write(
+    batch: &mut Batch,
+    broker: &BrokerName,
+    (row, subject): (Row, &str),
+    value: Option<&impl Serialize>,
+) -> Result<()> {
+    let key = CursorKey {
+        owner: OWNER,
+        name: name(broker, row, subject),
+    };
+    batch
+        .cursors
+        .insert(key, value.map(record::encode).transpose()?);
+    Ok(())
+}
+
+fn name(broker: &BrokerName, row: Row, subject: &str) -> Vec<u8> {
+    let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
+    [cluster, &[0], name, &[0, row as u8], subject.as_bytes()].concat()
+}
+
+fn rows<T: DeserializeOwned>(
+    snapshot: &Snapshot,
+    broker: &BrokerName,
+    row: Row,
+) -> Result<BTreeMap<String, T>> {
+    let prefix = name(broker, row, "");
+    let mut found = BTreeMap::new();
+    snapshot.cursors(OWNER, &prefix, |name, bytes| {
+        let subject = String::from_utf8_lossy(name.get(prefix.len()..).unwrap_or_default());
+        found.insert(subject.into_owned(), record::decode(bytes)?);
+        Ok(())
+    })?;
+    Ok(found)
+}
