@@ -159,3 +159,39 @@ fn rows<T: DeserializeOwned>(
     })?;
     Ok(found)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn cursors_have_the_bytes_that_the_manual_gives() -> Result<()> {
+        assert_eq!(
+            name(&BrokerName::new("c", "b")?, Row::Group, "t@g"),
+            b"c\0b\0\x03t@g"
+        );
+        let head = Head {
+            collected_by: "n:1".to_owned(),
+            first_ms: Some(1),
+            topics_ms: Some(2),
+            groups_ms: None,
+        };
+        assert_eq!(record::encode(&head)?, b"\x03n:1\x01\x02\x01\x04\0");
+        let process = Process {
+            boot_ms: Some(3),
+            gets: 300,
+            read_ms: 4,
+        };
+        assert_eq!(record::encode(&process)?, [1, 6, 251, 44, 1, 8]);
+        let queues = Offsets::default().moved_to([(0, 7), (1, 9)].into_iter(), 0);
+        let topic = Topic {
+            behind: Some(Since {
+                at_ms: 5,
+                is_backfill: true,
+            }),
+            queues: queues.moved_to([(0, 8)].into_iter(), 6),
+        };
+        assert_eq!(record::encode(&topic)?, [1, 10, 1, 2, 0, 8, 0, 1, 9, 1, 12]);
+        Ok(())
+    }
+}

@@ -36,6 +36,7 @@ enum Base {
     /// It is counted from 0, unless it proves to be an old queue that was hidden.
     New {
         before_ms: i64,
+        may_have_expired: bool,
     },
     /// It is either the queue that vanished, or a new one that has outgrown it.
     Returned {
@@ -45,7 +46,7 @@ enum Base {
 }
 
 impl Base {
-    fn of(cursor: Option<&Offset>, queue: &Queue, since: Since) -> Self {
+    fn of(cursor: Option<&Offset>, queue: &Queue, since: Since, now_ms: i64) -> Self {
         let Some(&Offset {
             offset,
             vanished_ms,
@@ -55,6 +56,7 @@ impl Base {
                 true => Self::AsOf(since.at_ms),
                 false => Self::New {
                     before_ms: since.at_ms.saturating_sub(SKEW_MS),
+                    may_have_expired: now_ms.saturating_sub(since.at_ms) > SKEW_MS,
                 },
             };
         };
@@ -72,7 +74,9 @@ impl Base {
         match self {
             Self::Cursor(_) => None,
             Self::AsOf(at_ms)
-            | Self::New { before_ms: at_ms }
+            | Self::New {
+                before_ms: at_ms, ..
+            }
             | Self::Returned {
                 vanished_ms: at_ms, ..
             } => Some(at_ms),
@@ -83,13 +87,16 @@ impl Base {
         let found = self.question().and_then(|at_ms| queue.offset_at(at_ms));
         match (self, found) {
             (Self::AsOf(_), found) => found.unwrap_or(queue.max_offset),
+            // After a long gap, a new queue can have lost its first messages.
+            (
+                Self::New {
+                    may_have_expired: true,
+                    ..
+                },
+                Some(found),
+            ) if found <= queue.min_offset => 0,
             (Self::New { .. }, found) => found.unwrap_or(0),
-            // 4.9 can answer one too low, which is no sign of a new queue.
-            (Self::Returned { cursor, .. }, Some(found))
-                if found == 0 || found < cursor.saturating_sub(1) =>
-            {
-                found
-            }
+            (Self::Returned { .. }, Some(0)) => 0,
             (Self::Cursor(cursor) | Self::Returned { cursor, .. }, _) => cursor,
         }
     }
@@ -121,6 +128,7 @@ impl<'a> Plan<'a> {
                 cursor.and_then(|topic| topic.queues.0.get(id)),
                 queue,
                 since,
+                self.moment.now_ms,
             );
             if !matches!(base, Base::Cursor(offset) if offset == queue.max_offset) {
                 let times = base.question().into_iter().chain(timeline.cuts());
@@ -194,7 +202,8 @@ impl<'a> Plan<'a> {
         let (since, timeline) = self.of(Some(cursor));
         let mut sums = vec![0_u64; timeline.pieces.len()];
         for (id, queue) in queues {
-            let base = Base::of(cursor.queues.0.get(id), queue, since).offset(queue);
+            let base =
+                Base::of(cursor.queues.0.get(id), queue, since, self.moment.now_ms).offset(queue);
             let shares = timeline.share(base, queue.max_offset, |cut| queue.offset_at(cut));
             for (sum, share) in sums.iter_mut().zip(shares) {
                 *sum = sum.saturating_add(share);
