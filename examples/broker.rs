@@ -56,7 +56,7 @@ fn run() -> Result<(), Box<dyn Error>> {
         "for {seconds} s, try http://{}/stats/api/v1/top?stat=TOPIC_PUT_NUMS",
         listener.local_addr()?
     );
-    let api = brokerstats::http::service(&store);
+    let api = brokerstats::http::service(&store).loopback_only();
     let app = axum::Router::new().nest_service("/stats", api);
     runtime.spawn(axum::serve(listener, app).into_future());
 

@@ -1,5 +1,6 @@
 //! The `brokerstats` program. Each command has a file with its `Arguments` and its `run`.
 
+mod completions;
 mod import;
 mod info;
 mod progress;
@@ -52,6 +53,8 @@ enum Command {
     Info(info::Arguments),
     #[command(flatten)]
     Repair(repair::Arguments),
+    /// Print a completion script for a shell
+    Completions(completions::Arguments),
 }
 
 impl Program {
@@ -65,6 +68,7 @@ impl Program {
             Command::Import(arguments) => import::run(&self.db, arguments),
             Command::Read(arguments) => read::run(&self.db, arguments),
             Command::Repair(arguments) => repair::run(&self.db, arguments),
+            Command::Completions(arguments) => completions::run(Self::command(), &arguments),
             Command::Info(arguments) => info::run(&self.db, arguments),
         }
     }
@@ -91,4 +95,21 @@ pub fn main() -> ExitCode {
 #[test]
 fn the_flags_of_every_command_are_consistent() {
     Program::command().debug_assert();
+}
+
+#[cfg(test)]
+#[test]
+fn every_flag_of_serve_has_a_variable_of_its_name() {
+    let mut program = Program::command();
+    program.build();
+    let flags = program.find_subcommand("serve").unwrap().get_arguments();
+    let flags: Vec<_> = flags
+        .filter(|flag| !["help", "version"].contains(&flag.get_id().as_str()))
+        .collect();
+    assert!(flags.iter().any(|flag| flag.get_long() == Some("db")));
+    for flag in flags {
+        let name = flag.get_long().unwrap().to_uppercase().replace('-', "_");
+        let variable = format!("BROKERSTATS_{name}");
+        assert_eq!(flag.get_env(), Some(variable.as_ref()));
+    }
 }

@@ -2,14 +2,14 @@
 
 use axum::Json;
 use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, StatusCode};
+use axum::http::{HeaderName, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use serde_json::json;
+use utoipa::ToSchema;
 
 use crate::error::{Error, ErrorKind};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Code {
     Invalid,
@@ -29,7 +29,7 @@ pub(super) enum Code {
 }
 
 impl Code {
-    fn status(self) -> StatusCode {
+    pub fn status(self) -> StatusCode {
         match self {
             Self::Invalid => StatusCode::BAD_REQUEST,
             Self::Unauthorized => StatusCode::UNAUTHORIZED,
@@ -46,12 +46,28 @@ impl Code {
             Self::Unavailable | Self::Busy => StatusCode::SERVICE_UNAVAILABLE,
         }
     }
+
+    /// A header that tells the client what to do next.
+    pub fn advice(self) -> Option<(HeaderName, &'static str)> {
+        match self {
+            Self::Unauthorized => Some((WWW_AUTHENTICATE, "Bearer")),
+            Self::Unavailable | Self::Busy => Some((RETRY_AFTER, "1")),
+            _ => None,
+        }
+    }
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(super) struct Failure {
     pub code: Code,
+    /// What went wrong and what to do, for people.
     pub message: String,
+}
+
+/// The body of an error.
+#[derive(Serialize, ToSchema)]
+pub(super) struct ErrorBody {
+    error: Failure,
 }
 
 impl Failure {
@@ -79,12 +95,8 @@ impl From<Error> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let advice = match self.code {
-            Code::Unauthorized => Some((WWW_AUTHENTICATE, "Bearer")),
-            Code::Unavailable | Code::Busy => Some((RETRY_AFTER, "1")),
-            _ => None,
-        };
-        let mut response = (self.code.status(), Json(json!({ "error": self }))).into_response();
+        let advice = self.code.advice();
+        let mut response = (self.code.status(), Json(ErrorBody { error: self })).into_response();
         let advice = advice.map(|(name, value)| (name, HeaderValue::from_static(value)));
         response.headers_mut().extend(advice);
         response

@@ -72,18 +72,13 @@ pub fn events(bytes: &[u8]) {
 
 /// A query string, put to every route: it is refused, or answered with well-formed text.
 pub fn parameters(bytes: &[u8]) {
-    use Question::{
-        Baselines, Brokers, Daily, History, Report, Runtime, Series, Stats, Top, Windows,
-    };
     static STORE: LazyLock<Store> = LazyLock::new(|| {
         let store = new_store();
         post(&store, TRAFFIC.as_bytes()).unwrap();
         store
     });
     let text = String::from_utf8_lossy(bytes);
-    for question in [
-        Baselines, Daily, History, Top, Report, Windows, Stats, Series, Brokers, Runtime,
-    ] {
+    for question in Question::ALL {
         match answer(&STORE, question, &text) {
             Ok((Format::Json, body)) => {
                 serde_json::from_slice::<serde::de::IgnoredAny>(&body).unwrap();

@@ -17,8 +17,7 @@ pub(super) struct Parameters {
 
 impl Parameters {
     pub fn parse(question: Question, text: &str) -> Result<Self> {
-        use Question::{History, Report, Series, Top, Windows};
-        let has_stat = matches!(question, History | Top | Report | Windows | Series);
+        let is_argument = |name| question.arguments().contains(&name);
         let (mut stat, mut key, mut format, mut query) = (None, None, Format::Json, Query::new());
         let mut seen = Vec::<Cow<'_, str>>::new();
         for (name, value) in form_urlencoded::parse(text.as_bytes()) {
@@ -36,8 +35,8 @@ impl Parameters {
                 )));
             }
             match &*name {
-                "stat" if has_stat => stat = Some(value.into_owned()),
-                "key" if question == Windows => key = Some(value.into_owned()),
+                "stat" if is_argument("stat") => stat = Some(value.into_owned()),
+                "key" if is_argument("key") => key = Some(value.into_owned()),
                 "format" => format = parse_format(&value)?,
                 _ => query = query.set(question, &name, &value)?,
             }

@@ -1,4 +1,4 @@
-//! The routes that read the store.
+//! The routes that read the store. Their parameters, CSV and errors are described in `openapi`.
 
 use std::io;
 use std::sync::Arc;
@@ -12,49 +12,72 @@ use futures_util::{StreamExt, future, stream};
 use super::capacity::{Pool, SMALL_BODY_BYTES, Share};
 use super::context::Context;
 use super::failure::Failure;
+use super::openapi::{BrokerList, ReportBody, StatList};
 use super::output::{self, Format, Remainder};
 use super::parameters::Parameters;
-use crate::query::Question;
+use crate::query::{Baselines, Daily, History, Question, Runtime, SeriesPage, Top, Windows};
 
 type Shared = State<Arc<Context>>;
 type Reply = Result<Response, Failure>;
 
+/// Messages put and got yesterday and today, and the running totals
+#[utoipa::path(get, path = "/api/v1/baselines", responses((status = OK, body = Baselines)))]
 pub(super) async fn baselines(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Baselines, query).await
 }
 
+/// Messages put and got on each day
+#[utoipa::path(get, path = "/api/v1/daily", responses((status = OK, body = Daily)))]
 pub(super) async fn daily(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Daily, query).await
 }
 
+/// One key, or all added, over time
+#[utoipa::path(get, path = "/api/v1/history", responses((status = OK, body = History)))]
 pub(super) async fn history(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::History, query).await
 }
 
+/// The largest keys, or those that rose or fell most
+#[utoipa::path(get, path = "/api/v1/top", responses((status = OK, body = Top)))]
 pub(super) async fn top(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Top, query).await
 }
 
+/// Every key's traffic by day or month
+///
+/// The answer is streamed. If the store fails partway, the connection breaks before its end.
+#[utoipa::path(get, path = "/api/v1/report", responses((status = OK, body = ReportBody)))]
 pub(super) async fn report(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Report, query).await
 }
 
+/// RocketMQ's rolling minute, hour and day of a counter
+#[utoipa::path(get, path = "/api/v1/windows", responses((status = OK, body = Windows)))]
 pub(super) async fn windows(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Windows, query).await
 }
 
+/// The stats, with their kinds and key counts
+#[utoipa::path(get, path = "/api/v1/stats", responses((status = OK, body = StatList)))]
 pub(super) async fn stats(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Stats, query).await
 }
 
+/// A page of a stat's keys, with their lifetime totals
+#[utoipa::path(get, path = "/api/v1/series", responses((status = OK, body = SeriesPage)))]
 pub(super) async fn series(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Series, query).await
 }
 
+/// The brokers, and the state of each collected node
+#[utoipa::path(get, path = "/api/v1/brokers", responses((status = OK, body = BrokerList)))]
 pub(super) async fn brokers(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Brokers, query).await
 }
 
+/// One broker's runtime table
+#[utoipa::path(get, path = "/api/v1/runtime", responses((status = OK, body = Runtime)))]
 pub(super) async fn runtime(State(context): Shared, query: RawQuery) -> Reply {
     answer(&context, Question::Runtime, query).await
 }

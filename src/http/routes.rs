@@ -7,13 +7,34 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
-use serde_json::json;
+use serde::Serialize;
+use utoipa::{OpenApi, ToSchema};
 
 use super::context::Context;
 use super::failure::{Code, Failure};
-use super::{events, reads};
+use super::{events, openapi, reads};
 use crate::error::Quoted;
-use crate::store::Status;
+use crate::store::{Health, Status};
+
+/// The handlers that `/openapi.json` describes. A test holds it to the table below.
+#[derive(OpenApi)]
+#[openapi(paths(
+    reads::baselines,
+    reads::daily,
+    reads::history,
+    reads::top,
+    reads::report,
+    reads::windows,
+    reads::stats,
+    reads::series,
+    reads::brokers,
+    reads::runtime,
+    events::post,
+    openapi::document,
+    health,
+    live,
+))]
+pub(super) struct Described;
 
 pub(super) fn router() -> Router<Arc<Context>> {
     Router::new()
@@ -28,12 +49,18 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/api/v1/brokers", get(reads::brokers))
         .route("/api/v1/runtime", get(reads::runtime))
         .route("/api/v1/events", post(events::post))
+        .route("/openapi.json", get(openapi::document))
         .route("/health", get(health))
         .route("/live", get(live))
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)
 }
 
+/// The store's health
+#[utoipa::path(get, path = "/health", security(()), responses(
+    (status = OK, body = Health, description = "Records are reaching the disk."),
+    (status = SERVICE_UNAVAILABLE, body = Health, description = "Degraded; `cause` says why."),
+))]
 async fn health(State(context): State<Arc<Context>>) -> impl IntoResponse {
     let health = context.engine.health();
     let status = match health.status {
@@ -43,9 +70,19 @@ async fn health(State(context): State<Arc<Context>>) -> impl IntoResponse {
     (status, Json(health))
 }
 
-/// Ignores the store's health: a restart would lose what is waiting for a full disk.
+/// Whether the process runs
+///
+/// It ignores the store's health: a restart would lose what is waiting for a full disk.
+#[utoipa::path(get, path = "/live", security(()), responses(
+    (status = OK, body = Alive, description = "It runs."),
+))]
 async fn live() -> impl IntoResponse {
-    Json(json!({ "status": "ok" }))
+    Json(Alive { status: Status::Ok })
+}
+
+#[derive(Serialize, ToSchema)]
+struct Alive {
+    status: Status,
 }
 
 async fn wrong_method(method: Method, uri: Uri) -> Failure {

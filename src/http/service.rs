@@ -66,9 +66,9 @@ impl Service {
         Ok(self.changed(|context| context.access.token = Some(token)))
     }
 
-    /// Refuses a `Host` other than this machine, which is how a web page would reach a loopback
-    /// server through DNS rebinding.
-    pub(crate) fn loopback_only(self) -> Self {
+    /// Refuses a `Host` other than `localhost` or a loopback address. Use it on a loopback listener,
+    /// which a web page could otherwise reach through DNS rebinding.
+    pub fn loopback_only(self) -> Self {
         self.changed(|context| context.access.loopback_only = true)
     }
 }

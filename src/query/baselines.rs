@@ -19,6 +19,7 @@ use crate::time::Date;
 
 /// The messages that went in and out, system topics excluded, around one date.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Baselines {
     /// The store's zone.
@@ -33,6 +34,7 @@ pub struct Baselines {
 
 /// The baselines of one direction.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Baseline {
     /// Messages on the day before.

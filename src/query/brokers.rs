@@ -30,6 +30,7 @@ pub struct BrokerInfo {
 
 /// A master or a slave, as its collector last saw it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct NodeInfo {
     /// RocketMQ's broker id.

@@ -14,6 +14,7 @@ use crate::model::{Kind, Point, Quality, Ranges, Source};
 /// Seconds that are neither observed nor estimated are unknown. Over several brokers it is the
 /// least among those in service at the time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Coverage {
     /// The full length, the future included.

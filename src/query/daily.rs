@@ -12,6 +12,7 @@ use crate::time::{Date, Timestamp};
 
 /// The daily totals of a range of days.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Daily {
     /// The store's zone.
@@ -22,6 +23,7 @@ pub struct Daily {
 
 /// One local calendar day, system topics excluded.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct DayTotals {
     /// The day.

@@ -19,6 +19,7 @@ const DEFAULT_POINTS: usize = 1_500;
 
 /// A stat over a range of time.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct History {
     /// The stat.
@@ -39,6 +40,7 @@ pub struct History {
 
 /// One bucket of a [`History`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct HistoryPoint {
     /// Its first instant.

@@ -19,6 +19,7 @@ const DEFAULT_LIMIT: usize = 100;
 
 /// A stat that has data.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct StatInfo {
     /// Its name.
@@ -31,6 +32,7 @@ pub struct StatInfo {
 
 /// Some keys of a stat, in byte order.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct SeriesPage {
     /// The keys.

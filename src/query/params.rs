@@ -11,6 +11,7 @@ use crate::time::When;
 
 /// The length of a bucket.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Step {
@@ -247,11 +248,33 @@ pub(crate) enum Question {
 }
 
 impl Question {
+    pub const ALL: [Self; 10] = [
+        Self::Baselines,
+        Self::Daily,
+        Self::History,
+        Self::Top,
+        Self::Report,
+        Self::Windows,
+        Self::Stats,
+        Self::Series,
+        Self::Brokers,
+        Self::Runtime,
+    ];
+
     pub fn name(self) -> &'static str {
         self.signature().0
     }
 
-    /// The names that [`Query::set`] takes. A stat, and the key of `windows`, are arguments instead.
+    /// What it cannot be asked without.
+    pub fn arguments(self) -> &'static [&'static str] {
+        match self {
+            Self::History | Self::Top | Self::Report | Self::Series => &["stat"],
+            Self::Windows => &["stat", "key"],
+            Self::Baselines | Self::Daily | Self::Stats | Self::Brokers | Self::Runtime => &[],
+        }
+    }
+
+    /// The names that [`Query::set`] takes.
     pub fn parameters(self) -> impl Iterator<Item = &'static str> {
         self.signature()
             .1

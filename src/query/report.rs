@@ -31,6 +31,7 @@ pub struct Report {
 
 /// What one key of one cluster got in one period.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct ReportRow {
     /// A day (`2026-03-08`) or a month (`2026-03`).

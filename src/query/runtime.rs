@@ -14,6 +14,7 @@ use crate::time::{Calendar, Timestamp};
 
 /// What a RocketMQ broker answers to `GET_BROKER_RUNTIME_INFO`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Runtime {
     /// The values, under RocketMQ's keys and in its formats.

@@ -19,6 +19,7 @@ const DEFAULT_LIMIT: usize = 10;
 
 /// The leading keys of a stat.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Top {
     /// The stat.
@@ -41,6 +42,7 @@ pub struct Top {
 
 /// One key of a [`Top`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct TopKey {
     /// The key.

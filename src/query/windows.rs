@@ -14,6 +14,7 @@ use crate::time::{Calendar, HOUR, MINUTE, Timestamp};
 
 /// The three windows of one series. One whose data has expired is `None`.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Windows {
     /// The last six 10-second periods. From another process, or in the past, the last whole minute.
@@ -29,6 +30,7 @@ pub struct Windows {
 /// A rolling window. It ends with the last whole period, and starts no earlier than the period of
 /// the series' first record.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Window {
     /// Its first instant.

@@ -17,6 +17,7 @@ const STALL: Duration = Duration::from_secs(30);
 
 /// Whether a store needs attention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {
@@ -28,6 +29,7 @@ pub enum Status {
 
 /// The state of a running store. Counts are since it was opened.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Health {
     /// Whether it needs attention.

@@ -12,9 +12,11 @@ use axum::extract::{RawQuery, State};
 use axum::http::HeaderMap;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
+use utoipa::ToSchema;
 
 pub(super) use self::document::Document;
 pub(super) use self::fields::Defaults;
+pub(super) use self::upload::{BODY_BYTES, MEDIA_TYPES};
 use super::context::Context;
 use super::failure::{Code, Failure};
 use crate::error::{Error, Result};
@@ -23,11 +25,18 @@ use crate::model::limits::IDEMPOTENCY_KEY_BYTES;
 use crate::storage::Receipt;
 use crate::store::Engine;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(super) struct Accepted {
+    /// The number of events.
     accepted: u64,
 }
 
+/// Record events
+///
+/// One bad event refuses the whole request, and the message names its line and field.
+#[utoipa::path(post, path = "/api/v1/events", operation_id = "events", responses(
+    (status = OK, body = Accepted, description = "All the events are on disk."),
+))]
 pub(super) async fn post(
     State(context): State<Arc<Context>>,
     RawQuery(query): RawQuery,

@@ -1,0 +1,119 @@
+//! The request that posts events.
+
+use serde_json::json;
+use utoipa::openapi::path::{Operation, ParameterBuilder, ParameterIn};
+use utoipa::openapi::request_body::RequestBodyBuilder;
+use utoipa::openapi::schema::{AdditionalProperties, SchemaType};
+use utoipa::openapi::{
+    ArrayBuilder, Components, ContentBuilder, ObjectBuilder, OneOfBuilder, Ref, RefOr, Required,
+    Type,
+};
+
+use super::schema::{Fields, choice, count, or_null, text};
+use crate::http::events::{BODY_BYTES, MEDIA_TYPES};
+use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES, KEY_BYTES, NAME_BYTES};
+
+pub fn add(operation: &mut Operation, components: &mut Components) {
+    let mut any = OneOfBuilder::new();
+    for (name, schema) in kinds() {
+        components.schemas.insert(name.to_owned(), schema.into());
+        any = any.item(Ref::from_schema_name(name));
+    }
+    components.schemas.insert("Event".to_owned(), any.into());
+
+    let event = || Ref::from_schema_name("Event");
+    let one_or_many = OneOfBuilder::new()
+        .item(event())
+        .item(ArrayBuilder::new().items(event()));
+    let example = json!({ "op": "put", "topic": "orders", "messages": 32, "bytes": 16_384 });
+    let mut body = RequestBodyBuilder::new()
+        .description(Some(format!(
+            "One `Event` or an array of them, or else JSON Lines with one on each line. \
+             Uncompressed UTF-8, up to {} MiB.",
+            BODY_BYTES >> 20
+        )))
+        .required(Some(Required::True));
+    let lines = ContentBuilder::new()
+        .schema(Some(text()))
+        .example(Some(format!("{example}\n").into()))
+        .build();
+    let json = ContentBuilder::new()
+        .schema(Some(one_or_many))
+        .example(Some(example))
+        .build();
+    for media_type in MEDIA_TYPES {
+        let is_json = media_type == "application/json";
+        body = body.content(media_type, if is_json { &json } else { &lines }.clone());
+    }
+    operation.request_body = Some(RefOr::T(body.build()));
+
+    let key = ParameterBuilder::new()
+        .name("Idempotency-Key")
+        .parameter_in(ParameterIn::Header)
+        .required(Required::False)
+        .description(Some(
+            "For 24 hours, the same key and body get the first answer and change nothing.",
+        ))
+        .schema(Some(up_to(IDEMPOTENCY_KEY_BYTES)));
+    operation.parameters = Some(vec![RefOr::T(key.build())]);
+}
+
+fn kinds() -> [(&'static str, ObjectBuilder); 4] {
+    let key = || up_to(KEY_BYTES).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]+$"));
+    let topic = || key().pattern(Some(r"^[^@\x00-\x1f\x7f-\x9f]+$"));
+    let number = || count().maximum(Some(EVENT_VALUE));
+    let number_or = |default: u64| number().default(Some(default.into()));
+    let traffic = |op, meaning| {
+        event(op, meaning)
+            .field("topic", topic())
+            .property("messages", number_or(1))
+            .property("bytes", number_or(0))
+    };
+    let of_stat = |op, meaning| event(op, meaning).field("stat", name()).field("key", key());
+    let add = of_stat("add", "Adds to any counter.")
+        .field("sum", number())
+        .property("times", number_or(1));
+    let gauge = of_stat("gauge", "A reading of any gauge.").field("value", number());
+    [
+        ("PutEvent", traffic("put", "One send.")),
+        (
+            "GetEvent",
+            traffic("get", "One pull.").field("group", topic()),
+        ),
+        ("AddEvent", add),
+        ("GaugeEvent", gauge),
+    ]
+}
+
+fn event(op: &str, meaning: &str) -> ObjectBuilder {
+    let place = || {
+        let schema = name().schema_type(or_null(Type::String));
+        schema.description(Some("By default, the server's."))
+    };
+    let time = ObjectBuilder::new()
+        .schema_type(SchemaType::from_iter([
+            Type::String,
+            Type::Number,
+            Type::Null,
+        ]))
+        .description(Some(
+            "Any time that `from` takes, from the year 2000 to 5 minutes ahead; by default, now.",
+        ));
+    ObjectBuilder::new()
+        .description(Some(meaning))
+        .field("op", choice(&[op]))
+        .property("ts", time)
+        .property("broker", place())
+        .property("cluster", place())
+        .additional_properties(Some(AdditionalProperties::FreeForm(false)))
+}
+
+fn name() -> ObjectBuilder {
+    up_to(NAME_BYTES).pattern(Some("^[A-Za-z0-9_.:%|-]+$"))
+}
+
+/// A schema can only count characters, which is looser.
+fn up_to(bytes: usize) -> ObjectBuilder {
+    let schema = text().min_length(Some(1)).max_length(Some(bytes));
+    schema.description(Some(format!("Up to {bytes} bytes of UTF-8.")))
+}

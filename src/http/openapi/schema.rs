@@ -1,0 +1,50 @@
+//! Short ways to write a schema.
+
+use utoipa::ToSchema;
+use utoipa::openapi::schema::SchemaType;
+use utoipa::openapi::{
+    ArrayBuilder, KnownFormat, ObjectBuilder, OneOfBuilder, Ref, RefOr, Schema, SchemaFormat, Type,
+};
+
+pub fn text() -> ObjectBuilder {
+    ObjectBuilder::new().schema_type(Type::String)
+}
+
+pub fn choice(names: &[&str]) -> ObjectBuilder {
+    text().enum_values(Some(names.iter().copied()))
+}
+
+pub fn count() -> ObjectBuilder {
+    ObjectBuilder::new()
+        .schema_type(Type::Integer)
+        .format(Some(SchemaFormat::KnownFormat(KnownFormat::Int64)))
+        .minimum(Some(0))
+}
+
+pub fn or_null(kind: Type) -> SchemaType {
+    SchemaType::from_iter([kind, Type::Null])
+}
+
+pub fn named<T: ToSchema>() -> Ref {
+    Ref::from_schema_name(T::name())
+}
+
+pub fn named_or_null<T: ToSchema>() -> OneOfBuilder {
+    let null = ObjectBuilder::new().schema_type(Type::Null);
+    OneOfBuilder::new().item(named::<T>()).item(null)
+}
+
+pub fn list_of<T: ToSchema>() -> ArrayBuilder {
+    ArrayBuilder::new().items(named::<T>())
+}
+
+pub trait Fields {
+    /// Adds a property that is always there.
+    fn field(self, name: &str, schema: impl Into<RefOr<Schema>>) -> Self;
+}
+
+impl Fields for ObjectBuilder {
+    fn field(self, name: &str, schema: impl Into<RefOr<Schema>>) -> Self {
+        self.property(name, schema).required(name)
+    }
+}
