@@ -148,10 +148,11 @@ async fn an_advertised_address_that_cannot_be_reached_is_named_in_the_reason() {
 async fn a_broker_that_never_answers_is_unreachable_after_the_time_out() {
     let mut rig = Rig::with(V5, |settings| settings.request_timeout = span(1));
     rig.master.line().hangs_at = Some(code::TOPIC_OFFSETS);
-    rig.round().await;
     // On a busy machine even the name server can take that long.
-    while rig.master.line().requests.is_empty() {
-        rig.poll().await;
+    for _ in 0..10 {
+        if rig.master.line().requests.is_empty() {
+            rig.poll().await;
+        }
     }
     let node = rig.node("broker-a", 0);
     assert_eq!(node.state, NodeState::Unreachable);

@@ -1,0 +1,168 @@
+//! What one round of `brokerstats serve --collect` costs on a large broker.
+
+#[doc(hidden)]
+#[path = "../src/rocketmq/collector/tests/scripted/mod.rs"]
+pub mod scripted;
+
+use std::error::Error;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use scripted::{NameServer, Node, Version, code};
+use serde_json::Value;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+/// Each topic is read by a group of its own.
+const TOPICS: u64 = 10_000;
+const QUEUES: usize = 4;
+const PER_TURN: u64 = TOPICS * QUEUES as u64;
+const PATIENCE: Duration = Duration::from_secs(300);
+
+fn main() -> Result<()> {
+    let (names, folder) = (NameServer::start(), tempfile::tempdir()?);
+    let broker = Node::start("broker-a", Version::V5, now_ms()?);
+    names.list("broker-a", &[(0, broker.address())]);
+    traffic(&broker, 1)?;
+    let program = Program::start(&folder.path().join("collect.redb"), &names.address())?;
+    println!("{TOPICS} topics of {QUEUES} queues and {TOPICS} groups, every queue busy");
+    report("first round", program.round(&broker, 1)?, &program);
+
+    // Traffic that falls into a round under way is counted by two, and is no measure of one.
+    for turn in 2..6 {
+        traffic(&broker, turn)?;
+        if let Some(round) = program.round(&broker, turn)? {
+            report("later round", Some(round), &program);
+            return Ok(());
+        }
+    }
+    Err("the rounds never paused for long enough to measure one".into())
+}
+
+fn now_ms() -> Result<i64> {
+    Ok((SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis()).try_into()?)
+}
+
+/// Every queue takes one more message, which its group reads.
+fn traffic(broker: &Node, turn: u64) -> Result<()> {
+    let (mut process, mut messages, now_ms) = (broker.process(), broker.messages(), now_ms()?);
+    broker.line().requests.clear();
+    for n in 0..TOPICS {
+        let (topic, group) = (format!("topic-{n}"), format!("group-{n}"));
+        messages.set_queues(&topic, QUEUES);
+        for queue in 0..QUEUES {
+            messages.send(&topic, queue, 1, now_ms);
+            messages.commit(&topic, &group, queue, turn);
+        }
+    }
+    process.gets = messages.acknowledged;
+    Ok(())
+}
+
+struct Round {
+    /// From its first request to the broker until its totals could be read.
+    time: Duration,
+    requests: usize,
+}
+
+fn report(name: &str, round: Option<Round>, program: &Program) {
+    let Some(Round { time, requests }) = round else {
+        return println!("{name}: not measured, because the next had begun");
+    };
+    let memory = match program.peak_kib() {
+        Some(kib) => format!("peak resident memory so far {} MiB", kib / 1_024),
+        None => "memory not measured, because there is no /proc".to_owned(),
+    };
+    println!("{name}: {time:.2?}, {requests} requests, {memory}");
+}
+
+struct Program {
+    child: Child,
+    url: String,
+    agent: ureq::Agent,
+}
+
+impl Program {
+    fn start(db: &Path, name_server: &str) -> Result<Self> {
+        let child = Command::new(env!("CARGO_BIN_EXE_brokerstats"))
+            .env_clear()
+            .args(["serve", "--listen", "127.0.0.1:0", "--zone", "UTC"])
+            .args(["--collect", name_server, "--db"])
+            .arg(db)
+            .stdout(Stdio::piped())
+            .spawn()?;
+        let mut program = Self {
+            child,
+            url: String::new(),
+            agent: ureq::Agent::config_builder().proxy(None).build().into(),
+        };
+        let output = BufReader::new(program.child.stdout.as_mut().ok_or("no output")?);
+        let mut lines = output.lines().map_while(std::io::Result::ok);
+        let url = lines.find_map(|line| Some(line.strip_prefix("listening on ")?.to_owned()));
+        program.url = url.ok_or("the server ended before it listened")?;
+        Ok(program)
+    }
+
+    fn get(&self, route: &str) -> Result<Value> {
+        let request = self.agent.get(format!("{}/api/v1/{route}", self.url));
+        Ok(serde_json::from_reader(
+            request.call()?.into_body().into_reader(),
+        )?)
+    }
+
+    /// Waits until a turn's traffic is counted, and checks the totals. The measure is `None` unless
+    /// exactly one round has run since the traffic.
+    fn round(&self, broker: &Node, turn: u64) -> Result<Option<Round>> {
+        // At first sight puts are filled in from the disk, but gets only get their base.
+        let (puts, gets) = (turn * PER_TURN, (turn - 1) * PER_TURN);
+        let deadline = Instant::now() + PATIENCE;
+        while broker.line().requests.is_empty() && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(1));
+        }
+        let began = Instant::now();
+        loop {
+            let totals = self.get("baselines")?;
+            if totals["put"]["now"] == puts && totals["get"]["now"] == gets {
+                break;
+            }
+            if Instant::now() > deadline {
+                return Err(format!("expected {puts} puts and {gets} gets: {totals}").into());
+            }
+            thread::sleep(Duration::from_millis(10));
+        }
+        let round = {
+            let (time, line) = (began.elapsed(), broker.line());
+            let is_one = line.heard(code::RUNTIME) == 1
+                && line.heard(code::TOPIC_OFFSETS) == TOPICS as usize;
+            is_one.then_some(Round {
+                time,
+                requests: line.requests.len(),
+            })
+        };
+        for (stat, expected) in [("TOPIC_PUT_NUMS", puts), ("GROUP_GET_NUMS", gets)] {
+            let history = self.get(&format!("history?stat={stat}&from=yesterday&step=day"))?;
+            assert_eq!(
+                history["total"]["sum"].as_u64().unwrap_or(0),
+                expected,
+                "{stat}"
+            );
+        }
+        Ok(round)
+    }
+
+    fn peak_kib(&self) -> Option<u64> {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let (_, rest) = status.split_once("VmHWM:")?;
+        rest.split_whitespace().next()?.parse().ok()
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
