@@ -6,12 +6,14 @@ mod subject;
 mod tally;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use self::tally::Tally;
 use super::Engine;
+use super::runtime::Counts;
 use crate::error::Result;
-use crate::model::BrokerName;
+use crate::model::{Batch, BrokerName, Entry, MinuteWindow};
 use crate::storage::{Receipt, Submission, Verdict};
 
 #[derive(Clone, Debug)]
@@ -96,6 +98,7 @@ impl Engine {
             accepted += 1;
         }
         let (batch, current) = tally.admit()?;
+        let traffic = current_traffic(&batch, &current, now_ms);
         let verdict = self.submit(Submission {
             batch,
             receipt: receipt.map(|receipt| Receipt {
@@ -105,7 +108,10 @@ impl Engine {
             strict: true,
         })?;
         if matches!(verdict, Verdict::Applied) {
-            current.iter().for_each(|broker| self.observe(broker));
+            for (broker, counts) in traffic {
+                self.observe(broker);
+                self.runtimes.of(broker, &self.clock).count_events(counts);
+            }
         }
         answer(verdict, accepted)
     }
@@ -122,4 +128,30 @@ fn answer(verdict: Verdict, applied: u64) -> Result<u64> {
         Verdict::Repeated(accepted) => Ok(accepted),
         Verdict::Refused(error) => Err(error),
     }
+}
+
+/// What a batch adds to the rates of the brokers that it shows to be running.
+fn current_traffic<'a>(
+    batch: &Batch,
+    current: impl IntoIterator<Item = &'a BrokerName>,
+    now_ms: i64,
+) -> Vec<(&'a BrokerName, Counts)> {
+    let mut recent: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
+    for entry in batch
+        .entries
+        .iter()
+        .filter(|entry| now_ms - entry.at_ms < MinuteWindow::REACH_MS)
+    {
+        recent
+            .entry(&entry.series.family.broker)
+            .or_default()
+            .push(entry);
+    }
+    let counts = |broker| {
+        (
+            broker,
+            Counts::of(recent.get(broker).into_iter().flatten().copied(), 0),
+        )
+    };
+    current.into_iter().map(counts).collect()
 }

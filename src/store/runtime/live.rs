@@ -141,6 +141,11 @@ impl LiveRuntime {
         self.state.lock().traffic.advance(counts, tick);
     }
 
+    /// Takes in what events have just brought.
+    pub fn count_events(&self, counts: Counts) {
+        self.state.lock().traffic.add(counts);
+    }
+
     /// Adds the readings that are due to `batch`, and returns whether they began a new minute.
     pub fn sample(&self, tick: Tick, registry: &Registry, batch: &mut Batch) -> bool {
         let ends_minute = tick.crosses(60_000) || tick.is_last;

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use parking_lot::RwLock;
 
 pub(super) use self::live::{LiveRuntime, Tick};
+pub(super) use self::traffic::Counts;
 use crate::model::{BrokerName, RuntimeTable};
 use crate::time::Clock;
 

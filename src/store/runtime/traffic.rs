@@ -11,7 +11,7 @@ const LONGEST_WINDOW: i64 = 600;
 const WINDOWS: [i64; 3] = [10, 60, LONGEST_WINDOW];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Counts {
+pub(in crate::store) struct Counts {
     put_messages: u64,
     put_bytes: u64,
     got_messages: u64,
@@ -20,7 +20,7 @@ pub(super) struct Counts {
 }
 
 impl Counts {
-    pub fn of(drained: &[Entry], missed: u64) -> Self {
+    pub fn of<'a>(drained: impl IntoIterator<Item = &'a Entry>, missed: u64) -> Self {
         let mut all = Self {
             missed,
             ..Self::default()
@@ -68,13 +68,18 @@ impl Traffic {
         }
     }
 
-    pub fn advance(&mut self, counts: Counts, tick: Tick) {
+    /// Adds to the second under way.
+    pub fn add(&mut self, counts: Counts) {
         self.total.add(counts);
         match self.seconds.back_mut() {
             Some((second, held)) if *second >= self.now => held.add(counts),
             _ if counts == Counts::default() => {}
             _ => self.seconds.push_back((self.now, counts)),
         }
+    }
+
+    pub fn advance(&mut self, counts: Counts, tick: Tick) {
+        self.add(counts);
         self.now = tick.now_ms.div_euclid(1_000);
         self.boot += tick.jump_seconds;
         self.seconds.retain_mut(|(second, _)| {

@@ -150,3 +150,15 @@ fn late_events_in_distant_tiles_leave_the_tiles_between_them_in_reach() {
         assert_eq!(found, Some(records * ((1 << 50) + n)), "key {n}");
     }
 }
+
+#[test]
+fn current_events_feed_the_runtime_rates_and_back_dated_ones_do_not() {
+    let host = Host::new(MONDAY + HOUR);
+    let store = host.open();
+    put_at(&store, MONDAY + HOUR, 30);
+    put_at(&store, MONDAY, 1_000);
+    host.clock.advance(span(10));
+    let table = store.reader().runtime(&Query::new()).unwrap().table;
+    assert_eq!(table["putTps"], "3.0 3.0 3.0");
+    assert_eq!(table["msgPutTotalTodayNow"], "1030");
+}
