@@ -9,9 +9,9 @@ use utoipa::openapi::{
     Type,
 };
 
-use super::schema::{Fields, choice, count, or_null, text};
+use super::schema::{Fields, choice, count, key, name, or_null, text, up_to};
 use crate::http::events::{BODY_BYTES, MEDIA_TYPES};
-use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES, KEY_BYTES, NAME_BYTES};
+use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES};
 
 pub fn add(operation: &mut Operation, components: &mut Components) {
     let mut any = OneOfBuilder::new();
@@ -47,7 +47,7 @@ pub fn add(operation: &mut Operation, components: &mut Components) {
     }
     operation.request_body = Some(RefOr::T(body.build()));
 
-    let key = ParameterBuilder::new()
+    let header = ParameterBuilder::new()
         .name("Idempotency-Key")
         .parameter_in(ParameterIn::Header)
         .required(Required::False)
@@ -55,11 +55,10 @@ pub fn add(operation: &mut Operation, components: &mut Components) {
             "For 24 hours, the same key and body get the first answer and change nothing.",
         ))
         .schema(Some(up_to(IDEMPOTENCY_KEY_BYTES)));
-    operation.parameters = Some(vec![RefOr::T(key.build())]);
+    operation.parameters = Some(vec![RefOr::T(header.build())]);
 }
 
 fn kinds() -> [(&'static str, ObjectBuilder); 4] {
-    let key = || up_to(KEY_BYTES).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]+$"));
     let topic = || key().pattern(Some(r"^[^@\x00-\x1f\x7f-\x9f]+$"));
     let number = || count().maximum(Some(EVENT_VALUE));
     let number_or = |default: u64| number().default(Some(default.into()));
@@ -106,14 +105,4 @@ fn event(op: &str, meaning: &str) -> ObjectBuilder {
         .property("broker", place())
         .property("cluster", place())
         .additional_properties(Some(AdditionalProperties::FreeForm(false)))
-}
-
-fn name() -> ObjectBuilder {
-    up_to(NAME_BYTES).pattern(Some("^[A-Za-z0-9_.:%|-]+$"))
-}
-
-/// A schema can only count characters, which is looser.
-fn up_to(bytes: usize) -> ObjectBuilder {
-    let schema = text().min_length(Some(1)).max_length(Some(bytes));
-    schema.description(Some(format!("Up to {bytes} bytes of UTF-8.")))
 }

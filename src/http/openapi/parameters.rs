@@ -3,7 +3,7 @@
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{ObjectBuilder, Required};
 
-use super::schema::{choice, count, text};
+use super::schema::{choice, count, key, name, text};
 use crate::model::limits::ANSWER_KEYS;
 use crate::query::Question;
 
@@ -30,11 +30,10 @@ pub fn of(question: Question) -> impl Iterator<Item = Parameter> {
     })
 }
 
-fn explain(question: Question, name: &str) -> Option<(ObjectBuilder, String)> {
+fn explain(question: Question, parameter: &str) -> Option<(ObjectBuilder, String)> {
     use Question::{Daily, History, Report, Runtime, Top, Windows};
-    let filled = || text().min_length(Some(1));
     let time = |example: &str, meaning: &str| {
-        let schema = filled().examples([example]);
+        let schema = text().min_length(Some(1)).examples([example]);
         Some((schema, format!("{meaning} {TIME}")))
     };
     let limit = |default: u32| {
@@ -42,7 +41,7 @@ fn explain(question: Question, name: &str) -> Option<(ObjectBuilder, String)> {
         schema.default(Some(default.into()))
     };
     let first_of = |names: &[&str]| choice(names).default(names.first().map(|&name| name.into()));
-    let (schema, meaning) = match (name, question) {
+    let (schema, meaning) = match (parameter, question) {
         ("from", Daily) => return time("-30d", "The first day; by default, of the last 7 days."),
         ("from", History) => return time("-6h", "The start; by default, of the last 24 hours."),
         ("from", Report) => return time("last-month", "The start; by default, of this month."),
@@ -56,21 +55,18 @@ fn explain(question: Question, name: &str) -> Option<(ObjectBuilder, String)> {
         ("at", _) => return time("now", "The moment of the windows; by default, now."),
         ("date", _) => return time("yesterday", "The day; by default, today."),
         ("stat", _) => (
-            filled().examples(["TOPIC_PUT_NUMS"]),
+            name().examples(["TOPIC_PUT_NUMS"]),
             "A stat, as `stats` lists them.",
         ),
-        ("key", Windows) => (
-            filled().examples(["orders"]),
-            "A key, as `series` lists them.",
+        ("key", Windows) => (key().examples(["orders"]), "A key, as `series` lists them."),
+        ("key", _) => (key(), "Only this key. Without it, keys are added together."),
+        ("cluster", _) => (name(), "Only the brokers of this cluster."),
+        ("broker", Runtime) => (
+            name().examples(["broker-a"]),
+            "The broker; required if there are several.",
         ),
-        ("key", _) => (
-            text(),
-            "Only this key. Without it, keys are added together.",
-        ),
-        ("cluster", _) => (text(), "Only the brokers of this cluster."),
-        ("broker", Runtime) => (text(), "The broker; required if there are several."),
         ("broker", _) => (
-            text(),
+            name(),
             "Only this broker. Without it, brokers are added together.",
         ),
         ("broker_id", _) => (count(), "The node; by default the lowest. 0 is the master."),
@@ -87,7 +83,9 @@ fn explain(question: Question, name: &str) -> Option<(ObjectBuilder, String)> {
         ("limit", Top) => (limit(10), "The most keys to list."),
         ("limit", _) => (limit(100), "The most keys on a page."),
         ("compare", _) => (
-            text().pattern(Some("^[0-9]+d$")).examples(["1d", "7d"]),
+            text()
+                .pattern(Some("^([1-9][0-9]?|[12][0-9]{2}|3[0-5][0-9]|36[0-6])d$"))
+                .examples(["1d", "7d"]),
             "From `1d` to `366d`. Adds `before`: the same range, that many days earlier.",
         ),
         ("sort", _) => (

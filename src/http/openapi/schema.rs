@@ -6,8 +6,25 @@ use utoipa::openapi::{
     ArrayBuilder, KnownFormat, ObjectBuilder, OneOfBuilder, Ref, RefOr, Schema, SchemaFormat, Type,
 };
 
+use crate::model::limits::{KEY_BYTES, NAME_BYTES};
+
 pub fn text() -> ObjectBuilder {
     ObjectBuilder::new().schema_type(Type::String)
+}
+
+/// Of a stat, a broker or a cluster.
+pub fn name() -> ObjectBuilder {
+    up_to(NAME_BYTES).pattern(Some("^[A-Za-z0-9_.:%|-]+$"))
+}
+
+/// A schema can only count characters, which is looser.
+pub fn up_to(bytes: usize) -> ObjectBuilder {
+    let schema = text().min_length(Some(1)).max_length(Some(bytes));
+    schema.description(Some(format!("Up to {bytes} bytes of UTF-8.")))
+}
+
+pub fn key() -> ObjectBuilder {
+    up_to(KEY_BYTES).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]+$"))
 }
 
 pub fn choice(names: &[&str]) -> ObjectBuilder {
