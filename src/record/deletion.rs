@@ -31,6 +31,7 @@ impl Recorder {
     /// In that order, a record that races with this is counted and leaves no row that feeds a
     /// forgotten series.
     pub fn delete(&self, deleted: Deleted<'_>) {
+        self.drain_pins();
         self.registry.forget(&self.broker, deleted);
         self.stripes.retain(|row| {
             let series = &row.targets.amount;

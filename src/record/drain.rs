@@ -12,6 +12,7 @@ impl Recorder {
     /// Moves everything recorded into `batch`, dated `at_ms`. Idle and deleted rows leave the
     /// tables, and with `evict_all` the others too.
     pub fn drain(&self, at_ms: i64, evict_all: bool, batch: &mut Batch) {
+        self.drain_pins();
         let now = self.registry.now();
         let mut sums = [0_u64; Total::ALL.len()];
         self.stripes.retain(|row| {
@@ -20,7 +21,7 @@ impl Recorder {
                 row.active_at = now;
                 feed(row, tally, at_ms, batch);
                 for (sum, total) in sums.iter_mut().zip(Total::ALL) {
-                    if total.shape == row.name.shape {
+                    if total.shape == row.shape {
                         *sum = sum.saturating_add(total.share(tally, row.is_system));
                     }
                 }
@@ -45,7 +46,7 @@ impl Recorder {
 
 fn feed(row: &Counted, tally: Tally, at_ms: i64, batch: &mut Batch) {
     let Targets { amount, extra } = &row.targets;
-    if row.name.shape.is_gauge() {
+    if row.shape.is_gauge() {
         let reading = Reading {
             value: tally.extra,
             at_ms,

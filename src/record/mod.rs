@@ -5,6 +5,9 @@
 
 mod deletion;
 mod drain;
+mod fingerprint;
+mod latch;
+mod pins;
 mod recorder;
 mod registry;
 mod row;
@@ -12,7 +15,8 @@ mod shape;
 mod stripes;
 
 pub(crate) use deletion::Deleted;
-pub(crate) use recorder::{Prehashed, Recorder};
+pub(crate) use pins::Pinned;
+pub(crate) use recorder::Recorder;
 pub(crate) use registry::{Refusal, Registry};
 pub(crate) use row::{Row, Tally};
 pub(crate) use shape::Shape;

@@ -1,16 +1,16 @@
 //! One broker's rows: finding them, and adding those that are new.
 
-use std::hash::{BuildHasher, Hasher};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
+use super::fingerprint::{Fingerprint, RowName};
+use super::pins::Pins;
 use super::registry::fold;
-use super::row::RowName;
 use super::shape::Feed;
-use super::stripes::{Counted, ShortHash, Stripe, Stripes, Targets};
+use super::stripes::{Counted, Stripe, Stripes, Targets};
 use super::{Refusal, Registry, Row, Shape, Tally};
 use crate::model::names::{INVALID, OVERFLOW};
 use crate::model::{BrokerName, SystemTopics};
@@ -19,17 +19,11 @@ use crate::model::{BrokerName, SystemTopics};
 pub(crate) struct Recorder {
     pub broker: BrokerName,
     pub(super) stripes: Stripes,
+    /// Locked before any stripe.
+    pub(super) pins: Mutex<Pins>,
     hasher: RandomState,
     pub(super) registry: Arc<Registry>,
     system_topics: RwLock<SystemTopics>,
-}
-
-/// A row's two names with its hash worked out. It holds no series, so it outlives their eviction.
-#[derive(Clone, Debug)]
-pub(crate) struct Prehashed {
-    first: Arc<str>,
-    second: Arc<str>,
-    hash: ShortHash,
 }
 
 // The second names of the rows that take folded messages. System topics have their own, so that the
@@ -42,6 +36,7 @@ impl Recorder {
         Self {
             broker: system_topics.broker.clone(),
             stripes: Stripes::new(),
+            pins: Mutex::default(),
             hasher: RandomState::default(),
             registry,
             system_topics: RwLock::new(system_topics),
@@ -51,85 +46,72 @@ impl Recorder {
     // Inlined all the way down, so that the tests of a constant shape cost nothing.
     #[inline(always)]
     pub fn record(&self, row: Row<'_>, tally: Tally) {
-        self.record_hashed(self.hash(row), row, tally);
-    }
-
-    pub fn prehash(&self, row: Row<'_>) -> Prehashed {
-        Prehashed {
-            first: row.first.into(),
-            second: row.second.into(),
-            hash: self.hash(row),
-        }
-    }
-
-    #[inline(always)]
-    pub fn record_prehashed(&self, shape: Shape, row: &Prehashed, tally: Tally) {
-        self.record_hashed(row.hash, Row::new(shape, &row.first, &row.second), tally);
-    }
-
-    #[inline(always)]
-    fn hash(&self, row: Row<'_>) -> ShortHash {
-        let mut hasher = self.hasher.build_hasher();
-        hasher.write(row.first.as_bytes());
-        if !row.second.is_empty() {
-            hasher.write(row.second.as_bytes());
-        }
-        // The other rows of a topic and group must not lie in the way of its puts and gets.
-        if !row.shape.is_traffic() {
-            hasher.write_u8(row.shape as u8);
-            hasher.write_i32(row.queue);
-        }
-        ShortHash(hasher.finish() as u32)
-    }
-
-    #[inline(always)]
-    fn record_hashed(&self, hash: ShortHash, row: Row<'_>, tally: Tally) {
+        let name = Fingerprint::of(row);
+        let hash = name.hash(&self.hasher);
         let mut stripe = if row.shape.is_gauge() {
             self.stripes.lock_for(hash)
         } else {
             self.stripes.lock_any()
         };
-        match stripe.find(hash, row) {
+        match stripe.find(hash, &name) {
             Some(counted) => counted.tally.merge(tally, row.shape),
-            None => self.miss(&mut stripe, hash, row, tally),
+            None => self.miss(&mut stripe, row, tally),
         }
     }
 
-    /// Adds the row. A refused name is never kept, so memory stays flat however many there are.
     #[cold]
-    fn miss(&self, stripe: &mut Stripe, hash: ShortHash, row: Row<'_>, tally: Tally) {
+    fn miss(&self, stripe: &mut Stripe, row: Row<'_>, tally: Tally) {
         if self.registry.is_closed() {
             return self.registry.refuse();
         }
-        let is_system = row.shape.is_traffic() && self.is_system_topic(row.first);
-        let counted = |row, hash, targets| Counted {
-            name: RowName::new(row),
-            hash,
-            tally,
-            targets,
-            active_at: self.registry.now(),
-            is_system,
-            is_deleted: false,
+        self.add_to(stripe, row, tally);
+    }
+
+    /// Counts under the row, or under its stand-in. A refused name is never kept, so memory stays
+    /// flat however many there are.
+    pub(super) fn add_to(&self, stripe: &mut Stripe, row: Row<'_>, tally: Tally) {
+        let is_system = || row.shape.is_traffic() && self.is_system_topic(row.first);
+        let mut count = |row: Row<'_>, targets: &dyn Fn() -> Result<Targets, Refusal>| {
+            let name = Fingerprint::of(row);
+            let hash = name.hash(&self.hasher);
+            match stripe.find(hash, &name) {
+                Some(counted) => counted.tally.merge(tally, row.shape),
+                None => stripe.insert(Counted {
+                    targets: targets()?,
+                    name: RowName::new(&name),
+                    shape: row.shape,
+                    hash,
+                    tally,
+                    active_at: self.registry.now(),
+                    is_system: is_system(),
+                    is_deleted: false,
+                }),
+            }
+            Ok(())
         };
-        let refusal = match self.targets(row) {
-            Ok(targets) => return stripe.insert(counted(row, hash, targets)),
-            Err(refusal) => refusal,
+        let Err(refusal) = count(row, &|| self.targets(row)) else {
+            return;
         };
-        let Some((row, stand_in)) = stand_in(row, refusal, is_system) else {
-            return self.registry.refuse();
-        };
-        let hash = self.hash(row);
-        if let Some(held) = stripe.find(hash, row) {
-            held.tally.merge(tally, row.shape);
-        } else if let Ok(targets) = stand_in.map_or_else(
-            || self.targets(row),
-            |(feed, key)| self.feed_targets(row.shape, &feed, key),
-        ) {
-            stripe.insert(counted(row, hash, targets));
+        let folded = stand_in(row, refusal, is_system())
+            .ok_or(refusal)
+            .and_then(|(row, typed)| {
+                count(row, &|| match &typed {
+                    Some((feed, key)) => self.feed_targets(row.shape, feed, key),
+                    None => self.targets(row),
+                })
+            });
+        // A handle passes on many records at once.
+        let records = if row.shape.is_traffic() {
+            tally.calls
         } else {
-            return self.registry.refuse();
-        }
-        self.registry.folded.fetch_add(1, Relaxed);
+            1
+        };
+        let counter = if folded.is_ok() {
+            &self.registry.folded
+        } else {
+            &self.registry.refused
+        };
+        counter.fetch_add(records, Relaxed);
     }
 
     fn targets(&self, row: Row<'_>) -> Result<Targets, Refusal> {

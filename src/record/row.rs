@@ -30,42 +30,6 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The name of a row, owned.
-#[derive(Clone, Debug)]
-pub(super) struct RowName {
-    joined: Box<[u8]>,
-    queue: i32,
-    first_len: u16,
-    pub shape: Shape,
-}
-
-impl RowName {
-    pub fn new(row: Row<'_>) -> Self {
-        Self {
-            joined: [row.first.as_bytes(), row.second.as_bytes()]
-                .concat()
-                .into(),
-            queue: row.queue,
-            // Only valid names are kept, and those are short.
-            first_len: row.first.len() as u16,
-            shape: row.shape,
-        }
-    }
-
-    #[inline(always)]
-    pub fn is(&self, row: Row<'_>) -> bool {
-        let parts = self.joined.split_at_checked(usize::from(self.first_len));
-        self.shape == row.shape
-            && self.queue == row.queue
-            && parts.is_some_and(|(first, second)| {
-                // Comparing two empty slices still calls `memcmp`, on dangling pointers, which is slow.
-                first == row.first.as_bytes()
-                    && second.len() == row.second.len()
-                    && (second.is_empty() || second == row.second.as_bytes())
-            })
-    }
-}
-
 /// What a row has had since it was last drained.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tally {
@@ -88,13 +52,18 @@ impl Tally {
     }
 
     #[inline]
-    pub(super) fn merge(&mut self, other: Self, shape: Shape) {
+    pub(super) fn add(&mut self, other: Self) {
         self.calls = self.calls.saturating_add(other.calls);
+        self.amount = self.amount.saturating_add(other.amount);
+        self.extra = self.extra.saturating_add(other.extra);
+    }
+
+    #[inline]
+    pub(super) fn merge(&mut self, other: Self, shape: Shape) {
+        let peak = self.amount.max(other.amount);
+        self.add(other);
         if shape.is_gauge() {
-            (self.amount, self.extra) = (self.amount.max(other.amount), other.extra);
-        } else {
-            self.amount = self.amount.saturating_add(other.amount);
-            self.extra = self.extra.saturating_add(other.extra);
+            (self.amount, self.extra) = (peak, other.extra);
         }
     }
 

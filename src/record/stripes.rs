@@ -5,14 +5,15 @@ use std::sync::Arc;
 
 use crossbeam_utils::CachePadded;
 use hashbrown::HashTable;
-use parking_lot::{Mutex, MutexGuard};
 
-use super::row::{Row, RowName, Tally};
+use super::fingerprint::{Fingerprint, RowName};
+use super::latch::{Latch, Locked};
+use super::{Shape, Tally};
 use crate::model::Series;
 
 const MOST_STRIPES: usize = 16;
 /// How much of a table is drained in one hold of its lock.
-const BUCKETS_PER_HOLD: usize = 512;
+pub(super) const ROWS_PER_HOLD: usize = 512;
 
 thread_local! {
     /// A `const` cell has no destructor, so recording from another thread-local's destructor works.
@@ -41,6 +42,7 @@ pub(super) struct Targets {
 #[derive(Debug)]
 pub(super) struct Counted {
     pub name: RowName,
+    pub shape: Shape,
     pub hash: ShortHash,
     pub tally: Tally,
     pub targets: Targets,
@@ -56,12 +58,14 @@ pub(super) struct Stripe {
     rows: HashTable<Counted>,
     /// Rises whenever rows may have moved between buckets.
     layout: u64,
+    /// The tallies of handles, by place.
+    pub pinned: Vec<Tally>,
 }
 
 impl Stripe {
     #[inline(always)]
-    pub fn find(&mut self, hash: ShortHash, row: Row<'_>) -> Option<&mut Counted> {
-        self.rows.find_mut(hash.widen(), |held| held.name.is(row))
+    pub fn find(&mut self, hash: ShortHash, name: &Fingerprint<'_>) -> Option<&mut Counted> {
+        self.rows.find_mut(hash.widen(), |held| held.name.is(name))
     }
 
     pub fn insert(&mut self, counted: Counted) {
@@ -78,7 +82,7 @@ impl Stripe {
 }
 
 #[derive(Debug)]
-pub(super) struct Stripes(Box<[CachePadded<Mutex<Stripe>>]>);
+pub(super) struct Stripes(Box<[CachePadded<Latch<Stripe>>]>);
 
 impl Stripes {
     pub fn new() -> Self {
@@ -88,13 +92,13 @@ impl Stripes {
     }
 
     #[inline]
-    fn at(&self, index: usize) -> &Mutex<Stripe> {
+    fn at(&self, index: usize) -> &Latch<Stripe> {
         &self.0[index & (self.0.len() - 1)]
     }
 
     /// The thread's own stripe, or the next free one, which then becomes its own.
-    #[inline]
-    pub fn lock_any(&self) -> MutexGuard<'_, Stripe> {
+    #[inline(always)]
+    pub fn lock_any(&self) -> Locked<'_, Stripe> {
         let preferred = PREFERRED.get();
         self.at(preferred)
             .try_lock()
@@ -102,30 +106,32 @@ impl Stripes {
     }
 
     #[cold]
-    fn lock_another(&self, busy: usize) -> MutexGuard<'_, Stripe> {
-        for index in (1..self.0.len()).map(|step| busy.wrapping_add(step)) {
-            if let Some(stripe) = self.at(index).try_lock() {
-                PREFERRED.set(index);
-                return stripe;
-            }
-        }
-        self.at(busy).lock()
+    fn lock_another(&self, busy: usize) -> Locked<'_, Stripe> {
+        let attempt = || {
+            let mut others = (1..=self.0.len()).map(|step| busy.wrapping_add(step));
+            others.find_map(|index| self.at(index).try_lock().inspect(|_| PREFERRED.set(index)))
+        };
+        attempt().unwrap_or_else(|| self.at(busy).wait(attempt))
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Latch<Stripe>> {
+        self.0.iter().map(|padded| &**padded)
     }
 
     /// Always the same stripe for one row, so that its records keep their order.
     #[inline]
-    pub fn lock_for(&self, hash: ShortHash) -> MutexGuard<'_, Stripe> {
+    pub fn lock_for(&self, hash: ShortHash) -> Locked<'_, Stripe> {
         self.at((hash.0 >> 20) as usize).lock()
     }
 
     /// Visits every row at least once, and removes those for which `keep` says no. Recording
     /// threads get their turn every few hundred rows.
     pub fn retain(&self, mut keep: impl FnMut(&mut Counted) -> bool) {
-        for stripe in &self.0 {
-            let mut stripe = stripe.lock();
+        for latch in self.all() {
+            let mut stripe = latch.lock();
             let mut next = 0;
             while next < stripe.rows.num_buckets() {
-                for index in next..next + BUCKETS_PER_HOLD {
+                for index in next..next + ROWS_PER_HOLD {
                     if let Ok(mut entry) = stripe.rows.get_bucket_entry(index)
                         && !keep(entry.get_mut())
                     {
@@ -133,9 +139,9 @@ impl Stripes {
                     }
                 }
                 let layout = stripe.layout;
-                MutexGuard::bump(&mut stripe);
+                stripe = latch.take_turns(stripe);
                 next = if stripe.layout == layout {
-                    next + BUCKETS_PER_HOLD
+                    next + ROWS_PER_HOLD
                 } else {
                     0
                 };

@@ -11,7 +11,7 @@ use super::Engine;
 use super::runtime::LiveRuntime;
 use crate::model::names::DEFAULT_CLUSTER;
 use crate::query::{Baselines, Window};
-use crate::record::{Prehashed, Recorder, Row, Shape, Tally};
+use crate::record::{Pinned, Recorder, Row, Shape, Tally};
 
 pub use queue::Queue;
 pub use vocabulary::ChannelEvent;
@@ -125,21 +125,17 @@ impl Broker {
         );
     }
 
-    /// A handle that makes [`Self::put`] on one topic cheaper.
+    /// A handle for [`Self::put`] on one topic, which needs no lookup.
     pub fn topic(&self, topic: &str) -> Topic {
-        Topic(self.handle(Row::new(Shape::Put, topic, "")))
+        Topic(Pinned::new(&self.recorder, Row::new(Shape::Put, topic, "")))
     }
 
-    /// A handle that makes [`Self::get`] on one topic and group cheaper.
+    /// A handle for [`Self::get`] on one topic and group, which needs no lookup.
     pub fn group(&self, topic: &str, group: &str) -> Group {
-        Group(self.handle(Row::new(Shape::Get, topic, group)))
-    }
-
-    fn handle(&self, row: Row<'_>) -> Handle {
-        Handle {
-            row: self.recorder.prehash(row),
-            recorder: Arc::clone(&self.recorder),
-        }
+        Group(Pinned::new(
+            &self.recorder,
+            Row::new(Shape::Get, topic, group),
+        ))
     }
 
     /// A counter's minute window, from memory; `None` if the series has had no record lately.
@@ -176,40 +172,26 @@ impl Broker {
     }
 }
 
-#[derive(Clone, Debug)]
-struct Handle {
-    recorder: Arc<Recorder>,
-    row: Prehashed,
-}
-
-impl Handle {
-    #[inline]
-    fn record(&self, shape: Shape, messages: u64, bytes: u64) {
-        self.recorder
-            .record_prehashed(shape, &self.row, Tally::new(1, messages, bytes));
-    }
-}
-
 /// Counts the sends to one topic. It keeps working however long it goes unused.
 #[derive(Clone, Debug)]
-pub struct Topic(Handle);
+pub struct Topic(Pinned);
 
 impl Topic {
     /// As [`Broker::put`].
     #[inline]
     pub fn put(&self, messages: u64, bytes: u64) {
-        self.0.record(Shape::Put, messages, bytes);
+        self.0.record(Tally::new(1, messages, bytes));
     }
 }
 
 /// Counts one group's pulls from one topic. It keeps working however long it goes unused.
 #[derive(Clone, Debug)]
-pub struct Group(Handle);
+pub struct Group(Pinned);
 
 impl Group {
     /// As [`Broker::get`].
     #[inline]
     pub fn get(&self, messages: u64, bytes: u64) {
-        self.0.record(Shape::Get, messages, bytes);
+        self.0.record(Tally::new(1, messages, bytes));
     }
 }

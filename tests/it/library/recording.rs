@@ -192,3 +192,36 @@ fn a_thread_local_destructor_can_record() {
     assert_eq!(total(&store, PUTS, "orders"), (3, 2));
     assert_eq!(total(&store, PUTS, "farewells"), (1, 1));
 }
+
+#[test]
+fn a_dropped_handle_keeps_its_counts_and_hands_on_an_empty_place() {
+    let store = brokerstats::Store::in_memory().unwrap();
+    let broker = store.broker("broker-a").unwrap();
+    for (topic, messages) in [("orders", 5), ("payments", 2), ("orders", 1)] {
+        let handle = broker.topic(topic);
+        handle.clone().put(messages, 0);
+        handle.put(messages, 0);
+    }
+    let kept = broker.topic("audit");
+    kept.put(1, 0);
+    store.close(PATIENCE).unwrap();
+    kept.put(100, 0);
+    let series = store
+        .reader()
+        .series("TOPIC_PUT_NUMS", &Query::new())
+        .unwrap()
+        .series;
+    let sums: Vec<_> = series
+        .iter()
+        .map(|it| (it.key.as_str(), it.figure.value))
+        .collect();
+    assert_eq!(
+        sums,
+        [
+            ("audit", Some(1)),
+            ("orders", Some(12)),
+            ("payments", Some(4))
+        ]
+    );
+    assert_eq!(store.health().refused_records, 1);
+}
