@@ -17,6 +17,7 @@ mod events;
 mod failure;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub(crate) mod fuzz;
+mod info;
 mod openapi;
 pub(crate) mod output;
 mod parameters;

@@ -48,6 +48,7 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/api/v1/series", get(reads::series))
         .route("/api/v1/brokers", get(reads::brokers))
         .route("/api/v1/runtime", get(reads::runtime))
+        .route("/api/v1/info", get(super::info::get))
         .route("/api/v1/events", post(events::post))
         .route("/openapi.json", get(openapi::document))
         .route("/health", get(health))
@@ -99,7 +100,7 @@ async fn unknown_route(uri: Uri) -> Failure {
         Code::NotFound,
         format!(
             "there is no route {path}; /api/v1/ has baselines, daily, history, top, report, \
-             windows, stats, series, brokers, runtime and events"
+             windows, stats, series, brokers, runtime, info and events"
         ),
     )
 }

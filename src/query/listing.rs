@@ -120,8 +120,8 @@ impl Reader {
         })
     }
 
-    /// Up to `limit` (default: 100) keys of `stat`. The query may also set `prefix`, `after` and
-    /// `topics`.
+    /// Up to `limit` (default: 100) keys of `stat`. The query may also set `prefix`, `contains`,
+    /// `after` and `topics`.
     pub fn series(&self, stat: &str, query: &Query) -> Result<SeriesPage> {
         self.answer(Question::Series, query, |scope| {
             let target = scope.target(stat, None)?;
@@ -189,6 +189,12 @@ fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(
         .after
         .as_deref()
         .filter(|after| *after >= prefix);
+    let wanted = scope.query.contains.as_deref().map(str::to_lowercase);
+    let matches = |key: &str| {
+        wanted
+            .as_ref()
+            .is_none_or(|text| key.to_lowercase().contains(text))
+    };
     let mut names = Vec::new();
     scope.snapshot.names(
         part.selection.family,
@@ -197,7 +203,7 @@ fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(
             if !key.starts_with(prefix) || names.len() == count {
                 return ControlFlow::Break(());
             }
-            names.extend(part.includes(key).then(|| (key.to_owned(), name)));
+            names.extend((part.includes(key) && matches(key)).then(|| (key.to_owned(), name)));
             ControlFlow::Continue(())
         },
     )?;

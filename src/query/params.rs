@@ -70,6 +70,7 @@ pub struct Query {
     pub(super) compare: Option<u32>,
     pub(super) sort: Option<Sort>,
     pub(super) prefix: Option<String>,
+    pub(super) contains: Option<String>,
     pub(super) after: Option<String>,
 }
 
@@ -118,6 +119,8 @@ setters! {
     sort: Sort;
     /// Only keys that start with this.
     prefix: impl Into<String> => into;
+    /// Only keys that hold this, in upper or lower case.
+    contains: impl Into<String> => into;
     /// Only keys that sort after this: the `next` of the page before.
     after: impl Into<String> => into;
 }
@@ -143,6 +146,7 @@ impl Query {
             "broker_id" => self.broker_id(text.trim().parse().map_err(|_| bad_broker_id(text))?),
             "key" => self.key(text),
             "prefix" => self.prefix(text),
+            "contains" => self.contains(text),
             "after" => self.after(text),
             "from" => self.from(when()?),
             "to" => self.to(when()?),
@@ -292,7 +296,10 @@ impl Question {
             Self::Report => ("report", &["from", "to", "step", "topics"]),
             Self::Windows => ("windows", &["at"]),
             Self::Stats => ("stats", &[]),
-            Self::Series => ("series", &["prefix", "limit", "after", "topics"]),
+            Self::Series => (
+                "series",
+                &["prefix", "contains", "limit", "after", "topics"],
+            ),
             Self::Brokers => ("brokers", &[]),
             Self::Runtime => ("runtime", &["broker_id"]),
         }

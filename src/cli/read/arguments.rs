@@ -134,6 +134,7 @@ fn flag(question: Question, name: &'static str) -> Arg {
             "sum, or with --compare, rise or fall [default: sum]",
         ),
         ("prefix", _) => ("TEXT", "Only keys that start with this"),
+        ("contains", _) => ("TEXT", "Only keys that hold this, in upper or lower case"),
         ("after", _) => (
             "KEY",
             "Only keys that sort after this, to get the next page",

@@ -153,3 +153,30 @@ async fn an_empty_sheet_has_the_columns_of_a_full_one() {
         assert_eq!(api.get(&format!("{route}&format=csv")).await.text, header);
     }
 }
+
+#[tokio::test]
+async fn keys_are_found_by_any_part_in_either_case_and_paged() {
+    let api = Api::new();
+    for topic in ["audit", "EU-Orders", "orders", "payments", "reorder"] {
+        let event = json!({"op": "put", "topic": topic});
+        api.post(event.to_string()).await.json();
+    }
+    let search = "series?stat=TOPIC_PUT_NUMS&contains=ORDER&limit=2";
+    let first = api.get(search).await.json();
+    assert_eq!(first["series"][0]["key"], "EU-Orders");
+    assert_eq!(first["next"], "orders");
+    let second = api.get(&format!("{search}&after=orders")).await.json();
+    assert_eq!(second["series"][0]["key"], "reorder");
+    assert_eq!(second["next"], Value::Null);
+}
+
+#[tokio::test]
+async fn info_gives_the_stores_zone_and_clock() {
+    let api = Api::new();
+    let info = api.get("info").await.json();
+    assert_eq!(info["zone"], "Asia/Shanghai");
+    assert_eq!(info["now"], "2026-03-08T12:00:00+08:00");
+    assert_eq!(info["simulated"], false);
+    let narrowed = api.get("info?broker=broker-a").await;
+    narrowed.assert_refused(400, "no parameters");
+}

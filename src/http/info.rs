@@ -1,0 +1,39 @@
+//! The route that describes the store.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::{RawQuery, State};
+use serde::Serialize;
+
+use super::context::Context;
+use super::failure::Failure;
+use crate::error::Error;
+use crate::query::Info;
+use crate::time::Timestamp;
+
+/// What a store is and holds, and the time on its clock.
+#[derive(Debug, Serialize)]
+pub(super) struct LiveInfo {
+    #[serde(flatten)]
+    info: Info,
+    /// The time on the store's clock, which a client's need not match.
+    now: Timestamp,
+}
+
+pub(super) async fn get(
+    State(context): State<Arc<Context>>,
+    RawQuery(query): RawQuery,
+) -> Result<Json<LiveInfo>, Failure> {
+    if query.is_some_and(|query| !query.is_empty()) {
+        return Err(Error::invalid("info has no parameters; leave them out").into());
+    }
+    let engine = Arc::clone(&context.engine);
+    let describe = move || {
+        let info = engine.reader().info()?;
+        let now = engine.catalog().calendar.timestamp(engine.clock.now());
+        Ok(LiveInfo { info, now })
+    };
+    let (info, _place) = context.capacity.queries.run(describe).await?;
+    Ok(Json(info))
+}
