@@ -61,6 +61,12 @@ impl Demo {
         let brokers =
             BROKERS.map(|name| store.broker_with(name, BrokerOptions::new().cluster(cluster)));
         let brokers = brokers.into_iter().collect::<Result<Vec<_>>>()?;
+        for broker in &brokers {
+            broker.set_runtime([
+                ("brokerVersionDesc", "simulated"),
+                ("sendThreadPoolQueueCapacity", "10000"),
+            ]);
+        }
         let clock = store.engine.clock.clone();
         tasks.spawn(|shutdown| async move {
             let mut seconds = tokio::time::interval(Duration::from_secs(1));
@@ -92,7 +98,7 @@ impl Demo {
         };
         terminal::say(format_args!(
             "
-All traffic here is simulated. Try:
+All traffic here is simulated. Open http://{address}/ in a browser, or try:
 
   curl 'http://{address}/api/v1/baselines'
   curl 'http://{address}/api/v1/top?stat=TOPIC_PUT_NUMS&compare=7d'
@@ -125,6 +131,7 @@ fn moment(calendar: &Calendar, unix: i64) -> Moment {
 /// Makes the calls that the brokers would make in one second.
 fn record_second(brokers: &[Broker], at: Moment) {
     for (index, broker) in brokers.iter().enumerate() {
+        broker.set_runtime([("sendThreadPoolQueueSize", traffic::waiting_sends(index, at))]);
         for stream in traffic::streams(index) {
             let (topic, messages) = (stream.topic, stream.put(at, 1));
             let calls = |size: u64| {
@@ -132,8 +139,9 @@ fn record_second(brokers: &[Broker], at: Moment) {
                     .step_by(size as usize)
                     .map(move |done| size.min(messages - done))
             };
-            for sent in calls(topic.batch) {
+            for (sent, call) in calls(topic.batch).zip(0..) {
                 broker.put(topic.name, sent, sent * topic.message_bytes);
+                broker.put_time(stream.put_time(at, call));
             }
             for (place, group) in topic.groups.iter().enumerate() {
                 for pulled in calls(PULL_MESSAGES) {

@@ -1,6 +1,7 @@
 //! A made-up shop's traffic, as a function of time alone, so that the past and the present agree.
 
 use std::f64::consts::TAU;
+use std::time::Duration;
 
 use crate::time::{DAY, HOUR, MINUTE};
 
@@ -93,7 +94,18 @@ pub(super) fn streams(broker: usize) -> impl Iterator<Item = Stream> {
     })
 }
 
+/// The sends that wait for a thread, on the broker at this place in [`BROKERS`].
+pub(super) fn waiting_sends(broker: usize, at: Moment) -> u64 {
+    (12.0 * noise(1_000 + broker as u64, at.unix).powi(4)) as u64
+}
+
 impl Stream {
+    /// How long the second's `call`th send took: mostly under a millisecond, with a long tail.
+    pub fn put_time(self, at: Moment, call: u64) -> Duration {
+        let slowness = noise(self.seed + 100 * (call + 20), at.unix).powi(40);
+        Duration::from_micros(300 + (25_000.0 * slowness) as u64)
+    }
+
     /// The messages put in `seconds` from `at`, which lie within one minute.
     pub fn put(self, at: Moment, seconds: i64) -> u64 {
         let expected = self.rate(at) * seconds as f64;
