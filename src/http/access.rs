@@ -9,6 +9,7 @@ use axum::http::uri::Authority;
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use super::dashboard;
 use super::failure::{Code, Failure};
 use crate::error::{Error, Quoted, Result};
 
@@ -85,7 +86,8 @@ impl Access {
                 ));
             }
         }
-        let is_open = OPEN_PATHS.contains(&request.uri.path());
+        let path = request.uri.path();
+        let is_open = OPEN_PATHS.contains(&path) || dashboard::serves(path);
         let Some(token) = self.token.as_ref().filter(|_| !is_open) else {
             return Ok(());
         };

@@ -13,6 +13,7 @@ mod access;
 mod body;
 mod capacity;
 mod context;
+mod dashboard;
 mod events;
 mod failure;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]

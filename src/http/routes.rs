@@ -53,6 +53,7 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/openapi.json", get(openapi::document))
         .route("/health", get(health))
         .route("/live", get(live))
+        .merge(super::dashboard::router())
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)
 }

@@ -58,7 +58,8 @@ impl Service {
         Ok(self.changed(|context| context.default_broker = Some(broker)))
     }
 
-    /// Has every route but `/health` and `/live` ask for `Authorization: Bearer TOKEN`.
+    /// Has every route but `/health`, `/live` and the dashboard's static files ask for
+    /// `Authorization: Bearer TOKEN`.
     ///
     /// A token is printable ASCII without spaces. White space around it is dropped.
     pub fn token(self, token: &str) -> Result<Self> {

@@ -1,6 +1,7 @@
 //! The HTTP API, through the service that a host mounts.
 
 mod access;
+mod dashboard;
 mod events;
 mod reads;
 

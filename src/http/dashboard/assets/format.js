@@ -1,0 +1,72 @@
+// Numbers and their units. Null is unknown, and is never written as zero.
+
+/** @import { Coverage, Figure, Top } from "./types" */
+import { html } from "./dom.js";
+import { duration } from "./time.js";
+
+export const UNKNOWN = "–";
+
+const EXACT = new Intl.NumberFormat("en", { maximumFractionDigits: 2 });
+const SHORT = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
+
+/** @param {number | null | undefined} value */
+export const exact = (value) => (value == null ? UNKNOWN : EXACT.format(value));
+
+/** @param {number} value */
+export const short = (value) => SHORT.format(value);
+
+/** @param {number} value */
+export function bytes(value) {
+  const power = Math.min(6, Math.floor(Math.log2(Math.max(1, value)) / 10));
+  const scaled = value / 1_024 ** power;
+  return `${scaled < 100 ? short(scaled) : Math.round(scaled)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"][power]}`;
+}
+
+/** @param {Figure} figure */
+export const amount = (figure) => figure.sum ?? figure.peak ?? null;
+
+/** What a stat counts, as far as its name tells. @param {string} stat @param {string} key */
+export function unitOf(stat, key = "") {
+  const counted = (/** @type {string} */ name) => ({ name, base: 1_000, brief: short, full: exact });
+  if (/^(TOPIC|GROUP|QUEUE|BROKER)_.*_SIZE$/.test(stat)) {
+    return { name: "bytes", base: 1_024, brief: bytes, full: (/** @type {number | null} */ value) => (value === null ? UNKNOWN : bytes(value)) };
+  }
+  if (/^(TOPIC|GROUP|QUEUE|BROKER|SNDBCK|DLQ)_.*(NUMS|LAG)/.test(stat)) return counted("messages");
+  if (/^(TOPIC|GROUP)_.*_(LATENCY|TIME)$/.test(stat)) return counted("milliseconds");
+  return counted(stat === "RUNTIME" && key.includes("_milli") ? "thousandths" : "units");
+}
+
+/** A change, coloured by direction alone: more traffic is neither good nor bad. @param {number | null} now @param {number | null} before */
+export function change(now, before) {
+  if (now === null || before === null) return html("span.quiet", {}, UNKNOWN);
+  if (now === before) return html("span.quiet", {}, "0%");
+  if (before === 0) return html("span.rise", {}, "from 0");
+  const percent = Math.abs(now / before - 1) * 100;
+  const text = percent >= 1_000 ? `×${short(now / before)}` : `${now > before ? "+" : "−"}${percent.toFixed(percent < 100 ? 1 : 0)}%`;
+  return html(now > before ? "span.rise" : "span.fall", {}, text);
+}
+
+/** @param {Coverage} coverage */
+export const covered = (coverage) => coverage.observed_seconds + coverage.estimated_seconds;
+
+/** A figure, or null where its zero only means that nobody looked. @param {number | null} value @param {Coverage} coverage */
+export const known = (value, coverage) => (value === 0 && covered(coverage) === 0 ? null : value);
+
+/**
+ * Whether a change against this stretch says anything of the traffic: it was nearly all seen, or
+ * all of it came from dated events, which bring no coverage.
+ * @param {Top} top
+ */
+export const isBasis = (top) => (covered(top) === 0 ? top.keys.length > 0 : covered(top) >= 0.9 * top.seconds);
+
+/** Time under way is covered only up to the last commit or poll. */
+export const POLL_SLACK = 120;
+
+/** What is missing from a stretch of which `elapsed` seconds have passed, or "". @param {Coverage} coverage @param {number} elapsed */
+export function caveat(coverage, elapsed = coverage.seconds) {
+  if (covered(coverage) === 0) return "not observed";
+  const missing = Math.min(elapsed, coverage.seconds) - covered(coverage);
+  const slack = elapsed < coverage.seconds ? POLL_SLACK : 0;
+  const estimated = coverage.estimated_seconds;
+  return [missing > slack && `${duration(missing)} not observed`, estimated > 0 && `${duration(estimated)} estimated`].filter(Boolean).join(", ");
+}
