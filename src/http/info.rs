@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{RawQuery, State};
 use serde::Serialize;
+use utoipa::ToSchema;
 
 use super::context::Context;
 use super::failure::Failure;
@@ -13,7 +14,7 @@ use crate::query::Info;
 use crate::time::Timestamp;
 
 /// What a store is and holds, and the time on its clock.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub(super) struct LiveInfo {
     #[serde(flatten)]
     info: Info,
@@ -21,12 +22,16 @@ pub(super) struct LiveInfo {
     now: Timestamp,
 }
 
+/// The store's zone, clock, retention and size
+#[utoipa::path(get, path = "/api/v1/info", operation_id = "info", responses(
+    (status = OK, body = LiveInfo, description = "What the store is and holds."),
+))]
 pub(super) async fn get(
     State(context): State<Arc<Context>>,
     RawQuery(query): RawQuery,
 ) -> Result<Json<LiveInfo>, Failure> {
     if query.is_some_and(|query| !query.is_empty()) {
-        return Err(Error::invalid("info has no parameters; leave them out").into());
+        return Err(Error::invalid("info has no parameters; leave the query string out").into());
     }
     let engine = Arc::clone(&context.engine);
     let describe = move || {

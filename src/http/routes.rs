@@ -12,7 +12,7 @@ use utoipa::{OpenApi, ToSchema};
 
 use super::context::Context;
 use super::failure::{Code, Failure};
-use super::{events, openapi, reads};
+use super::{dashboard, events, info, openapi, reads};
 use crate::error::Quoted;
 use crate::store::{Health, Status};
 
@@ -29,6 +29,7 @@ use crate::store::{Health, Status};
     reads::series,
     reads::brokers,
     reads::runtime,
+    info::get,
     events::post,
     openapi::document,
     health,
@@ -48,12 +49,12 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/api/v1/series", get(reads::series))
         .route("/api/v1/brokers", get(reads::brokers))
         .route("/api/v1/runtime", get(reads::runtime))
-        .route("/api/v1/info", get(super::info::get))
+        .route("/api/v1/info", get(info::get))
         .route("/api/v1/events", post(events::post))
         .route("/openapi.json", get(openapi::document))
         .route("/health", get(health))
         .route("/live", get(live))
-        .merge(super::dashboard::router())
+        .merge(dashboard::router())
         .method_not_allowed_fallback(wrong_method)
         .fallback(unknown_route)
 }

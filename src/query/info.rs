@@ -11,20 +11,24 @@ use crate::time::{Date, Timestamp, format_duration};
 
 /// What a store is and holds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Info {
     /// The version of the file format.
     pub format: u32,
     /// The zone whose days it counts.
     pub zone: String,
-    /// How long minutes are kept; `None` is for ever.
+    /// How long minutes are kept, unless it is for ever.
     #[serde(serialize_with = "as_limit")]
+    #[cfg_attr(feature = "http", schema(value_type = String, examples("14d", "forever")))]
     pub keep_minutes: Option<Duration>,
     /// How long hours are kept.
     #[serde(serialize_with = "as_limit")]
+    #[cfg_attr(feature = "http", schema(value_type = String, examples("14d", "forever")))]
     pub keep_hours: Option<Duration>,
     /// How long days are kept.
     #[serde(serialize_with = "as_limit")]
+    #[cfg_attr(feature = "http", schema(value_type = String, examples("14d", "forever")))]
     pub keep_days: Option<Duration>,
     /// The disk budget, in bytes.
     pub max_size: Option<u64>,

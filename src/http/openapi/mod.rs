@@ -88,6 +88,8 @@ fn complete(path: &str, operation: &mut Operation, components: &mut Components) 
             answer.content.insert("text/csv".to_owned(), RefOr::T(csv));
         }
         errors::OF_READS.to_vec()
+    } else if name == Some("info") {
+        errors::OF_READS.to_vec()
     } else if path == EVENTS {
         events::add(operation, components);
         errors::OF_WRITES.to_vec()

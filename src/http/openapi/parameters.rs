@@ -93,6 +93,7 @@ fn explain(question: Question, parameter: &str) -> Option<(ObjectBuilder, String
             "The order. `rise` and `fall` need `compare`.",
         ),
         ("prefix", _) => (text(), "Only keys that start with this."),
+        ("contains", _) => (text(), "Only keys that hold this, in upper or lower case."),
         ("after", _) => (text(), "The `next` of the page before."),
         ("format", _) => (first_of(&["json", "csv"]), "The answer's format."),
         _ => return None,

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use tower::ServiceExt;
 
 use super::EVENTS;
-use crate::http::{Service, routes, service};
+use crate::http::{Service, dashboard, routes, service};
 use crate::query::Question;
 use crate::{ManualClock, Store};
 
@@ -56,9 +56,9 @@ async fn every_route_and_method_that_is_served_is_described() {
     let (_store, service, document) = with_traffic().await;
     // A router lists its paths nowhere else.
     let table = format!("{:?}", routes::router());
-    let is_page = |path: &str| path == "/" || path.starts_with("/assets/");
+
     let served = table.split('"').filter(|text| text.starts_with('/'));
-    let served = served.filter(|path| !is_page(path) && !path.contains("__private__"));
+    let served = served.filter(|path| !dashboard::serves(path) && !path.contains("__private__"));
     assert_eq!(served.collect::<BTreeSet<_>>(), keys(&document["paths"]));
     for path in keys(&document["paths"]) {
         for method in ["get", "post", "put", "patch", "delete"] {
