@@ -10,8 +10,8 @@ const SUNDAY: i64 = MONDAY - DAY;
 fn shown(point: &HistoryPoint) -> (u64, u64, u64) {
     (
         point.figure.value.unwrap(),
-        point.coverage.observed_seconds.into(),
-        point.coverage.estimated_seconds.into(),
+        point.coverage.observed_seconds,
+        point.coverage.estimated_seconds,
     )
 }
 
@@ -200,4 +200,25 @@ async fn a_topic_that_cannot_be_read_holds_up_no_other_and_catches_up_on_the_rig
     rig.poll().await;
     let days = [SUNDAY, MONDAY, TUESDAY].map(|day| rig.day(day).put.unwrap());
     assert_eq!((days, rig.puts()), ([700, 34, 1], 735));
+}
+
+#[tokio::test]
+async fn a_queue_is_not_asked_about_a_time_after_its_last_message() {
+    let mut rig = Rig::new(V4);
+    rig.send_at("orders", 0, 900, MONDAY - 5 * DAY);
+    rig.send_at("orders", 1, 700, SUNDAY + HOUR);
+    rig.round().await;
+    let line = rig.master.line();
+    let by_time = line
+        .requests
+        .iter()
+        .filter(|request| request.code == code::OFFSET_BY_TIME);
+    let asked = by_time.map(|request| {
+        (
+            &*request.fields["queueId"],
+            request.fields["timestamp"].parse(),
+        )
+    });
+    assert_eq!(Vec::from_iter(asked), [("1", Ok(SUNDAY * 1_000))]);
+    assert_eq!(rig.puts(), 700);
 }
