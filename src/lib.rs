@@ -34,8 +34,9 @@
 //! # Features
 //!
 //! `http` is the API as a service that a host can mount, `remoting` answers RocketMQ's admin
-//! requests, and `cli` is the `brokerstats` program. All are on by default; without `http` and
-//! `cli` the crate needs neither tokio nor axum.
+//! requests, `cli` is the `brokerstats` program, and `remote-write` is its sender for Prometheus.
+//! All are on by default; without `http` and `cli`
+//! the crate needs neither tokio nor axum.
 
 // The core has hooks that only the optional layers use. The full build checks for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -43,6 +44,8 @@
 #[cfg(feature = "cli")]
 mod cli;
 mod error;
+#[cfg(any(feature = "http", feature = "remote-write"))]
+mod export;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub mod fuzz;
 #[cfg(feature = "http")]
@@ -74,6 +77,7 @@ pub use query::{
 };
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{
-    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, Status, Store, Topic,
+    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, RemoteWriteHealth, Status,
+    Store, Topic,
 };
 pub use time::{Date, ManualClock, Timestamp, When};

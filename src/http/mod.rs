@@ -19,6 +19,7 @@ mod failure;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub(crate) mod fuzz;
 mod info;
+mod metrics;
 mod openapi;
 pub(crate) mod output;
 mod parameters;

@@ -9,7 +9,7 @@ use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, future, stream};
 
-use super::capacity::{Pool, SMALL_BODY_BYTES, Share};
+use super::capacity::{Capacity, Pool, SMALL_BODY_BYTES, Share};
 use super::context::Context;
 use super::failure::Failure;
 use super::openapi::{BrokerList, ReportBody, StatList};
@@ -97,11 +97,7 @@ async fn answer(context: &Context, question: Question, RawQuery(query): RawQuery
     let ((bytes, remainder), _place) = capacity.queries.run(work).await?;
     let body = match remainder {
         Some(remainder) => streamed(bytes, remainder, capacity.queries.clone(), report_place),
-        None if bytes.len() <= SMALL_BODY_BYTES => Body::from(bytes),
-        None => {
-            let _share = capacity.answer_bytes.take(bytes.capacity()).await?;
-            Body::from(Bytes::from_owner(Counted { bytes, _share }))
-        }
+        None => counted(capacity, bytes).await?,
     };
     Ok(match format {
         Format::Json => ([(CONTENT_TYPE, "application/json")], body).into_response(),
@@ -114,6 +110,15 @@ async fn answer(context: &Context, question: Question, RawQuery(query): RawQuery
             (headers, body).into_response()
         }
     })
+}
+
+/// A body that, if it is large, counts against the budget for unsent answers.
+pub(super) async fn counted(capacity: &Capacity, bytes: Vec<u8>) -> Result<Body, Failure> {
+    if bytes.len() <= SMALL_BODY_BYTES {
+        return Ok(Body::from(bytes));
+    }
+    let _share = capacity.answer_bytes.take(bytes.capacity()).await?;
+    Ok(Body::from(Bytes::from_owner(Counted { bytes, _share })))
 }
 
 /// Bytes that keep their share of a budget until the last of them is sent.

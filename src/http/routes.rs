@@ -12,7 +12,7 @@ use utoipa::{OpenApi, ToSchema};
 
 use super::context::Context;
 use super::failure::{Code, Failure};
-use super::{dashboard, events, info, openapi, reads};
+use super::{dashboard, events, info, metrics, openapi, reads};
 use crate::error::Quoted;
 use crate::store::{Health, Status};
 
@@ -31,6 +31,7 @@ use crate::store::{Health, Status};
     reads::runtime,
     info::get,
     events::post,
+    metrics::scrape,
     openapi::document,
     health,
     live,
@@ -52,6 +53,7 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .route("/api/v1/info", get(info::get))
         .route("/api/v1/events", post(events::post))
         .route("/openapi.json", get(openapi::document))
+        .route("/metrics", get(metrics::scrape))
         .route("/health", get(health))
         .route("/live", get(live))
         .merge(dashboard::router())

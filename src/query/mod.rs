@@ -12,6 +12,7 @@ mod listing;
 mod params;
 mod reader;
 mod report;
+pub(crate) mod running;
 mod runtime;
 mod scope;
 mod top;

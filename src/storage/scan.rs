@@ -56,6 +56,11 @@ impl Snapshot {
         })
     }
 
+    /// Visits the part of each lifetime total that was loaded from the past.
+    pub fn imported(&self, selection: &Selection, visit: impl FnMut(u32, Point)) -> Result<()> {
+        self.scan_blocks(Table::Imported, selection, visit)
+    }
+
     /// Visits the last reading of each gauge in `selection`.
     pub fn readings(
         &self,

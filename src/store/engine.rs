@@ -141,7 +141,7 @@ impl Engine {
         self.inbox.submit(submission, SUBMIT_PATIENCE)
     }
 
-    pub(super) fn flush(&self, timeout: Duration) -> Result<()> {
+    pub fn flush(&self, timeout: Duration) -> Result<()> {
         self.sample(Drain::Usual);
         self.inbox.flush(None, timeout)
     }

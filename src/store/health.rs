@@ -55,6 +55,50 @@ pub struct Health {
     pub refused_records: u64,
     /// How often the wall clock has jumped.
     pub clock_jumps: u64,
+    /// How remote write is doing, if it is on. A receiver that fails does not degrade the store.
+    pub remote_write: Option<RemoteWriteHealth>,
+}
+
+/// The state of `serve --remote-write`. A minute counts as skipped if any of its samples was.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct RemoteWriteHealth {
+    /// Every minute before this has been sent or skipped.
+    pub sent_until: Timestamp,
+    /// The whole minutes since then.
+    pub backlog_minutes: u64,
+    /// Minutes skipped because the receiver rejected them.
+    pub rejected_minutes: u64,
+    /// Minutes skipped because they expired before their turn.
+    pub expired_minutes: u64,
+    /// Minutes skipped because stored data is damaged.
+    pub damaged_minutes: u64,
+    /// Why the last attempt failed, if it did.
+    pub error: Option<String>,
+}
+
+/// What the sender of remote write last reported.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Shipping {
+    pub done_until: i64,
+    pub rejected_minutes: u64,
+    pub expired_minutes: u64,
+    pub damaged_minutes: u64,
+    pub error: Option<String>,
+}
+
+impl Shipping {
+    fn health(&self, calendar: &Calendar, now: i64) -> RemoteWriteHealth {
+        RemoteWriteHealth {
+            sent_until: calendar.timestamp(self.done_until),
+            backlog_minutes: (now - self.done_until).max(0).unsigned_abs() / 60,
+            rejected_minutes: self.rejected_minutes,
+            expired_minutes: self.expired_minutes,
+            damaged_minutes: self.damaged_minutes,
+            error: self.error.clone(),
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -71,6 +115,7 @@ pub(super) struct Vitals {
     last_jump: Option<(i64, i64)>,
     coarsened_at: Option<i64>,
     pressure: Option<Pressure>,
+    shipping: Option<Shipping>,
     /// When the turn that the writer is in began.
     pub busy_since: Option<Instant>,
 }
@@ -114,7 +159,15 @@ impl Vitals {
             Pressure::Drops(level) => format!("the disk budget drops {} before their limit", level.plural()),
             Pressure::Unmet => "the disk budget is too small for the daily totals and the newest history, which are never dropped".to_owned(),
         });
-        [jump, coarsening, budget].into_iter().flatten().collect()
+        let shipping = self
+            .shipping
+            .as_ref()
+            .and_then(|shipping| shipping.error.as_ref());
+        let shipping = shipping.map(|error| format!("remote write: {error}"));
+        [jump, coarsening, shipping, budget]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 }
 
@@ -151,7 +204,12 @@ impl Engine {
         });
     }
 
+    pub fn note_shipping(&self, shipping: Shipping) {
+        self.vitals.lock().shipping = Some(shipping);
+    }
+
     pub fn health(&self) -> Health {
+        let now = self.clock.now();
         let catalog = self.catalog();
         let (live_series, pending_points) =
             (self.registry.live_count(), self.inbox.pending_points());
@@ -199,6 +257,10 @@ impl Engine {
             folded_records: self.registry.folded.load(Relaxed) + vitals.folded,
             refused_records: self.registry.refused.load(Relaxed),
             clock_jumps: vitals.clock_jumps,
+            remote_write: vitals
+                .shipping
+                .as_ref()
+                .map(|shipping| shipping.health(&catalog.calendar, now)),
         }
     }
 }

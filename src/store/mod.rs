@@ -24,4 +24,5 @@ pub use builder::Builder;
 pub(crate) use engine::Engine;
 pub(crate) use events::{Event, Operation, Place};
 pub use handle::Store;
-pub use health::{Health, Status};
+pub(crate) use health::Shipping;
+pub use health::{Health, RemoteWriteHealth, Status};

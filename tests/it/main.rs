@@ -4,6 +4,8 @@
 
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod export;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "cli")]

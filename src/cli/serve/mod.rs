@@ -4,6 +4,7 @@
 mod access;
 mod collect;
 mod demo;
+mod remote_write;
 mod remoting;
 mod settings;
 mod tasks;
@@ -17,6 +18,7 @@ use tracing::level_filters::LevelFilter;
 use self::access::Access;
 use self::collect::Collect;
 use self::demo::Demo;
+use self::remote_write::RemoteWrite;
 use self::remoting::Remoting;
 use self::settings::Settings;
 use self::tasks::{Signals, Tasks};
@@ -62,6 +64,8 @@ pub(super) struct Arguments {
     collect: Collect,
     #[command(flatten)]
     remoting: Remoting,
+    #[command(flatten)]
+    remote_write: RemoteWrite,
 }
 
 /// Only a `db` that came from the flag is offered to the demo: any other is the user's own store.
@@ -82,6 +86,7 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     if !collectors.is_empty() {
         super::zone::require_for_new_store(db, arguments.settings.zone.as_deref())?;
     }
+    let destination = arguments.remote_write.check()?;
     let remoting = arguments.remoting.bind(arguments.access.no_auth)?;
     let is_exposed = remoting.as_ref().is_some_and(|bound| bound.is_exposed());
     let door = arguments.access.bind(is_exposed).await?;
@@ -96,6 +101,9 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
         demo.start(&store, &arguments.cluster, &mut tasks)?;
     }
     collect::start(collectors, &store, &mut tasks);
+    if let Some(destination) = destination {
+        destination.start(&store, &mut tasks)?;
+    }
     let service =
         door.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
     let (listener, address) = (door.listener, door.address);

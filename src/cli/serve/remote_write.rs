@@ -1,0 +1,148 @@
+//! `serve --remote-write`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::tasks::Tasks;
+use crate::cli::terminal;
+use crate::error::{Error, Result};
+use crate::export::remote_write::{Credentials, ExtraLabels, Receiver, Secret, Sender};
+use crate::store::Store;
+use crate::time::parse_duration;
+
+/// They have no flags, because other users can read a command line.
+const TOKEN_VARIABLE: &str = "BROKERSTATS_REMOTE_WRITE_TOKEN";
+const PASSWORD_VARIABLE: &str = "BROKERSTATS_REMOTE_WRITE_PASSWORD";
+/// A request that takes longer to end is sent again at the next start.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Debug, clap::Args)]
+#[command(next_help_heading = "Remote write")]
+pub(super) struct RemoteWrite {
+    /// Also send each closed minute to this Prometheus remote-write endpoint
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "BROKERSTATS_REMOTE_WRITE",
+        hide_env_values = true
+    )]
+    remote_write: Option<String>,
+    /// How far back to start with a URL that is new to the store
+    #[arg(long, value_name = "DURATION", env = "BROKERSTATS_REMOTE_WRITE_SINCE", default_value = "30m", value_parser = parse_duration)]
+    remote_write_since: Duration,
+    /// A label for every series, to tell stores apart; repeatable
+    #[arg(
+        long,
+        value_name = "NAME=VALUE",
+        env = "BROKERSTATS_REMOTE_WRITE_LABEL",
+        value_delimiter = ',',
+        requires = "remote_write"
+    )]
+    remote_write_label: Vec<String>,
+    /// A file with the bearer token, in place of BROKERSTATS_REMOTE_WRITE_TOKEN
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BROKERSTATS_REMOTE_WRITE_TOKEN_FILE",
+        requires = "remote_write"
+    )]
+    remote_write_token_file: Option<PathBuf>,
+    /// The user for basic authentication
+    #[arg(
+        long,
+        value_name = "NAME",
+        env = "BROKERSTATS_REMOTE_WRITE_USER",
+        requires = "remote_write"
+    )]
+    remote_write_user: Option<String>,
+    /// A file with that user's password, in place of BROKERSTATS_REMOTE_WRITE_PASSWORD
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BROKERSTATS_REMOTE_WRITE_PASSWORD_FILE",
+        requires = "remote_write"
+    )]
+    remote_write_password_file: Option<PathBuf>,
+    /// A PEM file with the authorities to trust, in place of the system's
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "BROKERSTATS_REMOTE_WRITE_CA_FILE",
+        requires = "remote_write"
+    )]
+    remote_write_ca_file: Option<PathBuf>,
+}
+
+/// Flags that have been checked.
+pub(super) struct Destination {
+    receiver: Receiver,
+    labels: ExtraLabels,
+    since: Duration,
+}
+
+impl RemoteWrite {
+    pub fn check(&self) -> Result<Option<Destination>> {
+        let Some(url) = &self.remote_write else {
+            return Ok(None);
+        };
+        let receiver = self.credentials().and_then(|credentials| {
+            Receiver::new(url, credentials, self.remote_write_ca_file.as_deref())
+        });
+        Ok(Some(Destination {
+            receiver: receiver.map_err(|error| error.at("--remote-write"))?,
+            labels: ExtraLabels::parse(&self.remote_write_label)
+                .map_err(|error| error.at("--remote-write-label"))?,
+            since: self.remote_write_since,
+        }))
+    }
+
+    fn credentials(&self) -> Result<Option<Credentials>> {
+        let secret = |file: &Option<PathBuf>, variable| {
+            let text = std::env::var_os(variable).map(|text| text.to_string_lossy().into_owned());
+            file.clone().map(Secret::File).or(text.map(Secret::Text))
+        };
+        let token = secret(&self.remote_write_token_file, TOKEN_VARIABLE);
+        let password = secret(&self.remote_write_password_file, PASSWORD_VARIABLE);
+        match (token, self.remote_write_user.clone(), password) {
+            (token, None, None) => Ok(token.map(Credentials::Bearer)),
+            (None, Some(user), Some(password)) => Ok(Some(Credentials::Basic { user, password })),
+            (Some(_), ..) => Err(Error::invalid(
+                "both a token and a user or password are set; give only one kind",
+            )),
+            (None, ..) => Err(Error::invalid(format!(
+                "basic authentication needs --remote-write-user, and {PASSWORD_VARIABLE} or --remote-write-password-file"
+            ))),
+        }
+    }
+}
+
+impl Destination {
+    pub fn start(self, store: &Store, tasks: &mut Tasks) -> Result<()> {
+        terminal::say(format_args!("sending closed minutes to {}", self.receiver));
+        let mut sender = Sender::new(
+            Arc::clone(&store.engine),
+            self.receiver,
+            self.labels,
+            self.since,
+        )?;
+        tasks.spawn(|shutdown| async move {
+            loop {
+                let mut step = tokio::task::spawn_blocking(move || (sender.step(), sender));
+                let pause;
+                (pause, sender) = tokio::select! {
+                    done = &mut step => done.map_err(|cause| Error::io("go on with remote write", cause))?,
+                    () = shutdown.clone().requested() => {
+                        let _ = tokio::time::timeout(STOP_PATIENCE, step).await;
+                        return Ok(());
+                    }
+                };
+                tokio::select! {
+                    () = tokio::time::sleep(pause) => {}
+                    () = shutdown.clone().requested() => return Ok(()),
+                }
+            }
+        });
+        Ok(())
+    }
+}

@@ -1,0 +1,240 @@
+//! Prometheus' text format, version 0.0.4.
+
+use std::collections::BTreeMap;
+use std::fmt::{Display, Write};
+
+use super::names::{Figure, Naming};
+use super::pages::pages;
+use crate::error::Result;
+use crate::model::{Kind, NodeState};
+use crate::query::running::{known_days, standings};
+use crate::storage::{BrokerEntry, FamilyId, Snapshot};
+use crate::store::{Engine, Health, Status};
+use crate::time::DAY;
+
+pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+const PAGE_SERIES: u32 = 4_096;
+
+/// The lines of each metric, which the format wants together.
+#[derive(Debug, Default)]
+pub(crate) struct Exposition {
+    metrics: BTreeMap<String, String>,
+    read_errors: u64,
+}
+
+impl Exposition {
+    /// Reads the store, in one snapshot. What cannot be read is left out and counted.
+    pub fn read(engine: &Engine) -> Self {
+        let read = engine.access.read(|snapshot| {
+            let mut exposition = Self::default();
+            for broker in &snapshot.catalog.brokers {
+                exposition.add_broker(snapshot, broker, engine.clock.now());
+            }
+            Ok(exposition)
+        });
+        read.unwrap_or_else(Self::unread)
+    }
+
+    /// Stands for a store that could not be read at all.
+    pub fn unread(cause: impl Display) -> Self {
+        let mut exposition = Self::default();
+        exposition.note_failure(cause);
+        exposition
+    }
+
+    /// The text, with the store's health, which needs no disk.
+    pub fn finish(mut self, health: &Health) -> Vec<u8> {
+        self.add_health(health);
+        let mut text = Vec::with_capacity(self.metrics.values().map(String::len).sum());
+        self.metrics
+            .into_values()
+            .for_each(|lines| text.extend(lines.as_bytes()));
+        text
+    }
+
+    fn note_failure(&mut self, cause: impl Display) {
+        if self.read_errors == 0 {
+            tracing::warn!("/metrics is incomplete: {cause}");
+        }
+        self.read_errors += 1;
+    }
+
+    fn add(&mut self, name: &str, help: &str, labels: &[(&str, &str)], value: impl Display) {
+        let Some(lines) = self.metrics.get_mut(name) else {
+            let kind = if name.ends_with("_total") {
+                Kind::Counter
+            } else {
+                Kind::Gauge
+            };
+            self.metrics.insert(
+                name.to_owned(),
+                format!("# HELP {name} {help}\n# TYPE {name} {kind}\n"),
+            );
+            return self.add(name, help, labels, value);
+        };
+        lines.push_str(name);
+        for (index, (label, text)) in labels.iter().enumerate() {
+            lines.extend([if index == 0 { "{" } else { "," }, label, "=\""]);
+            for character in text.chars() {
+                match character {
+                    '\\' | '"' => lines.extend(['\\', character]),
+                    '\n' => lines.push_str("\\n"),
+                    _ => lines.push(character),
+                }
+            }
+            lines.push('"');
+        }
+        let close = if labels.is_empty() { "" } else { "}" };
+        // Writing to a string cannot fail.
+        let _ = writeln!(lines, "{close} {value}");
+    }
+
+    fn add_broker(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) {
+        let mut outcomes = vec![
+            self.add_days(snapshot, broker, now),
+            self.add_nodes(snapshot, broker, now),
+        ];
+        for stat in &snapshot.catalog.stats {
+            let family = FamilyId {
+                broker: broker.id,
+                stat: stat.id,
+            };
+            let naming = Naming::new(&stat.name, stat.kind);
+            outcomes.push(
+                pages(snapshot, family, stat.kind, 0, PAGE_SERIES).and_then(|pages| {
+                    for page in pages {
+                        for series in standings(snapshot, &page, now)? {
+                            let labels = naming.labels(broker.name(), &series.key);
+                            for metric in &naming.metrics {
+                                if metric.figure != Figure::Calls || series.point.times > 0 {
+                                    self.add(
+                                        &metric.name,
+                                        &metric.help,
+                                        &labels,
+                                        metric.value(series.point),
+                                    );
+                                }
+                            }
+                        }
+                    }
+                    Ok(())
+                }),
+            );
+        }
+        outcomes
+            .into_iter()
+            .filter_map(Result::err)
+            .for_each(|error| self.note_failure(error));
+    }
+
+    fn add_days(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) -> Result<()> {
+        let labels = [
+            ("broker", broker.name().name()),
+            ("cluster", broker.name().cluster()),
+        ];
+        let flows = [("put", "put"), ("get", "delivered")];
+        for ((flow, verb), days) in flows.into_iter().zip(known_days(snapshot, broker, now)?) {
+            for (day, messages) in ["today", "yesterday"].into_iter().zip(days) {
+                if let Some(messages) = messages {
+                    let help = format!(
+                        "Messages {verb} {day} in the store's zone, outside system topics."
+                    );
+                    self.add(
+                        &format!("brokerstats_{day}_{flow}_messages"),
+                        &help,
+                        &labels,
+                        messages,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn add_nodes(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) -> Result<()> {
+        for (id, node) in snapshot.nodes(broker.id)? {
+            let last_poll = node.last_poll_ms.map(|ms| ms.div_euclid(1_000));
+            // A node that was retired must not keep an alert firing for ever.
+            if node.state == NodeState::Gone && last_poll.is_none_or(|at| at < now - DAY) {
+                continue;
+            }
+            let id = id.to_string();
+            let labels = [
+                ("broker", broker.name().name()),
+                ("broker_id", &id),
+                ("cluster", broker.name().cluster()),
+            ];
+            let is_up = u8::from(node.state == NodeState::Ok);
+            self.add(
+                "brokerstats_broker_up",
+                "Whether a collected node answered its last poll.",
+                &labels,
+                is_up,
+            );
+            if let Some(at) = last_poll {
+                let help = "When a collected node last answered a poll.";
+                self.add("brokerstats_last_poll_timestamp_seconds", help, &labels, at);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_health(&mut self, health: &Health) {
+        let version = [("version", env!("CARGO_PKG_VERSION"))];
+        self.add(
+            "brokerstats_build_info",
+            "The version of brokerstats.",
+            &version,
+            1,
+        );
+        #[rustfmt::skip]
+        let figures = [
+            ("scrape_errors", "Reads that failed in this scrape, whose series are missing.", self.read_errors),
+            ("store_healthy", "Whether the store's status is ok.", u64::from(health.status == Status::Ok)),
+            ("store_last_commit_timestamp_seconds", "When the last commit was made.", health.last_commit.unix_seconds().unsigned_abs()),
+            ("store_file_bytes", "The size of the file.", health.file_bytes),
+            ("store_series", "Series in the file.", health.series),
+            ("store_live_series", "Series in memory.", health.live_series),
+            ("store_pending_points", "Points that wait for a commit.", health.pending_points),
+            ("store_folded_records_total", "Records counted under __overflow__ or __invalid__.", health.folded_records),
+            ("store_refused_records_total", "Records that were not counted.", health.refused_records),
+            ("store_clock_jumps_total", "Jumps of the wall clock.", health.clock_jumps),
+        ];
+        for (name, help, value) in figures {
+            self.add(&format!("brokerstats_{name}"), help, &[], value);
+        }
+        let Some(remote) = &health.remote_write else {
+            return;
+        };
+        let name = |name| format!("brokerstats_remote_write_{name}");
+        let (backlog, is_up) = (
+            remote.backlog_minutes.saturating_mul(60),
+            u8::from(remote.error.is_none()),
+        );
+        self.add(
+            &name("backlog_seconds"),
+            "The length of the minutes yet to be sent.",
+            &[],
+            backlog,
+        );
+        self.add(
+            &name("up"),
+            "Whether the last attempt to send succeeded.",
+            &[],
+            is_up,
+        );
+        for (reason, minutes) in [
+            ("damaged", remote.damaged_minutes),
+            ("expired", remote.expired_minutes),
+            ("rejected", remote.rejected_minutes),
+        ] {
+            let help = "The length of the minutes that were skipped, wholly or in part.";
+            self.add(
+                &name("skipped_seconds_total"),
+                help,
+                &[("reason", reason)],
+                minutes.saturating_mul(60),
+            );
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Cuts the stored series into runs that are read one at a time, which bounds memory.
+
+use crate::error::Result;
+use crate::model::Kind;
+use crate::storage::{FamilyId, Selection, Snapshot};
+
+/// The series of a family from number `first` on, `size` at a time.
+pub(super) fn pages(
+    snapshot: &Snapshot,
+    family: FamilyId,
+    kind: Kind,
+    first: u32,
+    size: u32,
+) -> Result<impl Iterator<Item = Selection>> {
+    let count = snapshot.series_count(family)?;
+    Ok((first..count)
+        .step_by(size as usize)
+        .map(move |start| Selection {
+            family,
+            kind,
+            numbers: start..=count.min(start + size) - 1,
+        }))
+}

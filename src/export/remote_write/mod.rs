@@ -1,0 +1,15 @@
+//! Prometheus remote write 1.0. The store is the queue, so a backlog takes no memory.
+
+mod compose;
+mod credentials;
+mod cursor;
+mod receiver;
+mod sender;
+#[cfg(test)]
+mod tests;
+mod wire;
+
+pub(crate) use compose::ExtraLabels;
+pub(crate) use credentials::{Credentials, Secret};
+pub(crate) use receiver::Receiver;
+pub(crate) use sender::Sender;

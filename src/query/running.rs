@@ -1,0 +1,361 @@
+//! Running totals for exporters: where each series stands now, and where it stood minute by minute.
+//!
+//! A running total is the lifetime total less what was loaded from the past. That of an earlier
+//! minute is worked out backwards, by taking off what is dated later. So late data is in every
+//! total worked out after it arrived, and no total is below one worked out before.
+
+use std::ops::Range;
+
+use super::Query;
+use super::baselines::of_scope;
+use super::grid::{Pieces, answerable, bucket_at, slots, unexpired, widen};
+use super::scope::Scope;
+use crate::error::Result;
+use crate::model::stats::{GET, PUT};
+use crate::model::{Kind, Point, Ranges, Reading, Source};
+use crate::storage::{BrokerEntry, Catalog, Level, Selection, Slot, Snapshot};
+use crate::time::{Calendar, DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE};
+
+/// A series that had data in the last day.
+#[derive(Debug)]
+pub(crate) struct Standing {
+    pub key: String,
+    /// A counter's running total, or as `sum` a gauge's last reading.
+    pub point: Point,
+}
+
+/// A series over some minutes.
+#[derive(Debug)]
+pub(crate) struct Track {
+    pub key: String,
+    /// Whether its source has ever counted a call.
+    pub has_calls: bool,
+    /// The end of each minute, and where it stood then. `None` ends a series that idled for a day.
+    pub points: Vec<(i64, Option<Point>)>,
+}
+
+/// What is gathered about one series.
+#[derive(Clone, Debug, Default)]
+struct Row {
+    total: Point,
+    reading: Option<Reading>,
+    is_recent: bool,
+    /// Whether it was recent a minute earlier.
+    was_recent: bool,
+    later: Point,
+    /// A gauge's latest peak before the minutes.
+    earlier: Option<(Slot, Point)>,
+    minutes: Vec<Point>,
+}
+
+/// The rows of a selection, which must be small enough to hold one for each number.
+struct Rows<'a> {
+    snapshot: &'a Snapshot,
+    selection: &'a Selection,
+    rows: Vec<Row>,
+}
+
+impl<'a> Rows<'a> {
+    fn new(snapshot: &'a Snapshot, selection: &'a Selection) -> Self {
+        let rows = vec![Row::default(); selection.numbers.clone().count()];
+        Self {
+            snapshot,
+            selection,
+            rows,
+        }
+    }
+
+    fn update(&mut self, n: u32, change: impl FnOnce(&mut Row)) {
+        let index = n.wrapping_sub(*self.selection.numbers.start());
+        if let Some(row) = self.rows.get_mut(index as usize) {
+            change(row);
+        }
+    }
+
+    fn scan(&mut self, seconds: &Range<i64>, visit: impl Fn(&mut Row, Point)) -> Result<()> {
+        if seconds.is_empty() {
+            return Ok(());
+        }
+        let catalog = &self.snapshot.catalog;
+        Pieces::new(&catalog.calendar, &answerable(catalog, seconds)).scan(
+            self.snapshot,
+            self.selection,
+            |n, point| self.update(n, |row| visit(row, point)),
+        )
+    }
+
+    fn load_totals(&mut self) -> Result<()> {
+        let (snapshot, selection) = (self.snapshot, self.selection);
+        if selection.kind == Kind::Gauge {
+            return snapshot.readings(selection, |n, reading| {
+                self.update(n, |row| row.reading = Some(reading))
+            });
+        }
+        snapshot.totals(selection, |n, point| {
+            self.update(n, |row| row.total.add(point))
+        })?;
+        snapshot.imported(selection, |n, point| {
+            self.update(n, |row| row.total = less(row.total, point))
+        })
+    }
+
+    fn load_earlier_peaks(&mut self, start: i64) -> Result<()> {
+        let (snapshot, selection) = (self.snapshot, self.selection);
+        let calendar = &snapshot.catalog.calendar;
+        let near = bucket_at(calendar, Level::Hour, start - HOUR).seconds.start;
+        for (level, seconds) in [
+            (Level::Hour, horizon(calendar, start)..near),
+            (Level::Minute, near..start),
+        ] {
+            snapshot.scan(
+                level,
+                slots(calendar, &seconds),
+                selection,
+                |n, slot, point| {
+                    self.update(n, |row| {
+                        if row.earlier.is_none_or(|(held, _)| held < slot) {
+                            row.earlier = Some((slot, point));
+                        }
+                    })
+                },
+            )?;
+        }
+        Ok(())
+    }
+
+    fn collect<T>(mut self, mut describe: impl FnMut(&str, &Row) -> Option<T>) -> Result<Vec<T>> {
+        let mut found = Vec::new();
+        self.snapshot.keys(self.selection, |n, key| {
+            self.update(n, |row| found.extend(describe(key, row)))
+        })?;
+        Ok(found)
+    }
+}
+
+fn less(point: Point, part: Point) -> Point {
+    Point::new(
+        point.sum.saturating_sub(part.sum),
+        point.times.saturating_sub(part.times),
+    )
+}
+
+/// Where "the last day" begins at `unix`: on the hour, which spares reading minutes.
+fn horizon(calendar: &Calendar, unix: i64) -> i64 {
+    bucket_at(calendar, Level::Hour, (unix - DAY).max(MIN_UNIX))
+        .seconds
+        .start
+}
+
+/// The series of `selection` that had data in the day before `now`.
+pub(crate) fn standings(
+    snapshot: &Snapshot,
+    selection: &Selection,
+    now: i64,
+) -> Result<Vec<Standing>> {
+    let mut rows = Rows::new(snapshot, selection);
+    rows.scan(
+        &(horizon(&snapshot.catalog.calendar, now)..MAX_UNIX),
+        |row, _| row.is_recent = true,
+    )?;
+    if !rows.rows.iter().any(|row| row.is_recent) {
+        return Ok(Vec::new());
+    }
+    rows.load_totals()?;
+    rows.collect(|key, row| {
+        let point = match selection.kind {
+            Kind::Counter => row.total,
+            Kind::Gauge => Point::new(row.reading?.value, 0),
+        };
+        row.is_recent.then(|| Standing {
+            key: key.to_owned(),
+            point,
+        })
+    })
+}
+
+/// The first run of minutes in `seconds` that [`tracks`] can read: still kept, and within an hour.
+pub(crate) fn readable_minutes(catalog: &Catalog, seconds: Range<i64>) -> Range<i64> {
+    let kept = unexpired(catalog, Level::Minute, seconds);
+    let hour = bucket_at(&catalog.calendar, Level::Hour, kept.start);
+    kept.start..kept.end.min(hour.seconds.end)
+}
+
+/// A time from `start` on before which no series has a sample, so that empty years cost nothing.
+pub(crate) fn next_news(snapshot: &Snapshot, start: i64) -> Result<i64> {
+    let calendar = &snapshot.catalog.calendar;
+    let from = Slot::at(calendar, horizon(calendar, start - MINUTE));
+    let day = snapshot.next_period(Level::Hour, from)?;
+    Ok(day.map_or(MAX_UNIX, |day| day.start(calendar).max(start)))
+}
+
+/// The minutes from `start` on in which a broker's `stat` was loaded from the past.
+///
+/// The file does not say which of a minute's counts were loaded, so coverage has to tell. Any
+/// other counts in such a minute are taken to be late data.
+pub(crate) fn loaded_minutes(
+    snapshot: &Snapshot,
+    broker: u16,
+    stat: &str,
+    start: i64,
+) -> Result<Ranges<i64>> {
+    let mut loaded = Ranges::default();
+    for (lane, _) in snapshot.lanes(broker)? {
+        if matches!(lane.source, Source::Log | Source::Backfill) && lane.source.supplies(stat) {
+            let spans = snapshot.spans(lane, &(start..MAX_UNIX))?;
+            loaded.extend(
+                spans
+                    .iter()
+                    .map(|span| widen(&snapshot.catalog.calendar, Level::Minute, span)),
+            );
+        }
+    }
+    Ok(loaded)
+}
+
+/// The series of `selection` at the end of each of `minutes` that they had data in the day before.
+pub(crate) fn tracks(
+    snapshot: &Snapshot,
+    selection: &Selection,
+    minutes: &Range<i64>,
+    loaded: &Ranges<i64>,
+) -> Result<Vec<Track>> {
+    let (calendar, kind) = (&snapshot.catalog.calendar, selection.kind);
+    let starts: Vec<i64> = minutes.clone().step_by(MINUTE as usize).collect();
+    let mut rows = Rows::new(snapshot, selection);
+    let since = horizon(calendar, minutes.start);
+    rows.scan(&(since..minutes.start), |row, _| row.is_recent = true)?;
+    rows.scan(
+        &(horizon(calendar, minutes.start - MINUTE)..since),
+        |row, _| row.was_recent = true,
+    )?;
+    let places: Vec<Slot> = starts
+        .iter()
+        .map(|start| Slot::at(calendar, *start))
+        .collect();
+    snapshot.scan(
+        Level::Minute,
+        slots(calendar, minutes),
+        selection,
+        |n, slot, point| {
+            rows.update(n, |row| {
+                row.minutes.resize(places.len(), Point::default());
+                if let Ok(index) = places.binary_search(&slot) {
+                    row.minutes[index].merge(point, kind);
+                }
+            })
+        },
+    )?;
+    if !rows
+        .rows
+        .iter()
+        .any(|row| row.is_recent || row.was_recent || !row.minutes.is_empty())
+    {
+        return Ok(Vec::new());
+    }
+
+    rows.load_totals()?;
+    if kind == Kind::Gauge {
+        rows.load_earlier_peaks(minutes.start)?;
+    } else {
+        let mut from = minutes.end;
+        let end = MAX_UNIX..MAX_UNIX;
+        for gap in loaded.overlapping(from..MAX_UNIX).chain([end]) {
+            rows.scan(&(from..gap.start), |row, point| row.later.add(point))?;
+            from = gap.end;
+        }
+    }
+    rows.collect(|key, row| {
+        let values = match kind {
+            Kind::Counter => row.totals(&starts, loaded),
+            Kind::Gauge => row.readings(&starts),
+        };
+        let first = match row.is_recent {
+            true => Some(0),
+            false => row.minutes.iter().position(|point| !point.is_idle()),
+        };
+        let ending = (row.was_recent && first != Some(0)).then_some((minutes.start + MINUTE, None));
+        let values = starts
+            .iter()
+            .zip(values)
+            .skip(first.unwrap_or(starts.len()));
+        let values = values.filter_map(|(start, value)| Some((start + MINUTE, Some(value?))));
+        let points: Vec<_> = ending.into_iter().chain(values).collect();
+        (!points.is_empty()).then(|| Track {
+            key: key.to_owned(),
+            has_calls: row.total.times > 0,
+            points,
+        })
+    })
+}
+
+impl Row {
+    fn minute(&self, index: usize) -> Point {
+        self.minutes.get(index).copied().unwrap_or_default()
+    }
+
+    fn totals(&self, starts: &[i64], loaded: &Ranges<i64>) -> Vec<Option<Point>> {
+        let mut totals = vec![None; starts.len()];
+        let mut total = less(self.total, self.later);
+        for (index, start) in starts.iter().enumerate().rev() {
+            totals[index] = Some(total);
+            if !loaded.contains(*start) {
+                total = less(total, self.minute(index));
+            }
+        }
+        totals
+    }
+
+    /// Only the very last reading is kept, so before it a minute's peak stands in.
+    fn readings(&self, starts: &[i64]) -> Vec<Option<Point>> {
+        let mut peak = self.earlier.map(|(_, point)| point.sum);
+        let at_end = |(index, start): (usize, &i64)| {
+            if !self.minute(index).is_idle() {
+                peak = Some(self.minute(index).sum);
+            }
+            let last = self
+                .reading
+                .filter(|last| last.at_ms < (start + MINUTE) * 1_000);
+            last.map(|last| last.value)
+                .or(peak)
+                .map(|value| Point::new(value, 0))
+        };
+        starts.iter().enumerate().map(at_end).collect()
+    }
+}
+
+/// A broker's puts and gets, each of today and of yesterday, where any source could tell.
+pub(crate) fn known_days(
+    snapshot: &Snapshot,
+    broker: &BrokerEntry,
+    now: i64,
+) -> Result<[[Option<u64>; 2]; 2]> {
+    let scope = Scope {
+        snapshot,
+        query: &Query::new(),
+        now_ms: now * 1_000,
+        brokers: vec![broker],
+    };
+    let today = scope.calendar().day_at(now);
+    let yesterday = scope.calendar().day_at(today.start - 1);
+    let (baselines, lanes) = (of_scope(&scope, today.date)?, snapshot.lanes(broker.id)?);
+    let known = |stat: &str, day: Range<i64>, messages: u64| -> Result<Option<u64>> {
+        let mut is_known = messages > 0;
+        for (lane, _) in lanes.iter().filter(|(lane, _)| lane.source.supplies(stat)) {
+            let spans = snapshot.spans(*lane, &day)?;
+            is_known |= spans
+                .iter()
+                .any(|span| span.start < day.end && span.end > day.start);
+        }
+        Ok(is_known.then_some(messages))
+    };
+    let both = |stat, baseline: super::Baseline| -> Result<_> {
+        Ok([
+            known(stat, today.start..today.end, baseline.today)?,
+            known(stat, yesterday.start..yesterday.end, baseline.yesterday)?,
+        ])
+    };
+    Ok([
+        both(PUT.counted, baselines.put)?,
+        both(GET.counted, baselines.get)?,
+    ])
+}
