@@ -123,9 +123,14 @@ impl Receiver {
         } else {
             Vec::new()
         };
+        #[allow(
+            deprecated,
+            reason = "the post-quantum alternative is a far larger C build"
+        )]
+        let provider = Arc::new(rustls::crypto::ring::default_provider());
         let tls = TlsConfig::builder()
             .root_certs(RootCerts::new_with_certs(&roots))
-            .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::ring::default_provider()));
+            .unversioned_rustls_crypto_provider(provider);
         let config = Agent::config_builder()
             .tls_config(tls.build())
             .proxy(Proxy::try_from_env().filter(|_| !is_local))

@@ -15,7 +15,7 @@ fn failures_are_retried_with_growing_pauses_and_the_same_bytes() {
     rig.pass(5 * MINUTE);
     assert_eq!(
         (rig.health().backlog_minutes, rig.store.health().status),
-        (20, Status::Ok)
+        (35, Status::Ok)
     );
     assert!(rig.health().error.unwrap().contains("429"));
     drain(&mut sender);
@@ -76,9 +76,11 @@ fn rejected_minutes_are_not_retried_but_counted() {
         let rig = Rig::new();
         rig.put(-30, 7);
         rig.mock.answer_with(&[status]);
-        drain(&mut rig.sender());
-        assert_eq!(rig.samples(ORDERS)[0], (-15, 7.0), "{status}");
-        assert_eq!(rig.health().rejected_minutes, 15);
+        let mut sender = rig.sender();
+        rig.pass(MINUTE);
+        drain(&mut sender);
+        assert_eq!(rig.samples(ORDERS), [(0, 7.0)], "{status}");
+        assert_eq!(rig.health().rejected_minutes, 30);
     }
 }
 
