@@ -29,6 +29,8 @@ pub struct Coverage {
 pub(super) struct Spans {
     brokers: Vec<BrokerSpans>,
     by_source: [Ranges<i64>; 4],
+    /// Where any span starts or ends, in order.
+    edges: Vec<i64>,
 }
 
 #[derive(Default)]
@@ -48,7 +50,7 @@ pub(super) fn hull(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range
 impl Spans {
     pub fn load(scope: &Scope<'_>, seconds: &Range<i64>) -> Result<Self> {
         let mut by_source: [Ranges<i64>; 4] = Default::default();
-        let mut brokers = Vec::new();
+        let (mut brokers, mut edges) = (Vec::new(), Vec::new());
         for broker in &scope.brokers {
             let lanes = scope.snapshot.lanes(broker.id)?;
             let mut spans = BrokerSpans {
@@ -61,13 +63,25 @@ impl Spans {
                     if lane.quality == Quality::Estimated {
                         spans.estimated.insert(span.clone());
                     }
+                    edges.extend([span.start, span.end]);
                     spans.covered.insert(span.clone());
                     by_source[lane.source as usize].insert(span);
                 }
             }
             brokers.push(spans);
         }
-        Ok(Self { brokers, by_source })
+        edges.sort_unstable();
+        Ok(Self {
+            brokers,
+            by_source,
+            edges,
+        })
+    }
+
+    /// Until when every second after `unix` is known just as that one is.
+    pub fn alike_until(&self, unix: i64) -> i64 {
+        let next = self.edges.partition_point(|edge| *edge <= unix);
+        self.edges.get(next).copied().unwrap_or(i64::MAX)
     }
 
     /// A second that one node observed and another estimated is estimated, as their sum is.
@@ -112,11 +126,17 @@ pub(super) struct Figures<'a> {
 
 impl Figures<'_> {
     pub fn of(&self, point: Point, seconds: &Range<i64>) -> Figure {
-        let Point { sum, times } = point;
+        self.idle(seconds).with(point)
+    }
+
+    pub fn idle(&self, seconds: &Range<i64>) -> Figure {
         let kind = self.kind;
         if kind == Kind::Gauge {
-            let (value, times) = ((times > 0).then_some(sum), Some(times));
-            return Figure { kind, value, times };
+            return Figure {
+                kind,
+                value: None,
+                times: Some(0),
+            };
         }
         let can_tell = |can: &dyn Fn(Source) -> bool| {
             let present =
@@ -126,9 +146,23 @@ impl Figures<'_> {
         };
         Figure {
             kind,
-            value: (!point.is_idle() || can_tell(&|source| self.supplies[source as usize]))
-                .then_some(sum),
-            times: (times > 0 || can_tell(&Source::counts_calls)).then_some(times),
+            value: can_tell(&|source| self.supplies[source as usize]).then_some(0),
+            times: can_tell(&Source::counts_calls).then_some(0),
+        }
+    }
+}
+
+impl Figure {
+    /// The figure of `point`, in a stretch where an idle point gives `self`.
+    pub(super) fn with(self, point: Point) -> Self {
+        let has_value = match self.kind {
+            Kind::Counter => self.value.is_some() || !point.is_idle(),
+            Kind::Gauge => point.times > 0,
+        };
+        Self {
+            value: has_value.then_some(point.sum),
+            times: (self.times.is_some() || point.times > 0).then_some(point.times),
+            ..self
         }
     }
 }

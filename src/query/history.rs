@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::coverage::Spans;
+use super::coverage::{Figures, Spans};
 use super::grid::{self, Bucket};
 use super::scope::Scope;
 use super::{Coverage, Figure, Query, Question, Reader, Step};
@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::model::limits::ANSWER_POINTS;
 use crate::model::{Kind, Point};
 use crate::storage::Level;
-use crate::time::{DAY, Timestamp};
+use crate::time::{DAY, HOUR, Timestamp};
 
 /// The most points that a step chosen by default gives: about a chart's width.
 const DEFAULT_POINTS: usize = 1_500;
@@ -77,14 +77,7 @@ impl Reader {
             recorded
                 .iter()
                 .for_each(|point| total.merge(*point, target.kind));
-            let points = buckets
-                .iter()
-                .zip(recorded)
-                .map(|(bucket, point)| HistoryPoint {
-                    start: scope.timestamp(bucket.seconds.start),
-                    coverage: spans.coverage(&bucket.seconds),
-                    figure: figures.of(point, &bucket.seconds),
-                });
+            let points = describe(scope, &spans, &figures, &buckets, &recorded);
             Ok(History {
                 stat: stat.to_owned(),
                 kind: target.kind,
@@ -92,10 +85,46 @@ impl Reader {
                 from: scope.timestamp(seconds.start),
                 to: scope.timestamp(seconds.end),
                 total: figures.of(total, &seconds),
-                points: points.collect(),
+                points,
             })
         })
     }
+}
+
+/// Works out coverage and the zone's offset once for each run of buckets that share them, since
+/// that costs more than reading a point.
+fn describe(
+    scope: &Scope<'_>,
+    spans: &Spans,
+    figures: &Figures<'_>,
+    buckets: &[Bucket],
+    recorded: &[Point],
+) -> Vec<HistoryPoint> {
+    let mut points = Vec::with_capacity(buckets.len());
+    while let Some((first, later)) = buckets[points.len()..].split_first() {
+        let seconds = &first.seconds;
+        let start = scope.timestamp(seconds.start);
+        // No zone changes its offset twice in an hour.
+        let until = spans.alike_until(seconds.start).min(seconds.start + HOUR);
+        let mut run = &later[..later.partition_point(|bucket| bucket.seconds.end <= until)];
+        let differs = |last: &Bucket| {
+            !start.has_offset_of(scope.timestamp(last.seconds.start))
+                || last.seconds.end - last.seconds.start != seconds.end - seconds.start
+        };
+        if run.last().is_some_and(differs) {
+            run = &[];
+        }
+        let (coverage, idle) = (spans.coverage(seconds), figures.idle(seconds));
+        let run = std::iter::once(first)
+            .chain(run)
+            .zip(&recorded[points.len()..]);
+        points.extend(run.map(|(bucket, point)| HistoryPoint {
+            start: start.moved_to(bucket.seconds.start),
+            coverage,
+            figure: idle.with(*point),
+        }));
+    }
+    points
 }
 
 fn choose_step(scope: &Scope<'_>, asked: &Range<i64>) -> Result<(Step, Level)> {

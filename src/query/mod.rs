@@ -10,6 +10,7 @@ mod history;
 mod info;
 mod listing;
 mod params;
+mod ranking;
 mod reader;
 mod report;
 pub(crate) mod running;

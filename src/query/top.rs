@@ -1,17 +1,16 @@
 //! The keys that carried the most, or changed the most.
 
-use std::cmp::Reverse;
 use std::ops::Range;
 
-use foldhash::HashMap;
 use serde::Serialize;
 
 use super::coverage::Spans;
-use super::grid::{self, Pieces};
-use super::scope::{Scope, Target};
+use super::grid;
+use super::ranking::Ranking;
+use super::scope::Scope;
 use super::{Coverage, Figure, Query, Question, Reader, Sort};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Point};
+use crate::model::Kind;
 use crate::storage::Level;
 use crate::time::Timestamp;
 
@@ -55,12 +54,6 @@ pub struct TopKey {
     pub before: Option<u64>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Standing {
-    point: Point,
-    before: Point,
-}
-
 impl Reader {
     /// The `limit` (default: 10) largest keys of `stat` from `from` to `to` (default: today).
     ///
@@ -83,11 +76,12 @@ impl Reader {
                 .compare
                 .map(|days| earlier(scope, &seconds, days))
                 .transpose()?;
-            let mut ranked = standings(scope, &target, &seconds, &earlier.unwrap_or_default())?;
-            if sort == Sort::Sum {
-                ranked.retain(|(_, standing)| !standing.point.is_idle());
-            }
-            keep_leaders(&mut ranked, sort, query.limit.unwrap_or(DEFAULT_LIMIT));
+            let ranking = Ranking {
+                sort,
+                limit: query.limit.unwrap_or(DEFAULT_LIMIT),
+            };
+            let ranked =
+                ranking.leaders(scope, &target, [&seconds, &earlier.unwrap_or_default()])?;
 
             let spans = Spans::load(scope, &seconds)?;
             let figures = spans.figures(&target);
@@ -127,53 +121,4 @@ fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Result<Range<i
         )));
     }
     Ok(grid::answerable(scope.catalog(), &(start..end)))
-}
-
-/// Every key with traffic in either range, brokers added.
-fn standings(
-    scope: &Scope<'_>,
-    target: &Target<'_>,
-    seconds: &Range<i64>,
-    earlier: &Range<i64>,
-) -> Result<Vec<(String, Standing)>> {
-    let [pieces, earlier] = [seconds, earlier].map(|range| Pieces::new(scope.calendar(), range));
-    let mut standings = HashMap::<String, Standing>::default();
-    for part in &target.parts {
-        let (points, before) = (
-            scope.by_number(part, &pieces)?,
-            scope.by_number(part, &earlier)?,
-        );
-        scope.snapshot.keys(&part.selection, |n, key| {
-            let [point, before] =
-                [&points, &before].map(|all| all.get(n as usize).copied().unwrap_or_default());
-            if !(point.is_idle() && before.is_idle()) && part.includes(key) {
-                let standing = standings.entry(key.to_owned()).or_default();
-                standing.point.add(point);
-                standing.before.add(before);
-            }
-        })?;
-    }
-    Ok(standings.into_iter().collect())
-}
-
-fn keep_leaders(ranked: &mut Vec<(String, Standing)>, sort: Sort, limit: usize) {
-    let score = |standing: &Standing| {
-        let (now, before) = (
-            i128::from(standing.point.sum),
-            i128::from(standing.before.sum),
-        );
-        Reverse(match sort {
-            Sort::Sum => now,
-            Sort::Rise => now - before,
-            Sort::Fall => before - now,
-        })
-    };
-    let order = |a: &(String, Standing), b: &(String, Standing)| {
-        (score(&a.1), &a.0).cmp(&(score(&b.1), &b.0))
-    };
-    if ranked.len() > limit {
-        ranked.select_nth_unstable_by(limit, order);
-        ranked.truncate(limit);
-    }
-    ranked.sort_unstable_by(order);
 }

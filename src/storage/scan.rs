@@ -123,12 +123,15 @@ impl Snapshot {
         let outcome = each_slot(&rows, slots, selection.first().block(), |slot| {
             let first = Place::new(slot, selection.first().block()).to_bytes();
             let last = Place::new(slot, selection.last()).to_bytes();
+            let mut following = None;
             rows.scan(through(&first, &last), |key, payload| {
+                following = Some(slot.after(level));
                 let visit = selected(rows.place(key)?.id, selection, |n, point| {
                     visit(n, slot, point)
                 });
                 rows.decode_frame(key, payload, visit).and(CONTINUE)
-            })
+            })?;
+            Ok(following)
         });
         outcome.map_err(|error| self.name_family(error, selection))
     }
@@ -148,7 +151,9 @@ impl Snapshot {
         let outcome = each_slot(&rows, &periods, selection.first(), |period| {
             let first = Place::new(period, selection.first()).to_bytes();
             let last = Place::new(period, selection.family.series(u32::MAX)).to_bytes();
+            let mut following = None;
             rows.scan(through(&first, &last), |key, payload| {
+                following = Some(period.period(level).end);
                 let decoded = decode_tile(payload, selection, |n, index, point| {
                     let slot = period.nth(level, index);
                     if slots.contains(&slot) {
@@ -161,7 +166,8 @@ impl Snapshot {
                 } else {
                     CONTINUE
                 }
-            })
+            })?;
+            Ok(following)
         });
         outcome.map_err(|error| self.name_family(error, selection))
     }
@@ -175,23 +181,23 @@ impl Snapshot {
 }
 
 /// Visits the slots in `slots` that may have a row at or after `first`, skipping empty time.
+///
+/// A visit that finds rows returns the slot that follows, which is then tried without a seek.
 fn each_slot(
     rows: &Rows<impl Readable>,
     slots: &Range<Slot>,
     first: SeriesId,
-    mut visit: impl FnMut(Slot) -> Result<()>,
+    mut visit: impl FnMut(Slot) -> Result<Option<Slot>>,
 ) -> Result<()> {
     let mut next = slots.start;
     while next < slots.end {
         let found = rows.seek(Place::new(next, first))?;
-        let Some(slot) = found
-            .map(|place| place.slot.max(next))
-            .filter(|slot| *slot < slots.end)
-        else {
-            break;
-        };
-        visit(slot)?;
-        next = slot.after(Level::Minute);
+        let mut likely = found.map(|place| place.slot.max(next));
+        next = slots.end;
+        while let Some(slot) = likely.filter(|slot| *slot < slots.end) {
+            likely = visit(slot)?;
+            next = likely.unwrap_or(slot.after(Level::Minute));
+        }
     }
     Ok(())
 }

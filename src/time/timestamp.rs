@@ -33,6 +33,18 @@ impl Timestamp {
         self.unix
     }
 
+    pub(crate) fn has_offset_of(self, other: Self) -> bool {
+        self.offset_minutes == other.offset_minutes
+    }
+
+    /// Another instant that is known to have the same offset.
+    pub(crate) fn moved_to(self, unix: i64) -> Self {
+        Self {
+            unix: unix::clamp(unix),
+            ..self
+        }
+    }
+
     /// The local date.
     pub fn date(self) -> Date {
         Date::in_utc_at(self.local_seconds())

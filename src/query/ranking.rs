@@ -1,0 +1,123 @@
+//! Picks the leading keys of a stat.
+
+use std::cmp::Reverse;
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::Sort;
+use super::grid::Pieces;
+use super::scope::{Part, Scope, Target};
+use crate::error::Result;
+use crate::model::Point;
+use crate::storage::Selection;
+
+/// Looking one key up costs about as much as scanning this many.
+const KEYS_PER_LOOKUP: usize = 16;
+
+/// What a key got in the range asked about, and in the one that it is compared with.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Standing {
+    pub point: Point,
+    pub before: Point,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Ranking {
+    pub sort: Sort,
+    pub limit: usize,
+}
+
+impl Ranking {
+    /// The leaders in order, brokers added, and ties by key.
+    pub fn leaders(
+        self,
+        scope: &Scope<'_>,
+        target: &Target<'_>,
+        ranges: [&Range<i64>; 2],
+    ) -> Result<Vec<(String, Standing)>> {
+        let [pieces, earlier] = ranges.map(|range| Pieces::new(scope.calendar(), range));
+        let mut standings = HashMap::<String, Standing>::default();
+        for part in &target.parts {
+            let pairs = scope
+                .by_number(part, &pieces)?
+                .into_iter()
+                .zip(scope.by_number(part, &earlier)?);
+            let mut contenders: Vec<_> = (0..)
+                .zip(pairs.map(|(point, before)| Standing { point, before }))
+                .collect();
+            let series = contenders.len();
+            contenders
+                .retain(|(_, standing)| !(standing.point.is_idle() && standing.before.is_idle()));
+            // Where no key can be added to another or filtered out, only the leaders need theirs.
+            if target.parts.len() == 1 && !part.is_filtered() {
+                self.keep_leaders_and_ties(&mut contenders);
+            }
+            name(scope, part, &contenders, series, |key, found| {
+                let standing = standings.entry(key.to_owned()).or_default();
+                standing.point.add(found.point);
+                standing.before.add(found.before);
+            })?;
+        }
+        let mut ranked: Vec<_> = standings.into_iter().collect();
+        self.keep_leaders_and_ties(&mut ranked);
+        ranked.sort_unstable_by(|a, b| (self.rank(&a.1), &a.0).cmp(&(self.rank(&b.1), &b.0)));
+        ranked.truncate(self.limit);
+        Ok(ranked)
+    }
+
+    fn rank(self, standing: &Standing) -> Reverse<i128> {
+        let (now, before) = (
+            i128::from(standing.point.sum),
+            i128::from(standing.before.sum),
+        );
+        Reverse(match self.sort {
+            Sort::Sum => now,
+            Sort::Rise => now - before,
+            Sort::Fall => before - now,
+        })
+    }
+
+    /// Keeps their order.
+    fn keep_leaders_and_ties<T>(self, all: &mut Vec<(T, Standing)>) {
+        all.retain(|(_, standing)| self.sort != Sort::Sum || !standing.point.is_idle());
+        if all.len() > self.limit {
+            let mut ranks: Vec<_> = all
+                .iter()
+                .map(|(_, standing)| self.rank(standing))
+                .collect();
+            let last = *ranks.select_nth_unstable(self.limit.saturating_sub(1)).1;
+            all.retain(|(_, standing)| self.rank(standing) <= last);
+        }
+    }
+}
+
+/// Visits the keys of `contenders`, which are some of a part's `series`, in number order.
+fn name(
+    scope: &Scope<'_>,
+    part: &Part<'_>,
+    contenders: &[(u32, Standing)],
+    series: usize,
+    mut visit: impl FnMut(&str, &Standing),
+) -> Result<()> {
+    let per_scan = if contenders.len() * KEYS_PER_LOOKUP < series {
+        1
+    } else {
+        contenders.len().max(1)
+    };
+    for run in contenders.chunks(per_scan) {
+        let selection = Selection {
+            numbers: run[0].0..=run[run.len() - 1].0,
+            ..part.selection.clone()
+        };
+        let mut rest = run.iter().peekable();
+        scope.snapshot.keys(&selection, |n, key| {
+            while let Some((number, standing)) = rest.next_if(|(number, _)| *number <= n) {
+                if *number == n && part.includes(key) {
+                    visit(key, standing);
+                }
+            }
+        })?;
+    }
+    Ok(())
+}
