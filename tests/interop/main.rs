@@ -4,6 +4,7 @@
 #![cfg_attr(clippy, deny(warnings))]
 
 mod cluster;
+mod collector;
 mod mqadmin;
 mod noon;
 mod parity;
@@ -16,3 +17,4 @@ mod responder;
 mod restarts;
 mod serve;
 mod traffic;
+mod wait;

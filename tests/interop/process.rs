@@ -4,10 +4,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-/// Only a hang takes this long, even on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+use crate::wait::PATIENCE;
 
 /// Dropping it is a `kill -9`.
 pub struct Process {

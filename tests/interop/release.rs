@@ -37,6 +37,14 @@ pub fn home() -> TempDir {
 }
 
 impl Release {
+    /// As a broker reports it.
+    pub fn version(self) -> &'static str {
+        match self {
+            Self::V4 => "V4_9_7",
+            Self::V5 => "V5_3_3",
+        }
+    }
+
     /// A JVM that runs `class` and keeps its files under `home`.
     pub fn java(self, home: &Path, class: &str) -> Command {
         let class_path = self.class_path();

@@ -1,6 +1,9 @@
 //! `brokerstats serve`, as RocketMQ's tools see it.
 
 use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
 
 use crate::noon::ZONE;
 use crate::process::Process;
@@ -18,12 +21,21 @@ pub struct Serve {
 impl Serve {
     /// With `Access::Signed`, the responder answers only signed requests.
     pub fn start(db: &Path, access: Access) -> Self {
-        let mut command = program::command(db, &["serve", &format!("--zone={}", *ZONE)]);
-        command.args(["--listen", "127.0.0.1:0", "--remoting", "127.0.0.1:0"]);
+        let mut command = Self::command(db);
         if access == Access::Signed {
             command.env("BROKERSTATS_REMOTING_ACCESS_KEY", ACCESS_KEY);
             command.env("BROKERSTATS_REMOTING_SECRET_KEY", SECRET_KEY);
         }
+        Self::spawn(command)
+    }
+
+    pub fn command(db: &Path) -> Command {
+        let mut command = program::command(db, &["serve", &format!("--zone={}", *ZONE)]);
+        command.args(["--listen", "127.0.0.1:0", "--remoting", "127.0.0.1:0"]);
+        command
+    }
+
+    pub fn spawn(command: Command) -> Self {
         let mut process = Process::spawn(command);
         Self {
             remoting: process.after("remoting on "),
@@ -32,7 +44,16 @@ impl Serve {
         }
     }
 
-    pub fn post(&self, events: &[serde_json::Value]) {
+    /// The JSON of a route under `/api/v1/`.
+    pub fn get(&self, route: &str) -> Value {
+        let request = program::agent().get(format!("{}/api/v1/{route}", self.url));
+        let mut response = request.call().unwrap();
+        let answer = response.body_mut().read_to_string().unwrap();
+        assert_eq!(response.status(), 200, "{route}: {answer}");
+        serde_json::from_str(&answer).unwrap()
+    }
+
+    pub fn post(&self, events: &[Value]) {
         let request = program::agent().post(format!("{}/api/v1/events", self.url));
         let body = serde_json::to_string(events).unwrap();
         let mut response = request.content_type("application/json").send(body).unwrap();

@@ -1,9 +1,7 @@
 //! A real producer and consumer, which `java/Traffic.java` runs. They outlive broker restarts.
 
-use std::thread;
-use std::time::{Duration, Instant};
-
-use crate::process::{PATIENCE, Process};
+use crate::process::Process;
+use crate::wait;
 
 pub struct Traffic {
     process: Process,
@@ -18,11 +16,7 @@ impl Traffic {
 
     /// Waits until the name server lists this many brokers.
     pub fn await_brokers(&mut self, count: u64) {
-        let deadline = Instant::now() + PATIENCE;
-        while self.ask("brokers") != count {
-            assert!(Instant::now() < deadline, "never listed {count} brokers");
-            thread::sleep(Duration::from_millis(100));
-        }
+        wait::until(|| self.ask("brokers"), |listed| *listed == count);
     }
 
     pub fn create(&mut self, topic: &str) {
@@ -40,9 +34,15 @@ impl Traffic {
         self.ask(&format!("send {topic} {batches} {messages_each}"))
     }
 
-    /// Reads all that the group has not, commits, and returns how many messages came.
-    pub fn consume(&mut self, topic: &str, group: &str) -> u64 {
-        self.ask(&format!("consume {topic} {group}"))
+    /// Reads and commits all that the group has not, which must be this many messages.
+    pub fn consume(&mut self, topic: &str, group: &str, messages: u64) {
+        // A broker acknowledges a message a moment before its queue shows it.
+        let mut delivered = 0;
+        let read = || {
+            delivered += self.ask(&format!("consume {topic} {group}"));
+            delivered
+        };
+        assert_eq!(wait::until(read, |total| *total >= messages), messages);
     }
 
     fn ask(&mut self, command: &str) -> u64 {
