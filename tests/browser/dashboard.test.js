@@ -79,6 +79,20 @@ test("unobserved time is a gap, estimated time is hatched, and the day before is
   assert.equal((await rows(page, "Topics"))[0][2], "–");
 });
 
+test("gets that a covered day's source cannot supply are unknown, not zero", async (t) => {
+  const page = await open(browser, t, demo.url);
+  await page.route(/history.stat=BROKER_GET/, async (route) => {
+    const json = await (await route.fetch()).json();
+    for (const figure of [json.total, ...json.points]) figure.sum = null;
+    await route.fulfill({ json });
+  });
+  await refreshed(page);
+  assert.equal(await page.locator("#today .get dd").first().textContent(), "–");
+  assert.equal(await page.locator("#chart-get path.line").getAttribute("d"), "");
+  assert.equal((await rows(page, "Groups"))[0][2], "–");
+  assert.match((await rows(page, "Topics"))[0][2], /%$/);
+});
+
 test("the keyboard searches, opens a series, reads its chart and goes back", async (t) => {
   const page = await open(browser, t, `${shop.url}/?from=${day(0)}T02:59&to=${day(0)}T04:00`);
   await page.keyboard.press("/");

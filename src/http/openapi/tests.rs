@@ -124,6 +124,7 @@ fn assert_described(document: &Value, schema: &Value, value: &Value, place: &str
 async fn every_field_of_an_answer_is_described() {
     let (_store, service, document) = with_traffic().await;
     let mut asked = vec!["/health".to_owned(), "/live".to_owned()];
+    asked.push("/api/v1/info".to_owned());
     asked.push("/api/v1/top?stat=TOPIC_PUT_NUMS&compare=1d".to_owned());
     asked.push("/api/v1/top?stat=UNKNOWN".to_owned());
     for question in Question::ALL {

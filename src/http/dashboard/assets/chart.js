@@ -78,6 +78,8 @@ function drawing({ samples, format }, { ticks, left, floor, seconds, x, y }, wid
     svg("g", { "text-anchor": "middle" }, ...times.map((tick) => svg("text", { x: x(tick), y: floor + 18 }, tick.label))),
     svg("path", { class: "area", d: present.map((run) => `${line(run, "value")}V${floor}H${x(run[0])}Z`).join("") }),
     svg("path", { class: "before", d: runs(samples, ({ before }) => before !== null).map((run) => line(run, "before")).join("") }),
+    // A stretch too short to see as a line.
+    svg("path", { class: "dots", d: present.filter((run) => end(run) - x(run[0]) < 3).map(([sample]) => `M${x(sample, 0.5)},${y(sample.value ?? 0)}h0`).join("") }),
     svg("path", { class: "line", d: present.map((run) => line(run, "value")).join("") }),
   ];
 }

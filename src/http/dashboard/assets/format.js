@@ -1,6 +1,6 @@
 // Numbers and their units. Null is unknown, and is never written as zero.
 
-/** @import { Coverage, Figure, Top } from "./types" */
+/** @import { Coverage, Figure } from "./types" */
 import { html } from "./dom.js";
 import { duration } from "./time.js";
 
@@ -51,13 +51,6 @@ export const covered = (coverage) => coverage.observed_seconds + coverage.estima
 
 /** A figure, or null where its zero only means that nobody looked. @param {number | null} value @param {Coverage} coverage */
 export const known = (value, coverage) => (value === 0 && covered(coverage) === 0 ? null : value);
-
-/**
- * Whether a change against this stretch says anything of the traffic: it was nearly all seen, or
- * all of it came from dated events, which bring no coverage.
- * @param {Top} top
- */
-export const isBasis = (top) => (covered(top) === 0 ? top.keys.length > 0 : covered(top) >= 0.9 * top.seconds);
 
 /** Time under way is covered only up to the last commit or poll. */
 export const POLL_SLACK = 120;

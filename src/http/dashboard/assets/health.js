@@ -20,7 +20,7 @@ function nodesOf(brokers, now) {
       broker, node, seen,
       id: [broker.cluster, broker.name, node?.broker_id].join("/"),
       level: /** @type {"good" | "idle" | "bad"} */ (failure && failure !== "gone" ? "bad" : isFresh && !failure ? "good" : "idle"),
-      state: failure || (isFresh ? "observed" : "silent"),
+      state: failure || (isFresh ? "observed" : seen ? "silent" : "not yet observed"),
     };
   }));
 }
@@ -35,7 +35,7 @@ export function verdict(health, brokers, now) {
   const nodes = nodesOf(brokers, now);
   const count = (/** @type {string} */ level) => nodes.filter((node) => node.level === level).length;
   if (count("bad") > 0) return status("bad", `${count("bad")} of ${nodes.length} nodes failing`);
-  return count("idle") > 0 ? status("idle", `${count("idle")} of ${nodes.length} not observed`) : status("good", "Healthy");
+  return count("idle") > 0 ? status("idle", `${count("idle")} of ${nodes.length} nodes unobserved`) : status("good", "Healthy");
 }
 
 /** Every figure of `/health`, whichever features added it. @param {object} figures @param {string} now @returns {string[][]} */

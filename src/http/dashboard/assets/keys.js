@@ -3,8 +3,8 @@
 /** @import { Context, TopKey } from "./types" */
 import { unlessMissing } from "./api.js";
 import { card, find, html, svg, table, update } from "./dom.js";
-import { amount, caveat, change, exact, isBasis, unitOf } from "./format.js";
-import { rangeOf } from "./range.js";
+import { amount, caveat, change, exact, unitOf } from "./format.js";
+import { precedent, rangeOf } from "./range.js";
 import { link } from "./state.js";
 import { FLOWS } from "./today.js";
 import { moment } from "./time.js";
@@ -14,8 +14,8 @@ export const SORTS = [["", "Largest"], ["rise", "Rising"], ["fall", "Falling"]];
 const RANKED = 10;
 const FOUND = 20;
 const KINDS = [
-  { stat: "TOPIC_PUT_NUMS", title: "Topics", column: "Topic", flow: "put" },
-  { stat: "GROUP_GET_NUMS", title: "Groups", column: "Topic@group", flow: "get" },
+  { stat: "TOPIC_PUT_NUMS", title: "Topics", column: "Topic", flow: FLOWS[0] },
+  { stat: "GROUP_GET_NUMS", title: "Groups", column: "Topic@group", flow: FLOWS[1] },
 ];
 
 /** @param {string} stat @param {string} key */
@@ -35,8 +35,8 @@ async function ranking(context, { stat, title, column, flow }) {
   const asked = { stat, ...range.parameters, limit: RANKED, topics: "counted" };
   const top = await context.ask("top", { ...asked, sort, compare: `${range.days}d` }).catch(unlessMissing) ?? await context.ask("top", asked);
   // `before` is 0 for time that nobody saw, so that time's coverage is asked for too.
-  const earlier = top.from === top.to ? null : await context.ask("top", { stat: FLOWS[0].stat, ...range.earlier(top), limit: 1 });
-  const isComparable = earlier !== null && isBasis(earlier);
+  const earlier = top.from === top.to ? null : await precedent(context, flow.stat, range.earlier(top));
+  const isComparable = earlier?.isBasis ?? false;
   const gain = (/** @type {TopKey} */ key) => (amount(key) ?? 0) - (key.before ?? 0);
   const size = (/** @type {TopKey} */ key) => (sort === "rise" ? gain(key) : sort === "fall" ? -gain(key) : (amount(key) ?? 0));
   const keys = sort ? top.keys.filter((key) => isComparable && key.before !== undefined && size(key) > 0) : top.keys;
@@ -45,12 +45,12 @@ async function ranking(context, { stat, title, column, flow }) {
     sort ? `${sort === "rise" ? "+" : "−"}${exact(size(key))}` : exact(amount(key)),
     change(amount(key), isComparable ? (key.before ?? null) : null),
   ]);
-  const remark = earlier ? caveat(earlier) : "";
+  const remark = earlier ? caveat(earlier.coverage) : "";
   const why = !sort ? "No traffic in this range." : !isComparable ? "Too little is known of the earlier time to compare." : `Nothing ${sort === "rise" ? "rose" : "fell"}.`;
   const element = card(title, isComparable ? `${range.title}, against the ${range.earlierTitle}` : range.title,
     rows.length > 0 ? table([[column, "key"], [sort ? "Difference" : "Messages", "number"], ["Change", "number"]], rows) : nothing(why),
     remark !== "" && html("p.note", {}, `The ${range.earlierTitle}: ${remark}.`));
-  element.classList.add(flow);
+  element.classList.add(flow.name);
   return element;
 }
 

@@ -41,7 +41,7 @@ export function duration(seconds) {
 
 /** @param {string | null} time @param {string} now */
 export function ago(time, now) {
-  if (!time) return "never";
+  if (!time) return "not yet";
   const seconds = unix(now) - unix(time);
   if (seconds < 5) return "just now";
   return seconds < HOUR ? `${duration(seconds)} ago` : moment(time, now);

@@ -2,7 +2,8 @@
 
 /** @import { Context, Day } from "./types" */
 import { facts, find, html, svg, update } from "./dom.js";
-import { caveat, change, covered, exact, isBasis, known } from "./format.js";
+import { caveat, change, covered, exact, known } from "./format.js";
+import { precedent } from "./range.js";
 import { link } from "./state.js";
 import { clock, date, daysBefore, unix, weekday } from "./time.js";
 
@@ -14,12 +15,13 @@ export const FLOWS = /** @type {const} */ ([
 /** The most clusters, which are these stats' keys. */
 const CLUSTERS = 1_000;
 
-/** A day's messages up to the present minute's wall time. @param {Context} context @param {string} stat @param {number} daysAgo */
-async function soFar({ ask, info: { now } }, stat, daysAgo) {
-  const [from, to] = [daysBefore(now, daysAgo).slice(0, 10), daysBefore(now, daysAgo)];
-  if (clock(to) === "00:00") return null;
-  const top = await ask("top", { stat, from, to, limit: CLUSTERS });
-  return { sum: known(top.keys.reduce((total, { sum }) => total + (sum ?? 0), 0), top), isBasis: isBasis(top) };
+/** Today and yesterday, each up to the present minute's wall time. @param {Context} context @param {string} stat */
+async function soFar(context, stat) {
+  const { now } = context.info;
+  if (clock(now) === "00:00") return null;
+  const morning = (/** @type {number} */ daysAgo) => ({ from: daysBefore(now, daysAgo).slice(0, 10), to: daysBefore(now, daysAgo) });
+  const [top, before] = await Promise.all([context.ask("top", { stat, ...morning(0), limit: CLUSTERS }), precedent(context, stat, morning(1))]);
+  return { sum: known(top.keys.reduce((total, { sum }) => total + (sum ?? 0), 0), top), before };
 }
 
 /** A bar for each day, which links to that day. @param {Day[]} days @param {"put" | "get"} name @param {string} now */
@@ -42,7 +44,7 @@ export async function showToday(context) {
   const { now } = context.info;
   const [{ days }, ...sums] = await Promise.all([
     context.ask("daily", { to: now.slice(0, 10) }),
-    ...FLOWS.map(({ stat }) => Promise.all([soFar(context, stat, 0), soFar(context, stat, 1)])),
+    ...FLOWS.map(({ stat }) => soFar(context, stat)),
   ]);
   const [today, yesterday] = [days.at(-1), days.at(-2)];
   const remarks = Object.entries({ Today: today, Yesterday: yesterday }).flatMap(([title, day]) => {
@@ -51,13 +53,13 @@ export async function showToday(context) {
     return remark ? [`${title}: ${remark}.`] : [];
   });
   update(find("#today .body"), ...FLOWS.map(({ name, title }, index) => {
-    const [sinceMidnight, before] = sums[index];
+    const both = sums[index];
     const on = (/** @type {Day | undefined} */ day) => exact(day && known(day[name], day));
     return html("article.card.flow", { class: name },
       html("div", {},
         html("h3", {}, title),
-        html("p.headline", {}, html("span.figure", {}, on(today)), sinceMidnight && before?.isBasis && change(sinceMidnight.sum, before.sum)),
-        facts([[`Yesterday by ${clock(now)}`, exact(before?.sum)], ["All of yesterday", on(yesterday)]])),
+        html("p.headline", {}, html("span.figure", {}, on(today)), both?.before.isBasis && change(both.sum, both.before.sum)),
+        facts([[`Yesterday by ${clock(now)}`, exact(both?.before.sum)], ["All of yesterday", on(yesterday)]])),
       week(days, name, now),
       remarks.length > 0 && html("p.note", {}, remarks.join(" ")));
   }));
