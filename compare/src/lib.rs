@@ -1,10 +1,18 @@
 //! Measures brokerstats beside its peers. The script `run` builds and starts it.
 
+mod day;
 pub mod groups;
-mod keys;
+pub mod keys;
 mod measure;
+mod peers;
+mod process;
 mod recorders;
+pub mod replay;
 pub mod report;
+mod serve;
+mod traffic;
+#[path = "../../benches/workload/mod.rs"]
+mod workload;
 
 use std::time::Duration;
 
