@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use brokerstats::{Broker, Query, Store, Topic};
+use brokerstats::{Broker, Figure, Query, Store, Topic};
 
 use super::{Counts, Recorder, Work};
 use crate::keys::Key;
@@ -23,12 +23,12 @@ impl Ours {
     }
 
     /// Each key's lifetime sum and times.
-    fn totals(&self, stat: &str) -> Result<HashMap<String, (Option<u64>, Option<u64>)>> {
+    fn totals(&self, stat: &str) -> Result<HashMap<String, Figure>> {
         let (mut totals, mut query) = (HashMap::new(), Query::new().limit(10_000));
         loop {
             let page = self.store.reader().series(stat, &query)?;
             let series = page.series.into_iter();
-            totals.extend(series.map(|it| (it.key, (it.figure.value, it.figure.times))));
+            totals.extend(series.map(|it| (it.key, it.figure)));
             match page.next {
                 Some(next) => query = query.after(next),
                 None => return Ok(totals),
@@ -70,8 +70,8 @@ impl Recorder for Ours {
                 Work::Get => format!("{topic}@{group}"),
                 Work::Put | Work::PutByHandle => topic.to_string(),
             };
-            let (messages, calls) = *nums.get(&key)?;
-            Some([calls?, messages?, size.get(&key)?.0?])
+            let (nums, size) = (nums.get(&key)?, size.get(&key)?);
+            Some([nums.times?, nums.value?, size.value?])
         };
         let per_key = keys.iter().map(of_key).collect::<Option<_>>();
         Ok(Counts {
