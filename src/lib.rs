@@ -37,6 +37,9 @@
 //! requests, `cli` is the `brokerstats` program, and `remote-write` is its sender for Prometheus.
 //! All are on by default; without `http` and `cli`
 //! the crate needs neither tokio nor axum.
+//!
+//! With `http` the answer types implement `utoipa::ToSchema`, to generate `/openapi.json`. That is
+//! not part of the API, and may change in any release.
 
 // The core has hooks that only the optional layers use. The full build checks for dead code.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
@@ -68,16 +71,15 @@ mod time;
 #[doc(hidden)]
 pub use cli::main as run_program;
 pub use error::{Error, ErrorKind, Result};
-pub use maintenance::{Compacted, Maintenance};
+pub use maintenance::{Backup, Compacted, Maintenance};
 pub use model::{Kind, NodeState, Role, Topics};
 pub use query::{
-    Baseline, Baselines, BrokerInfo, Coverage, Daily, DayTotals, Figure, History, HistoryPoint,
-    Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime, SeriesInfo, SeriesPage, Sort,
-    StatInfo, Step, Top, TopKey, Window, Windows,
+    Baseline, Baselines, BrokerInfo, Compared, Coverage, Daily, DayTotals, Figure, History,
+    HistoryPoint, Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime, SeriesInfo,
+    SeriesPage, Sort, StatInfo, Step, Top, TopKey, Window, Windows,
 };
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{
-    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, RemoteWriteHealth, Status,
-    Store, Topic,
+    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, Status, Store, Topic,
 };
 pub use time::{Date, ManualClock, Timestamp, When};

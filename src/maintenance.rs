@@ -42,6 +42,14 @@ pub struct Compacted {
     pub bytes_after: u64,
 }
 
+/// What [`Maintenance::backup`] made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Backup {
+    /// The size of the copy.
+    pub bytes: u64,
+}
+
 impl<'a> Maintenance<'a> {
     /// Names the store. None of the jobs creates it.
     pub fn new(path: impl Into<PathBuf>) -> Self {
@@ -77,11 +85,12 @@ impl<'a> Maintenance<'a> {
         repair::verify(&self.access(), &mut self.meter)
     }
 
-    /// Copies the latest commit to a new file, and returns its size. It works beside a writer. The
+    /// Copies the latest commit to a new file. It works beside a writer. The
     /// file appears only once it is whole, verified and on disk.
-    pub fn backup(mut self, destination: impl AsRef<Path>) -> Result<u64> {
+    pub fn backup(mut self, destination: impl AsRef<Path>) -> Result<Backup> {
         let to = Destination::new(&self.path, destination.as_ref(), self.overwrite)?;
-        repair::backup(&self.access(), to, &mut self.meter)
+        let bytes = repair::backup(&self.access(), to, &mut self.meter)?;
+        Ok(Backup { bytes })
     }
 
     /// Seals and expires what is due, and shrinks the file in place. The store must have no writer.

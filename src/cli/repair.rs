@@ -57,7 +57,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     match arguments {
         Arguments::Verify { format } => verify(db, job, format),
         Arguments::Backup(target) => {
-            let bytes = job.overwrite(target.force).backup(&target.path)?;
+            let bytes = job.overwrite(target.force).backup(&target.path)?.bytes;
             terminal::print(|output| wrote(&target, bytes, output))
         }
         Arguments::Compact => {

@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::{Coverage, Figure, Query, Question, Reader, Step};
 use crate::error::{Error, Result};
 use crate::model::limits::ANSWER_POINTS;
-use crate::model::{Kind, Point};
+use crate::model::{Kind, Point, stats};
 use crate::storage::Level;
 use crate::time::{DAY, HOUR, Timestamp};
 
@@ -62,6 +62,11 @@ impl Reader {
     pub fn history(&self, stat: &str, query: &Query) -> Result<History> {
         self.answer(Question::History, query, |scope| {
             let target = scope.target(stat, query.key.as_deref())?;
+            if stat == stats::RUNTIME && query.key.is_none() {
+                return Err(Error::invalid(
+                    "runtime values do not add up; name one `key`",
+                ));
+            }
             let asked = scope.range(scope.now() + 1, |end| end - DAY)?;
             let (step, level) = choose_step(scope, &asked)?;
             let seconds = grid::unexpired(

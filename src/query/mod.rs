@@ -34,5 +34,5 @@ pub(crate) use reader::LiveWindows;
 pub use reader::Reader;
 pub use report::{Report, ReportRow};
 pub use runtime::Runtime;
-pub use top::{Top, TopKey};
+pub use top::{Compared, Top, TopKey};
 pub use windows::{Window, Windows};

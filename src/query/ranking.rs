@@ -43,12 +43,13 @@ impl Ranking {
                 .by_number(part, &pieces)?
                 .into_iter()
                 .zip(scope.by_number(part, &earlier)?);
-            let mut contenders: Vec<_> = (0..)
-                .zip(pairs.map(|(point, before)| Standing { point, before }))
+            let series = pairs.len();
+            let busy = (0..)
+                .zip(pairs)
+                .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
+            let mut contenders: Vec<_> = busy
+                .map(|(n, (point, before))| (n, Standing { point, before }))
                 .collect();
-            let series = contenders.len();
-            contenders
-                .retain(|(_, standing)| !(standing.point.is_idle() && standing.before.is_idle()));
             // Where no key can be added to another or filtered out, only the leaders need theirs.
             if target.parts.len() == 1 && !part.is_filtered() {
                 self.keep_leaders_and_ties(&mut contenders);

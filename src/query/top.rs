@@ -32,11 +32,26 @@ pub struct Top {
     pub coverage: Coverage,
     /// Keys with traffic, in the order asked for, and ties by key.
     pub keys: Vec<TopKey>,
-    /// These two name the columns, even where there are no keys.
+    /// With `compare`, the range that each key's `before` is of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<Compared>,
+    /// Names a column, even where there are no keys.
     #[serde(skip)]
     pub(crate) kind: Kind,
-    #[serde(skip)]
-    pub(crate) is_compared: bool,
+}
+
+/// The earlier range of a [`Top`]. Where it was not observed, a `before` of 0 means nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Compared {
+    /// Its start: a whole minute, or hour or day where those have expired.
+    pub from: Timestamp,
+    /// Its end, widened likewise.
+    pub to: Timestamp,
+    /// Its length, and how much of it is known.
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 /// One key of a [`Top`].
@@ -80,8 +95,11 @@ impl Reader {
                 sort,
                 limit: query.limit.unwrap_or(DEFAULT_LIMIT),
             };
-            let ranked =
-                ranking.leaders(scope, &target, [&seconds, &earlier.unwrap_or_default()])?;
+            let ranked = ranking.leaders(
+                scope,
+                &target,
+                [&seconds, &earlier.clone().unwrap_or_default()],
+            )?;
 
             let spans = Spans::load(scope, &seconds)?;
             let figures = spans.figures(&target);
@@ -97,7 +115,9 @@ impl Reader {
                 coverage: spans.coverage(&seconds),
                 keys: keys.collect(),
                 kind: target.kind,
-                is_compared: query.compare.is_some(),
+                compared: earlier
+                    .map(|seconds| compared(scope, &seconds))
+                    .transpose()?,
             })
         })
     }
@@ -113,7 +133,7 @@ fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Result<Range<i
     );
     let [start, end] = [seconds.start, end].map(|unix| calendar.shift_days(unix, -i64::from(days)));
     if start >= end {
-        return Ok(0..0);
+        return Ok(start..start);
     }
     if grid::unexpired(scope.catalog(), Level::Day, start..end).start != start {
         return Err(Error::not_found(format!(
@@ -121,4 +141,12 @@ fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Result<Range<i
         )));
     }
     Ok(grid::answerable(scope.catalog(), &(start..end)))
+}
+
+fn compared(scope: &Scope<'_>, seconds: &Range<i64>) -> Result<Compared> {
+    Ok(Compared {
+        from: scope.timestamp(seconds.start),
+        to: scope.timestamp(seconds.end),
+        coverage: Spans::load(scope, seconds)?.coverage(seconds),
+    })
 }

@@ -76,6 +76,7 @@ impl Stripe {
 
     fn shrink(&mut self) {
         if self.rows.len() < self.rows.num_buckets() / 8 {
+            self.layout += 1;
             self.rows.shrink_to_fit(|held| held.hash.widen());
         }
     }

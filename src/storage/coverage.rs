@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Snapshot;
 use super::table::{CONTINUE, Readable, Rows, RowsMut, Table, Tables, from, through, until};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::model::{Quality, Source};
 
 /// A lane as the table has it: broker id, node, source and quality.
@@ -65,7 +65,12 @@ fn touching(
 }
 
 pub(super) fn add(rows: &mut RowsMut<'_>, lane: StoredLane, mut seconds: Range<i64>) -> Result<()> {
-    for held in touching(rows, lane, &seconds)? {
+    let held = match touching(rows, lane, &seconds) {
+        // Recording must go on. The damaged span stays for readers to report, and this one stands alone.
+        Err(error) if error.kind() == ErrorKind::Damaged => Vec::new(),
+        held => held?,
+    };
+    for held in held {
         seconds = seconds.start.min(held.start)..seconds.end.max(held.end);
         if held.start != seconds.start {
             rows.remove(&lane.key(held.start))?;

@@ -5,7 +5,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use redb::backends::{FileBackend, InMemoryBackend};
 use redb::{BackendError, ConcurrencyMode, StorageBackend};
@@ -18,6 +18,7 @@ pub(crate) trait Disk: fmt::Debug + fmt::Display + Send + Sync + 'static {
     /// Opens the bytes for writing, creating them if there are none.
     fn create(&self) -> io::Result<Box<dyn StorageBackend>>;
 
+    /// Fails if what was opened for writing has since been deleted or replaced.
     fn size(&self) -> io::Result<u64>;
 
     /// Whether other processes can open it, so that it must be locked.
@@ -31,6 +32,22 @@ pub(crate) struct FileDisk {
     /// Absolute, so that reopening survives a change of the working directory.
     path: PathBuf,
     shown: PathBuf,
+    /// The file that was opened for writing.
+    written: OnceLock<FileId>,
+}
+
+type FileId = (u64, u64);
+
+#[cfg(unix)]
+fn file_id(file: &fs::Metadata) -> FileId {
+    use std::os::unix::fs::MetadataExt;
+    (file.dev(), file.ino())
+}
+
+/// Only a missing file is noticed here, and not a replaced one.
+#[cfg(not(unix))]
+fn file_id(_: &fs::Metadata) -> FileId {
+    (0, 0)
 }
 
 impl FileDisk {
@@ -38,6 +55,7 @@ impl FileDisk {
         Self {
             path: std::path::absolute(path).unwrap_or_else(|_| path.to_owned()),
             shown: path.to_owned(),
+            written: OnceLock::new(),
         }
     }
 
@@ -74,14 +92,26 @@ impl Disk for FileDisk {
             .create(true)
             .truncate(false)
             .open(&self.path)?;
-        if file.metadata()?.len() == 0 {
+        let metadata = file.metadata()?;
+        self.written.get_or_init(|| file_id(&metadata));
+        if metadata.len() == 0 {
             sync_directory_of(&self.path)?;
         }
         Ok(Box::new(FileBackend::new(file)))
     }
 
     fn size(&self) -> io::Result<u64> {
-        Ok(fs::metadata(&self.path)?.len())
+        let metadata = fs::metadata(&self.path)?;
+        if self
+            .written
+            .get()
+            .is_some_and(|id| *id != file_id(&metadata))
+        {
+            return Err(io::Error::other(
+                "it has been replaced by another file; restart to use that one",
+            ));
+        }
+        Ok(metadata.len())
     }
 
     fn is_shared(&self) -> bool {

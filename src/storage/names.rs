@@ -10,7 +10,7 @@ use super::id::SeriesId;
 use super::table::{CONTINUE, RowsMut, STOP, Table, Tables, through};
 use super::transaction::Transaction;
 use super::{FamilyId, Selection, Snapshot};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::model::names::OVERFLOW;
 use crate::model::stats::{self, KeyShape};
 use crate::model::{Family, Series, Stored};
@@ -35,6 +35,30 @@ fn name_key(family: FamilyId, key: &str) -> Vec<u8> {
 
 fn find(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
     tables.rows(Table::Names)?.record(&name_key(family, key))
+}
+
+/// As [`find`], but a damaged row must not stop all recording, so the id is then sought in `keys`.
+/// The row stays as it is, for readers to report.
+fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
+    let damage = match find(tables, family, key) {
+        Err(error) if error.kind() == ErrorKind::Damaged => error,
+        found => return found,
+    };
+    let (first, last) = (
+        family.series(0).to_bytes(),
+        family.series(u32::MAX).to_bytes(),
+    );
+    let mut id = None;
+    tables
+        .rows(Table::Keys)?
+        .scan(through(&first, &last), |row, held| {
+            id = SeriesId::from_bytes(row).filter(|_| held == key.as_bytes());
+            if id.is_some() { STOP } else { CONTINUE }
+        })?;
+    Ok(Some(Name {
+        n: id.ok_or(damage)?.n(),
+        first_minute: 0,
+    }))
 }
 
 fn count(keys: &super::table::Rows<impl super::table::Readable>, family: FamilyId) -> Result<u32> {
@@ -137,13 +161,13 @@ impl Resolver {
             return Ok(family.series(stored.n));
         }
         let mut key = &*series.key;
-        let mut found = find(&transaction.raw, family, key)?;
+        let mut found = find_to_write(&transaction.raw, family, key)?;
         // The broker's own totals stay exact, whatever the limit.
         let may_fold = stats::shape_of(&series.family.stat) != KeyShape::Cluster;
         if found.is_none() && transaction.state.series >= limit && may_fold {
             self.folded += 1;
             key = OVERFLOW;
-            found = find(&transaction.raw, family, key)?;
+            found = find_to_write(&transaction.raw, family, key)?;
         }
         let name = transaction.note_record(family, key, found, minute)?;
         let stored = Stored {
@@ -163,7 +187,7 @@ impl Transaction {
             .catalog
             .family(&series.family.broker, &series.family.stat)
         {
-            Some(family) => Ok(find(&self.raw, family, &series.key)?.is_some()),
+            Some(family) => Ok(find_to_write(&self.raw, family, &series.key)?.is_some()),
             None => Ok(false),
         }
     }

@@ -265,14 +265,16 @@ impl Writer {
         let mut slot = access.database.write();
         // A broken handle cannot close cleanly; dropping it releases its locks all the same.
         let _ = guarded(|| close(slot.take()));
-        let reopened = guarded(|| {
+        let reopen = || {
             // A file that has vanished must not come back empty.
             access.disk.size().map_err(translate)?;
             let database = open_database(access, access.disk.create().map_err(translate)?)?;
             let snapshot = access.snapshot(database.begin_read().map_err(translate)?)?;
             let snapshot = snapshot.ok_or_else(|| Table::Meta.damaged(meta::STATE))?;
             Ok((database, snapshot.catalog, snapshot.state))
-        });
+        };
+        // A reader that found no writer may hold the file for a moment.
+        let reopened = retry_while_in_use(Duration::from_secs(1), || guarded(reopen));
         let (database, catalog, state) = reopened.map_err(|error| access.blame(error))?;
         if state.commit < self.state.commit {
             // The ids that series have cached may mean other keys in that file.
@@ -292,6 +294,11 @@ impl Writer {
 
     fn transact<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         self.recover()?;
+        // A deleted file takes commits without complaint, and loses them all at the close.
+        self.access
+            .disk
+            .size()
+            .map_err(|cause| self.access.blame(translate(cause)))?;
         self.transact_unblamed(change)
             .map_err(|error| self.access.blame(error))
     }

@@ -13,6 +13,8 @@ use crate::storage::{Patience, Submission, Upkeep, Verdict, Writer};
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A turn that took longer hung, which says nothing of its cost.
 const LONGEST_TURN: Duration = Duration::from_secs(10);
+/// What is pending at the close has no later chance, so one passing error must not decide.
+const ATTEMPTS_AT_CLOSE: u32 = 3;
 /// Looking for upkeep costs a few seeks, which is too much for every commit.
 const TIDY_EVERY: Duration = Duration::from_secs(15);
 
@@ -42,7 +44,7 @@ impl Committer {
     }
 
     pub fn run(mut self) {
-        let mut last_turn = Duration::ZERO;
+        let (mut last_turn, mut attempts_at_close) = (Duration::ZERO, 0);
         loop {
             let wait = match (self.has_failed, self.is_tidying_due()) {
                 // A large backlog makes each attempt costly, and the host needs its cores.
@@ -63,7 +65,8 @@ impl Committer {
             });
             self.engine.vitals.lock().busy_since = None;
             last_turn = started.elapsed().min(LONGEST_TURN);
-            if is_last {
+            attempts_at_close += u32::from(is_last);
+            if is_last && (outcome.is_ok() || attempts_at_close == ATTEMPTS_AT_CLOSE) {
                 let closed = self.writer.close();
                 return self.engine.inbox.finish(outcome.and(closed));
             }

@@ -12,7 +12,7 @@ use super::health::Vitals;
 use super::inbox::Inbox;
 use super::runtime::Runtimes;
 use super::sampler::{Drain, Sampler};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Batch, BrokerName, Kind, MinuteWindow, RuntimeTable, SystemTopics, limits};
 use crate::query::{Ledger, LiveWindows, Reader};
 use crate::record::{Recorder, Registry};
@@ -64,7 +64,16 @@ impl Engine {
             (broker.name().clone(), Arc::new(recorder))
         });
         let recorders = RwLock::new(recorders.collect());
-        let ledger = RwLock::new(access.read(|snapshot| Ledger::load(snapshot, clock.now()))?);
+        let ledger = RwLock::new(
+            access
+                .read(|snapshot| Ledger::load(snapshot, clock.now()))
+                .map_err(|error| match error.kind() {
+                    ErrorKind::Damaged => Error::damaged(format!(
+                        "{error}; the baselines need that part, so run `brokerstats salvage` first"
+                    )),
+                    _ => error,
+                })?,
+        );
         let engine = Arc::new_cyclic(|engine: &std::sync::Weak<Self>| {
             let engine = engine.clone();
             Self {

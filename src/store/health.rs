@@ -56,14 +56,14 @@ pub struct Health {
     /// How often the wall clock has jumped.
     pub clock_jumps: u64,
     /// How remote write is doing, if it is on. A receiver that fails does not degrade the store.
-    pub remote_write: Option<RemoteWriteHealth>,
+    pub(crate) remote_write: Option<RemoteWriteHealth>,
 }
 
 /// The state of `serve --remote-write`. A minute counts as skipped if any of its samples was.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
-pub struct RemoteWriteHealth {
+pub(crate) struct RemoteWriteHealth {
     /// Every minute before this has been sent or skipped.
     pub sent_until: Timestamp,
     /// The whole minutes since then.

@@ -24,5 +24,7 @@ pub use builder::Builder;
 pub(crate) use engine::Engine;
 pub(crate) use events::{Event, Operation, Place};
 pub use handle::Store;
+#[cfg(all(test, feature = "remote-write"))]
+pub(crate) use health::RemoteWriteHealth;
 pub(crate) use health::Shipping;
-pub use health::{Health, RemoteWriteHealth, Status};
+pub use health::{Health, Status};

@@ -50,6 +50,13 @@ impl Sampler {
         }
     }
 
+    /// Never so short that a sampler which keeps failing would spin.
+    fn to_next_flush(&self, steady: Duration) -> Duration {
+        (self.flushed_at + self.flush_interval)
+            .saturating_sub(steady)
+            .max(self.flush_interval / 10)
+    }
+
     /// How far the wall clock has moved beyond what the steady clock explains.
     fn jump_ms(&self, wall_ms: i64, steady: Duration) -> i64 {
         let elapsed_ms =
@@ -160,13 +167,13 @@ impl Engine {
 
 /// The sampler's thread.
 pub(super) fn run(engine: &Engine) {
-    let flush_interval = engine.sampler.lock().flush_interval;
     loop {
+        let to_next_flush = engine.sampler.lock().to_next_flush(engine.clock.steady());
         let to_next_second =
             Duration::from_millis(1_000 - engine.clock.now_ms().rem_euclid(1_000).unsigned_abs());
         if engine
             .inbox
-            .wait_for_closing(to_next_second.min(flush_interval))
+            .wait_for_closing(to_next_second.min(to_next_flush))
         {
             return;
         }

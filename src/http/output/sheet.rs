@@ -101,7 +101,7 @@ impl Sheet<'_> {
     }
 
     fn top(&mut self, top: &Top) -> Result<()> {
-        let (value, is_compared) = (top.kind.value_name(), top.is_compared);
+        let (value, is_compared) = (top.kind.value_name(), top.compared.is_some());
         let before = if is_compared { ",before" } else { "" };
         self.header(&format!("key,{value},times{before}"))?;
         top.keys.iter().try_for_each(|key| {

@@ -1,12 +1,13 @@
-//! A damaged frame in a write's way.
+//! A damaged row in a write's way.
 
 use redb::{ReadableTable, TableDefinition};
 
 use super::super::{Level, Patience, Selection, Slot, Upkeep};
 use super::*;
 use crate::error::ErrorKind;
+use crate::model::Lane;
 
-fn flip_a_bit_in_the_first_frame(access: &Access) {
+fn flip_a_bit_in_the_first_row(access: &Access, table: &str) {
     let transaction = access
         .database
         .read()
@@ -16,7 +17,7 @@ fn flip_a_bit_in_the_first_frame(access: &Access) {
         .unwrap();
     {
         let mut frames = transaction
-            .open_table(TableDefinition::<&[u8], &[u8]>::new("minute_frames"))
+            .open_table(TableDefinition::<&[u8], &[u8]>::new(table))
             .unwrap();
         let (key, mut value) = frames
             .first()
@@ -34,7 +35,7 @@ fn recording_goes_on_past_a_damaged_frame_and_what_included_it_stays_an_error() 
     let (mut writer, access, clock) = open();
     submit(&mut writer, batch("HURT", &["k"]), None);
     submit(&mut writer, batch("WHOLE", &["k"]), None);
-    flip_a_bit_in_the_first_frame(&access);
+    flip_a_bit_in_the_first_row(&access, "minute_frames");
     for stat in ["HURT", "WHOLE"] {
         assert!(matches!(
             submit(&mut writer, batch(stat, &["k"]), None),
@@ -62,4 +63,28 @@ fn recording_goes_on_past_a_damaged_frame_and_what_included_it_stays_an_error() 
         clock.advance(Duration::from_secs(40 * 86_400));
         while writer.tidy(Patience::None).unwrap() == Upkeep::Worked {}
     }
+}
+
+#[test]
+fn recording_goes_on_past_a_damaged_name_and_a_damaged_span() {
+    let (mut writer, access, _clock) = open();
+    for second in (0..3).map(|turn| NOW_MS / 1_000 + turn) {
+        let mut batch = batch("S", &["j", "k"]);
+        batch.cover(Lane::live(broker()), second..second + 1);
+        assert!(matches!(submit(&mut writer, batch, None), Verdict::Applied));
+        if second == NOW_MS / 1_000 {
+            flip_a_bit_in_the_first_row(&access, "names");
+            flip_a_bit_in_the_first_row(&access, "coverage");
+        }
+    }
+    let mut sums = [0; 3];
+    let read = access.read(|snapshot| {
+        let selection = Selection::all(
+            snapshot.catalog.family(&broker(), "S").unwrap(),
+            Kind::Counter,
+        );
+        snapshot.totals(&selection, |n, point| sums[n as usize] += point.sum)
+    });
+    read.unwrap();
+    assert_eq!(sums, [15, 15, 0]);
 }

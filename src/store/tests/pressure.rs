@@ -4,7 +4,7 @@ use super::*;
 use crate::error::ErrorKind;
 use crate::model::{Batch, Kind, Point, SystemTopics};
 use crate::record::{Recorder, Registry, Row, Shape, Tally};
-use crate::storage::simulation::SimulatedDisk;
+use crate::storage::simulation::{Fault, SimulatedDisk};
 use crate::storage::{Disk, Submission};
 use crate::store::Status;
 
@@ -320,4 +320,14 @@ fn a_logger_that_panics_costs_no_count_and_shows_in_health() {
         store.health().cause.unwrap(),
         "the host's logger panicked: no log"
     );
+}
+
+#[test]
+fn one_passing_error_at_the_close_loses_nothing() {
+    let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(MONDAY)));
+    let store = open(&disk, &clock, |builder| builder).unwrap();
+    store.broker("broker-a").unwrap().put("orders", 5, 0);
+    disk.fail_after(0, Fault::Refused);
+    store.close(PATIENCE).unwrap();
+    assert_eq!((disk.faults(), put_total(&store)), (1, 5));
 }

@@ -162,3 +162,25 @@ fn three_a_minute_for_two_days_add_up_at_every_level_and_outlive_the_minutes() {
         [(0, 8_640); 2]
     );
 }
+
+#[test]
+fn a_comparison_says_which_earlier_range_it_used_and_how_much_of_it_is_known() {
+    let host = Host::new(MONDAY + 30 * MINUTE);
+    let store = host
+        .try_open(|builder| builder.keep_minutes(span(2 * HOUR)))
+        .unwrap();
+    store.broker("broker-a").unwrap().put("orders", 1, 0);
+    host.clock.advance(span(DAY - 20 * MINUTE));
+    store.engine.settle().unwrap();
+    let compared = store
+        .reader()
+        .top(PUTS, &Query::new().compare(1))
+        .unwrap()
+        .compared
+        .unwrap();
+    assert_eq!(
+        [compared.from, compared.to].map(|at| at.unix_seconds()),
+        [MONDAY, MONDAY + HOUR]
+    );
+    assert_eq!(compared.coverage.observed_seconds, 30 * 60);
+}

@@ -240,3 +240,32 @@ fn the_zone_and_the_limits_stay_unless_named() {
         (Some(90 * DAY), "Asia/Shanghai")
     );
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_is_moved_or_replaced_takes_no_commit_until_it_is_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let [path, aside] = ["stats.redb", "aside"].map(|name| folder.path().join(name));
+    let store = Store::builder(&path).open().unwrap();
+    let broker = store.broker("broker-a").unwrap();
+    store.flush(PATIENCE).unwrap();
+    std::fs::rename(&path, &aside).unwrap();
+    broker.put("orders", 5, 0);
+    assert!(store.flush(PATIENCE).is_err());
+    std::fs::copy(&aside, &path).unwrap();
+    assert!(
+        store
+            .flush(PATIENCE)
+            .unwrap_err()
+            .to_string()
+            .contains("replaced")
+    );
+    assert!(store.health().cause.is_some());
+    std::fs::rename(&aside, &path).unwrap();
+    store.close(PATIENCE).unwrap();
+    let baselines = Reader::open(&path)
+        .unwrap()
+        .baselines(&Query::new())
+        .unwrap();
+    assert_eq!(baselines.put.now, 5);
+}
