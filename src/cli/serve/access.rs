@@ -1,19 +1,17 @@
 //! Where the API listens, and who may use it.
 
-use std::fs::File;
-use std::io::Read;
-use std::net::{SocketAddr, ToSocketAddrs};
-use std::path::{Path, PathBuf};
+use std::net::SocketAddr;
+use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 
+use super::address::{cannot_listen, is_loopback, resolve};
+use super::secrets::read_token;
 use crate::error::{Error, Quoted, Result};
 use crate::http::{Service, Token};
 
-/// It has no flag, because other users can read a command line.
 const TOKEN_VARIABLE: &str = "BROKERSTATS_TOKEN";
-const TOKEN_FILE_BYTES: u64 = 4_096;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Access")]
@@ -58,10 +56,7 @@ impl Access {
                 Quoted(&self.listen)
             )));
         }
-        let cannot = |cause| {
-            let cause = format!("{cause}; choose another address with --listen");
-            Error::io(format_args!("listen on {}", Quoted(&self.listen)), cause)
-        };
+        let cannot = |cause| cannot_listen("--listen", &self.listen, cause);
         let listener = TcpListener::bind(addresses.as_slice())
             .await
             .map_err(cannot)?;
@@ -97,41 +92,4 @@ impl Door {
             None => Ok(service),
         }
     }
-}
-
-fn read_token(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let length = File::open(file)
-        .and_then(|file| file.take(TOKEN_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| {
-            Error::io(
-                format_args!("read the token from {}", file.display()),
-                cause,
-            )
-        })?;
-    if length as u64 > TOKEN_FILE_BYTES {
-        return Err(Error::invalid(format!(
-            "{} is over {TOKEN_FILE_BYTES} bytes; it should hold the token alone",
-            file.display()
-        )));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
-}
-
-/// Reads `HOST:PORT`, or a port alone, which is on loopback.
-pub fn resolve(flag: &str, text: &str) -> Result<Vec<SocketAddr>> {
-    let found = match text.parse::<u16>() {
-        Ok(port) => ("127.0.0.1", port).to_socket_addrs(),
-        Err(_) => text.to_socket_addrs(),
-    };
-    found.map(Iterator::collect).map_err(|cause| {
-        Error::invalid(format!(
-            "{flag}: {} is not an address ({cause}); give HOST:PORT, such as 127.0.0.1:7810",
-            Quoted(text)
-        ))
-    })
-}
-
-pub fn is_loopback(address: &SocketAddr) -> bool {
-    address.ip().to_canonical().is_loopback()
 }

@@ -1,25 +1,21 @@
 //! `serve --collect`: which RocketMQ installations to poll, and as whom.
 
 use std::collections::BTreeSet;
-use std::env::{self, VarError};
-use std::fs::File;
-use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::address::is_host_name;
+use super::secrets::{keys_from_environment, read_keys};
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::check_name;
 use crate::rocketmq::collector::{Collector, Settings};
-use crate::rocketmq::wire::Credentials;
 use crate::store::Store;
 use crate::time::parse_duration;
 
-/// These have no flags, because other users can read a command line.
 const ACCESS_KEY: &str = "BROKERSTATS_ACCESS_KEY";
 const SECRET_KEY: &str = "BROKERSTATS_SECRET_KEY";
-const KEY_FILE_BYTES: u64 = 4_096;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Collecting from RocketMQ")]
@@ -70,7 +66,7 @@ impl Collect {
         }
         let credentials = match &self.collect_key_file {
             Some(file) => Some(read_keys(file)?),
-            None => keys_from_environment()?,
+            None => keys_from_environment(ACCESS_KEY, SECRET_KEY)?,
         };
         let complete = |target: &Settings| Settings {
             interval: self.collect_interval.unwrap_or(target.interval),
@@ -89,35 +85,6 @@ pub(super) fn start(settings: Vec<Settings>, store: &Store, tasks: &mut Tasks) {
             collector.run(shutdown.requested()).await;
             Ok(())
         });
-    }
-}
-
-fn keys_from_environment() -> Result<Option<Credentials>> {
-    let both = format!("{ACCESS_KEY} and {SECRET_KEY}");
-    match (env::var(ACCESS_KEY), env::var(SECRET_KEY)) {
-        (Ok(access_key), Ok(secret_key)) => Credentials::new(&access_key, &secret_key)
-            .map(Some)
-            .map_err(|error| error.at(both)),
-        (Err(VarError::NotPresent), Err(VarError::NotPresent)) => Ok(None),
-        _ => Err(Error::invalid(format!(
-            "set both {both}, in UTF-8, or neither"
-        ))),
-    }
-}
-
-fn read_keys(file: &Path) -> Result<Credentials> {
-    let (mut text, name) = (String::new(), file.display());
-    let length = File::open(file)
-        .and_then(|file| file.take(KEY_FILE_BYTES + 1).read_to_string(&mut text))
-        .map_err(|cause| Error::io(format_args!("read the keys from {name}"), cause))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    match lines.filter(|line| !line.is_empty()).collect::<Vec<_>>()[..] {
-        [access_key, secret_key] if length as u64 <= KEY_FILE_BYTES => {
-            Credentials::new(access_key, secret_key)
-        }
-        _ => Err(Error::invalid(format!(
-            "{name} should hold two lines alone: the access key, and then the secret key"
-        ))),
     }
 }
 
@@ -147,11 +114,9 @@ fn parse_target(text: &str) -> Result<Settings> {
 }
 
 fn is_address(text: &str) -> bool {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_".contains(&byte);
     text.rsplit_once(':').is_some_and(|(host, port)| {
-        let is_name = !host.is_empty() && host.bytes().all(is_plain);
         port.parse::<std::num::NonZeroU16>().is_ok()
-            && (is_name || text.parse::<std::net::SocketAddr>().is_ok())
+            && (is_host_name(host) || text.parse::<std::net::SocketAddr>().is_ok())
     })
 }
 
@@ -174,16 +139,6 @@ mod tests {
         for bad in ["", "ns1", "ns1:0", "a:1,b:2", "=a:1", "east=", "http://a:1"] {
             assert!(parse_target(bad).is_err(), "{bad}");
         }
-        Ok(())
-    }
-
-    #[test]
-    fn a_malformed_key_file_is_refused_without_being_shown() -> std::io::Result<()> {
-        let file = tempfile::NamedTempFile::new()?;
-        std::fs::write(&file, "reader\r\nhunter2\r\n")?;
-        assert!(read_keys(file.path()).is_ok());
-        std::fs::write(&file, "reader hunter2\n")?;
-        assert!(read_keys(file.path()).is_err_and(|error| !error.to_string().contains("hunter2")));
         Ok(())
     }
 }

@@ -2,10 +2,12 @@
 //! beside the API is one of the [`Tasks`].
 
 mod access;
+mod address;
 mod collect;
 mod demo;
 mod remote_write;
 mod remoting;
+mod secrets;
 mod settings;
 mod tasks;
 

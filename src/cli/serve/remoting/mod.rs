@@ -6,18 +6,17 @@ mod server;
 #[cfg(test)]
 mod tests;
 
-use std::env::{self, VarError};
 use std::net::{IpAddr, SocketAddr, TcpListener};
 
 use self::connection::Limits;
 use self::server::Server;
-use super::access::{is_loopback, resolve};
+use super::address::{cannot_listen, is_host_name, is_loopback, resolve};
+use super::secrets::keys_from_environment;
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::query::Reader;
 use crate::rocketmq::wire::Credentials;
 
-/// These have no flags, because other users can read a command line.
 const ACCESS_KEY: &str = "BROKERSTATS_REMOTING_ACCESS_KEY";
 const SECRET_KEY: &str = "BROKERSTATS_REMOTING_SECRET_KEY";
 
@@ -54,7 +53,7 @@ impl Remoting {
         let Some(text) = &self.remoting else {
             return Ok(None);
         };
-        let credentials = credentials()?;
+        let credentials = keys_from_environment(ACCESS_KEY, SECRET_KEY)?;
         let addresses = resolve("--remoting", text)?;
         if credentials.is_none() && !no_auth && !addresses.iter().all(is_loopback) {
             return Err(Error::invalid(format!(
@@ -63,10 +62,7 @@ impl Remoting {
                 Quoted(text)
             )));
         }
-        let cannot = |cause| {
-            let cause = format!("{cause}; choose another address with --remoting");
-            Error::io(format_args!("listen on {}", Quoted(text)), cause)
-        };
+        let cannot = |cause| cannot_listen("--remoting", text, cause);
         let listener = TcpListener::bind(addresses.as_slice()).map_err(cannot)?;
         Ok(Some(Bound {
             address: listener.local_addr().map_err(cannot)?,
@@ -95,27 +91,11 @@ impl Bound {
     }
 }
 
-fn credentials() -> Result<Option<Credentials>> {
-    let both = format!("{ACCESS_KEY} and {SECRET_KEY}");
-    match (env::var(ACCESS_KEY), env::var(SECRET_KEY)) {
-        (Ok(access_key), Ok(secret_key)) => Credentials::new(&access_key, &secret_key)
-            .map(Some)
-            .map_err(|error| error.at(both)),
-        (Err(VarError::NotPresent), Err(VarError::NotPresent)) => Ok(None),
-        _ => Err(Error::invalid(format!(
-            "set both {both}, in UTF-8, or neither"
-        ))),
-    }
-}
-
 /// The host as it stands before `:PORT`.
 fn parse_host(text: &str) -> Result<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b".-_".contains(&byte);
     match text.trim_matches(['[', ']']).parse() {
         Ok(ip) if !IpAddr::is_unspecified(&ip) => Ok(ip_as_host(ip)),
-        Err(_) if (1..=253).contains(&text.len()) && text.bytes().all(is_plain) => {
-            Ok(text.to_owned())
-        }
+        Err(_) if text.len() <= 253 && is_host_name(text) => Ok(text.to_owned()),
         _ => Err(Error::invalid(
             "give a host name or an IP address that tools can reach, without a port",
         )),
