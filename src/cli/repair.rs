@@ -8,7 +8,8 @@ use indicatif::{BinaryBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use super::terminal::{self, Output, cannot_write};
 use super::text::{escaped, grouped};
 use crate::error::{Error, Result};
-use crate::{Finding, Maintenance};
+use crate::maintenance::Maintenance;
+use crate::storage::repair::Finding;
 
 #[derive(Debug, clap::Subcommand)]
 pub(super) enum Arguments {

@@ -84,7 +84,7 @@ impl Pool {
     /// client leaves, and is then the caller's.
     pub async fn run<T: Send + 'static>(
         &self,
-        work: impl FnOnce() -> crate::Result<T> + Send + 'static,
+        work: impl FnOnce() -> crate::error::Result<T> + Send + 'static,
     ) -> Result<(T, Share), Failure> {
         let place = self.take(1).await?;
         match tokio::task::spawn_blocking(move || (work(), place)).await {

@@ -17,7 +17,7 @@ mod inbox;
 mod runtime;
 mod sampler;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 
 pub use broker::{Broker, BrokerOptions, ChannelEvent, Group, Queue, Topic};
 pub use builder::Builder;

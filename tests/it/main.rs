@@ -10,6 +10,7 @@ mod export;
 mod http;
 #[cfg(feature = "cli")]
 mod import;
+mod layers;
 mod library;
 #[cfg(feature = "cli")]
 mod program;

@@ -1,4 +1,4 @@
-//! Scenario C4 on a real filesystem that fills up.
+//! The server on a real filesystem that fills up.
 
 use std::fs::{self, File};
 use std::io::Write;

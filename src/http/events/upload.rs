@@ -10,10 +10,10 @@ use crate::error::Quoted;
 use crate::http::capacity::{Capacity, SMALL_BODY_BYTES, Share};
 use crate::http::failure::{Code, Failure};
 
-pub const BODY_BYTES: usize = 16 << 20;
+pub(crate) const BODY_BYTES: usize = 16 << 20;
 
 /// None of them is a type that a web page can send to another origin without asking first.
-pub const MEDIA_TYPES: [&str; 5] = [
+pub(crate) const MEDIA_TYPES: [&str; 5] = [
     "application/json",
     "application/x-ndjson",
     "application/ndjson",

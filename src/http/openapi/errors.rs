@@ -8,7 +8,7 @@ use utoipa::{PartialSchema, ToSchema};
 use super::schema::{named, text};
 use crate::http::failure::{Code, ErrorBody};
 
-pub const OF_READS: &[Code] = &[
+pub(super) const OF_READS: &[Code] = &[
     Code::Invalid,
     Code::NotFound,
     Code::Damaged,
@@ -17,7 +17,7 @@ pub const OF_READS: &[Code] = &[
     Code::Busy,
 ];
 
-pub const OF_WRITES: &[Code] = &[
+pub(super) const OF_WRITES: &[Code] = &[
     Code::Invalid,
     Code::Timeout,
     Code::Conflict,
@@ -29,14 +29,14 @@ pub const OF_WRITES: &[Code] = &[
     Code::Busy,
 ];
 
-pub fn add_schemas(components: &mut Components) {
+pub(super) fn add_schemas(components: &mut Components) {
     let mut schemas = vec![(ErrorBody::name().into(), ErrorBody::schema())];
     ErrorBody::schemas(&mut schemas);
     components.schemas.extend(schemas);
 }
 
 /// Codes that share a status must be neighbours.
-pub fn add(operation: &mut Operation, codes: &[Code]) {
+pub(super) fn add(operation: &mut Operation, codes: &[Code]) {
     for codes in codes.chunk_by(|one, other| one.status() == other.status()) {
         let Some(first) = codes.first() else { continue };
         let causes = codes.iter().map(|code| {

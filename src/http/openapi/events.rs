@@ -13,7 +13,7 @@ use super::schema::{Fields, choice, count, key, name, or_null, text, up_to};
 use crate::http::events::{BODY_BYTES, MEDIA_TYPES};
 use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES};
 
-pub fn add(operation: &mut Operation, components: &mut Components) {
+pub(super) fn add(operation: &mut Operation, components: &mut Components) {
     let mut any = OneOfBuilder::new();
     for (name, schema) in kinds() {
         components.schemas.insert(name.to_owned(), schema.into());

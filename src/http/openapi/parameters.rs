@@ -11,7 +11,7 @@ const TIME: &str = "RFC 3339, a wall time in the store's zone (`2026-03-08 09:30
     (`2026-03`), Unix seconds or milliseconds, `now`, `today`, `yesterday`, `this-month`, \
     `last-month`, or a time ago (`-6h`).";
 
-pub fn of(question: Question) -> impl Iterator<Item = Parameter> {
+pub(super) fn of(question: Question) -> impl Iterator<Item = Parameter> {
     let required = question
         .arguments()
         .iter()

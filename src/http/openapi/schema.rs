@@ -8,54 +8,54 @@ use utoipa::openapi::{
 
 use crate::model::limits::{KEY_BYTES, NAME_BYTES};
 
-pub fn text() -> ObjectBuilder {
+pub(super) fn text() -> ObjectBuilder {
     ObjectBuilder::new().schema_type(Type::String)
 }
 
 /// Of a stat, a broker or a cluster.
-pub fn name() -> ObjectBuilder {
+pub(super) fn name() -> ObjectBuilder {
     up_to(NAME_BYTES).pattern(Some("^[A-Za-z0-9_.:%|-]+$"))
 }
 
 /// A schema can only count characters, which is looser.
-pub fn up_to(bytes: usize) -> ObjectBuilder {
+pub(super) fn up_to(bytes: usize) -> ObjectBuilder {
     let schema = text().min_length(Some(1)).max_length(Some(bytes));
     schema.description(Some(format!("Up to {bytes} bytes of UTF-8.")))
 }
 
-pub fn key() -> ObjectBuilder {
+pub(super) fn key() -> ObjectBuilder {
     up_to(KEY_BYTES).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]+$"))
 }
 
-pub fn choice(names: &[&str]) -> ObjectBuilder {
+pub(super) fn choice(names: &[&str]) -> ObjectBuilder {
     text().enum_values(Some(names.iter().copied()))
 }
 
-pub fn count() -> ObjectBuilder {
+pub(super) fn count() -> ObjectBuilder {
     ObjectBuilder::new()
         .schema_type(Type::Integer)
         .format(Some(SchemaFormat::KnownFormat(KnownFormat::Int64)))
         .minimum(Some(0))
 }
 
-pub fn or_null(kind: Type) -> SchemaType {
+pub(super) fn or_null(kind: Type) -> SchemaType {
     SchemaType::from_iter([kind, Type::Null])
 }
 
-pub fn named<T: ToSchema>() -> Ref {
+pub(super) fn named<T: ToSchema>() -> Ref {
     Ref::from_schema_name(T::name())
 }
 
-pub fn named_or_null<T: ToSchema>() -> OneOfBuilder {
+pub(super) fn named_or_null<T: ToSchema>() -> OneOfBuilder {
     let null = ObjectBuilder::new().schema_type(Type::Null);
     OneOfBuilder::new().item(named::<T>()).item(null)
 }
 
-pub fn list_of<T: ToSchema>() -> ArrayBuilder {
+pub(super) fn list_of<T: ToSchema>() -> ArrayBuilder {
     ArrayBuilder::new().items(named::<T>())
 }
 
-pub trait Fields {
+pub(super) trait Fields {
     /// Adds a property that is always there.
     fn field(self, name: &str, schema: impl Into<RefOr<Schema>>) -> Self;
 }

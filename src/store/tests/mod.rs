@@ -20,17 +20,17 @@ use crate::time::{DAY, HOUR, MINUTE, ManualClock};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 /// 2024-03-04T00:00:00Z.
-const MONDAY: i64 = 1_709_510_400;
+pub(crate) const MONDAY: i64 = 1_709_510_400;
 
-fn span(seconds: i64) -> Duration {
+pub(crate) fn span(seconds: i64) -> Duration {
     Duration::from_secs(seconds.try_into().unwrap())
 }
 
-fn time(unix: i64) -> SystemTime {
+pub(crate) fn time(unix: i64) -> SystemTime {
     UNIX_EPOCH + span(unix)
 }
 
-fn between(from: i64, to: i64) -> Query {
+pub(crate) fn between(from: i64, to: i64) -> Query {
     Query::new().from(time(from)).to(time(to))
 }
 

@@ -54,7 +54,6 @@ fn load_hour(store: &Store, clock: &ManualClock, hour: i64, topics: u64) -> u64 
     sum
 }
 
-/// C3.
 #[test]
 fn groups_that_come_and_go_leave_nothing_in_memory() {
     let registry = std::sync::Arc::new(Registry::new(250_000, []));
@@ -82,7 +81,7 @@ fn groups_that_come_and_go_leave_nothing_in_memory() {
     );
 }
 
-/// C3, through the sampler and the writer, which hold series too.
+/// Through the sampler and the writer, which hold series too.
 #[test]
 fn idle_series_leave_a_running_store_and_keep_their_history() {
     let host = Host::new(MONDAY);
@@ -102,7 +101,6 @@ fn idle_series_leave_a_running_store_and_keep_their_history() {
     assert_eq!(broker.baselines().get.today, 2_000);
 }
 
-/// C4.
 #[test]
 fn a_full_disk_shows_in_health_and_heals_with_nothing_lost() {
     let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(MONDAY)));
@@ -206,7 +204,6 @@ fn a_long_outage_coarsens_minutes_and_keeps_each_day_exact() {
     assert_eq!((depth.value, depth.times), (Some(599), Some(600)));
 }
 
-/// C7.
 #[test]
 fn the_file_and_memory_level_off_over_three_retention_periods() {
     let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(MONDAY)));

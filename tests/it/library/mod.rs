@@ -11,7 +11,7 @@ mod windows;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use brokerstats::{Builder, Date, ManualClock, Query, Store};
+use brokerstats::{Broker, Builder, Date, ManualClock, Query, Store};
 use tempfile::TempDir;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -28,6 +28,24 @@ fn utc(rfc_3339: &str) -> SystemTime {
 fn days(from: &str, to: &str) -> Query {
     let [from, to] = [from, to].map(|date| date.parse::<Date>().unwrap());
     Query::new().from(from).to(to)
+}
+
+fn start(max_series: usize) -> (ManualClock, Store, Broker) {
+    let clock = ManualClock::new(utc("2024-03-04T10:00:00Z"));
+    let builder = Store::builder_in_memory().zone("UTC").clock(&clock);
+    let store = builder.max_series(max_series).open().unwrap();
+    let broker = store.broker("broker-a").unwrap();
+    (clock, store, broker)
+}
+
+/// A series' lifetime sum or peak, and its times or readings.
+fn total(store: &Store, stat: &str, key: &str) -> (u64, u64) {
+    store.flush(PATIENCE).unwrap();
+    let query = Query::new().prefix(key);
+    let page = store.reader().series(stat, &query).unwrap();
+    let series = page.series.iter().find(|series| series.key == key);
+    let figure = &series.unwrap_or_else(|| panic!("no {stat} {key}")).figure;
+    (figure.value.unwrap(), figure.times.unwrap())
 }
 
 /// A file and a clock, which outlast the stores that are opened on them.

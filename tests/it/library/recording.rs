@@ -2,28 +2,9 @@
 
 use std::cell::RefCell;
 
-use brokerstats::{Broker, BrokerOptions};
+use brokerstats::BrokerOptions;
 
 use super::*;
-
-fn start(max_series: usize) -> (ManualClock, Store, Broker) {
-    let clock = ManualClock::new(utc("2024-03-04T10:00:00Z"));
-    let builder = Store::builder_in_memory().zone("UTC").clock(&clock);
-    let store = builder.max_series(max_series).open().unwrap();
-    let broker = store.broker("broker-a").unwrap();
-    (clock, store, broker)
-}
-
-/// A series' lifetime sum and times.
-fn total(store: &Store, stat: &str, key: &str) -> (u64, u64) {
-    store.flush(PATIENCE).unwrap();
-    let total = store
-        .reader()
-        .windows(stat, key, &Query::new())
-        .unwrap()
-        .total;
-    (total.value.unwrap(), total.times.unwrap())
-}
 
 #[test]
 fn a_batch_counts_its_messages_once_and_as_one_call() {

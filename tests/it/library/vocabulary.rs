@@ -1,28 +1,11 @@
 //! The typed calls beyond `put` and `get`, and deletion. `parity` checks their names and keys.
 
-use brokerstats::{Broker, BrokerOptions, ChannelEvent};
+use brokerstats::{BrokerOptions, ChannelEvent};
 
 use super::*;
 
 const CLUSTER: &str = "DefaultCluster";
 const WINDOW_STEP: Duration = Duration::from_secs(10);
-
-fn start(max_series: usize) -> (ManualClock, Store, Broker) {
-    let clock = ManualClock::new(utc("2024-03-04T10:00:00Z"));
-    let builder = Store::builder_in_memory().zone("UTC").clock(&clock);
-    let store = builder.max_series(max_series).open().unwrap();
-    let broker = store.broker("broker-a").unwrap();
-    (clock, store, broker)
-}
-
-/// A series' lifetime sum or peak, and its times or readings.
-fn total(store: &Store, stat: &str, key: &str) -> (u64, u64) {
-    store.flush(PATIENCE).unwrap();
-    let page = store.reader().series(stat, &Query::new()).unwrap();
-    let series = page.series.iter().find(|series| series.key == key);
-    let figure = &series.unwrap_or_else(|| panic!("no {stat} {key}")).figure;
-    (figure.value.unwrap(), figure.times.unwrap())
-}
 
 fn record_everything(broker: &Broker, topic: &str, group: &str) {
     broker.put(topic, 5, 50);

@@ -5,27 +5,19 @@ mod mock;
 mod samples;
 
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use self::mock::Mock;
 use super::{ExtraLabels, Receiver, Sender};
 use crate::model::stats::TOPIC_PUT_NUMS;
 use crate::model::{Batch, BrokerName, Kind, Point, Series};
 use crate::storage::Submission;
+use crate::store::tests::{MONDAY, span, time};
 use crate::store::{Builder, RemoteWriteHealth, Store};
 use crate::time::{DAY, HOUR, MINUTE, ManualClock};
 
-/// 2024-03-04T12:00:00Z.
-const NOON: i64 = 1_709_553_600;
+const NOON: i64 = MONDAY + 12 * HOUR;
 const ORDERS: &str = "brokerstats_topic_put_messages_total b c orders";
-
-fn span(seconds: i64) -> Duration {
-    Duration::from_secs(seconds.try_into().unwrap())
-}
-
-fn time(unix: i64) -> SystemTime {
-    UNIX_EPOCH + span(unix)
-}
 
 fn broker() -> BrokerName {
     BrokerName::new("c", "b").unwrap()

@@ -30,7 +30,6 @@ async fn with_a_group() -> Rig {
     rig
 }
 
-/// D11.
 #[tokio::test]
 async fn a_kill_between_a_poll_and_its_commit_loses_and_repeats_nothing() {
     let mut rig = with_a_group().await;

@@ -15,7 +15,6 @@ fn shown(point: &HistoryPoint) -> (u64, u64, u64) {
     )
 }
 
-/// D3.
 #[tokio::test]
 async fn first_sight_fills_in_yesterday_and_today_without_a_spike() {
     for version in [V4, V5] {
@@ -75,7 +74,6 @@ async fn a_first_poll_that_fails_half_way_leaves_the_next_one_first() {
     }
 }
 
-/// D4.
 #[tokio::test]
 async fn an_increase_over_five_failed_polls_is_spread_over_them_as_estimated() {
     let mut rig = Rig::with(V5, |settings| settings.interval = span(MINUTE));

@@ -8,7 +8,6 @@ async fn poll_with(rig: &mut Rig, gets: u64) {
     rig.poll().await;
 }
 
-/// D1.
 #[tokio::test]
 async fn a_new_boot_time_counts_the_whole_new_counter_and_a_restart() {
     for (after_restart, expected) in [(30, 430), (1_500, 1_900)] {
@@ -26,7 +25,6 @@ async fn a_new_boot_time_counts_the_whole_new_counter_and_a_restart() {
     }
 }
 
-/// D2.
 #[tokio::test]
 async fn a_counter_that_dips_within_one_boot_counts_only_past_its_high_water_mark() {
     let mut rig = Rig::new(V5);
@@ -37,7 +35,6 @@ async fn a_counter_that_dips_within_one_boot_counts_only_past_its_high_water_mar
     assert_eq!(rig.node("broker-a", 0).restarts, 0);
 }
 
-/// D10.
 #[tokio::test]
 async fn an_offset_that_is_reset_back_counts_nothing_and_moves_the_base() {
     let mut rig = Rig::watching(V4).await;

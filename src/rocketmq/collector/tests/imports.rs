@@ -32,7 +32,6 @@ fn import(rig: &Rig, seconds: Range<i64>) -> Summary {
     import.unwrap().store(engine, &|_| {}).unwrap()
 }
 
-/// D12.
 #[tokio::test]
 async fn the_log_of_a_collected_day_changes_no_total_and_its_minutes_are_counted_as_skipped() {
     let mut rig = Rig::with(V5, |settings| settings.interval = span(HOUR));

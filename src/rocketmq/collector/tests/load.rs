@@ -27,7 +27,6 @@ fn populate(node: &Node, topics: usize, groups: usize) {
     }
 }
 
-/// D9.
 #[tokio::test]
 async fn healthy_brokers_commit_while_a_hung_one_is_waited_for_and_reads_call_no_broker() {
     let mut rig = Rig::with(V5, |settings| settings.request_timeout = 10 * AGES);
@@ -67,7 +66,7 @@ async fn healthy_brokers_commit_while_a_hung_one_is_waited_for_and_reads_call_no
     assert_eq!(lines().map(|line| line.requests.len()), before);
 }
 
-/// D9, on the real schedule.
+/// On the real schedule.
 #[tokio::test]
 async fn a_hung_broker_holds_up_neither_the_next_polls_of_another_nor_the_shutdown() {
     let (names, store) = (NameServer::start(), Store::in_memory().unwrap());

@@ -20,7 +20,6 @@ async fn puts_are_exact_across_restarts_of_the_broker_and_of_the_collector() {
     }
 }
 
-/// D7.
 #[tokio::test]
 async fn a_slave_adds_its_gets_but_not_the_puts_that_it_repeats() {
     let mut rig = Rig::new(V4);
@@ -38,7 +37,6 @@ async fn a_slave_adds_its_gets_but_not_the_puts_that_it_repeats() {
     assert_eq!(slave.line().heard(code::TOPIC_OFFSETS), 0);
 }
 
-/// D8.
 #[tokio::test]
 async fn a_slave_that_takes_over_goes_on_from_the_masters_offsets() {
     let mut rig = Rig::new(V5);
@@ -61,7 +59,6 @@ async fn a_slave_that_takes_over_goes_on_from_the_masters_offsets() {
     assert_eq!(master.restarts, 0, "neither process restarted");
 }
 
-/// D10.
 #[tokio::test]
 async fn a_topic_that_is_deleted_and_made_again_counts_each_message_once() {
     for (version, is_missed) in [(V4, false), (V4, true), (V5, false), (V5, true)] {
@@ -83,7 +80,6 @@ async fn a_topic_that_is_deleted_and_made_again_counts_each_message_once() {
     }
 }
 
-/// D10.
 #[tokio::test]
 async fn queues_that_are_removed_and_come_back_count_nothing_twice() {
     let mut rig = Rig::watching(V4).await;
@@ -121,7 +117,6 @@ async fn a_master_that_was_behind_adds_only_what_it_took_since_the_last_poll() {
     }
 }
 
-/// D13.
 #[tokio::test]
 async fn a_topic_made_between_two_polls_counts_from_zero() {
     for version in [V4, V5] {

@@ -22,7 +22,6 @@ async fn the_table_is_the_brokers_but_for_six_daily_totals_that_survive_its_rest
     assert_eq!(table["remainHowManyDataToFlush"], "1.5 KiB");
 }
 
-/// D6.
 #[tokio::test]
 async fn a_bad_runtime_key_is_absent_and_spoils_nothing_else() {
     let mut rig = Rig::new(V5);
@@ -52,7 +51,6 @@ async fn a_bad_runtime_key_is_absent_and_spoils_nothing_else() {
     assert_eq!(Vec::from_iter(gauges), expected);
 }
 
-/// D6.
 #[tokio::test]
 async fn a_bad_counter_or_boot_time_stops_no_puts_and_is_not_taken_for_a_restart() {
     let mut rig = Rig::new(V4);

@@ -50,7 +50,6 @@ async fn signed_requests_are_accepted_by_both_kinds_of_acl() {
     }
 }
 
-/// D5.
 #[tokio::test]
 async fn a_wrong_key_shows_as_refused_not_idle_and_its_secret_shows_nowhere() {
     const SECRET: &str = "not-the-secret";

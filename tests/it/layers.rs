@@ -1,0 +1,70 @@
+//! The rules of `docs/architecture.md` on what may import what. Tests and fuzz targets are exempt.
+
+use std::fs;
+use std::path::Path;
+
+/// Each may use only itself and those after it.
+const LAYERS: [&str; 12] = [
+    "cli",
+    "http",
+    "export",
+    "rocketmq",
+    "maintenance",
+    "store",
+    "query",
+    "record",
+    "storage",
+    "model",
+    "time",
+    "error",
+];
+const SOLE_USERS: [(&str, &str); 3] = [
+    ("redb::", "storage"),
+    ("bincode::", "storage"),
+    ("chrono::", "time"),
+];
+
+/// Visits each line of code at or below `path`, and says where it is.
+fn each_line(path: &Path, visit: &mut dyn FnMut(&str, &str)) {
+    let name = path.file_stem().unwrap().to_str().unwrap();
+    if name.ends_with("tests") || name == "fuzz" {
+        return;
+    }
+    if path.is_dir() {
+        for entry in fs::read_dir(path).unwrap() {
+            each_line(&entry.unwrap().path(), visit);
+        }
+    } else if path.extension().is_some_and(|extension| extension == "rs") {
+        let text = fs::read_to_string(path).unwrap();
+        let code = text.lines().take_while(|line| *line != "mod tests {");
+        for (line, number) in code.zip(1..) {
+            if !line.trim_start().starts_with("//") {
+                visit(line, &format!("{}:{number}", path.display()));
+            }
+        }
+    }
+}
+
+#[test]
+fn imports_point_down_the_layers() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut breaches = Vec::new();
+    for (depth, layer) in LAYERS.into_iter().enumerate() {
+        let mut path = source.join(layer);
+        if !path.is_dir() {
+            path.set_extension("rs");
+        }
+        each_line(&path, &mut |line, place| {
+            // An item that is named through the crate's root hides its layer, so it fails too.
+            let points_down = line.split("crate::").skip(1).all(|rest| {
+                let module = rest.split(|c: char| !c.is_alphanumeric()).next();
+                LAYERS[depth..].contains(&module.unwrap())
+            });
+            let strays = |(name, user): &(&str, &str)| line.contains(name) && layer != *user;
+            if !points_down || SOLE_USERS.iter().any(strays) {
+                breaches.push(format!("{place}: {line}"));
+            }
+        });
+    }
+    assert!(breaches.is_empty(), "{breaches:#?}");
+}
