@@ -66,6 +66,10 @@ impl Timestamp {
 
     /// Fills in a template on the stack, since one answer can hold thousands of timestamps.
     fn with_text<T>(self, consume: impl FnOnce(&str) -> T) -> T {
+        consume(str::from_utf8(&self.to_ascii()).unwrap_or_default())
+    }
+
+    pub(crate) fn to_ascii(self) -> [u8; 25] {
         let date = self.date();
         let year = date.year().unsigned_abs();
         let (hour, minute, second) = self.time_of_day();
@@ -88,7 +92,7 @@ impl Timestamp {
         if self.offset_minutes < 0 {
             text[19] = b'-';
         }
-        consume(str::from_utf8(&text).unwrap_or_default())
+        text
     }
 }
 

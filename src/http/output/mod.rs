@@ -1,6 +1,7 @@
 //! Questions and the bytes of their answers. The routes and the commands both come through here,
 //! so they cannot disagree.
 
+mod history;
 mod sheet;
 
 use std::io;
@@ -132,7 +133,7 @@ impl Answer {
         match self {
             Self::Baselines(baselines) => json(baselines, out),
             Self::Daily(daily) => json(daily, out),
-            Self::History(history) => json(history, out),
+            Self::History(answer) => history::write(answer, out),
             Self::Top(top) => json(top, out),
             Self::Windows(windows) => json(windows, out),
             Self::Runtime(runtime) => json(runtime, out),

@@ -1,0 +1,76 @@
+//! A history as JSON. It is the largest and most frequent answer, and its points repeat most of
+//! their bytes, so they are copied and not serialized field by field.
+
+use super::json;
+use crate::error::Result;
+use crate::query::History;
+
+const USUAL_POINT_BYTES: usize = 128;
+
+/// Writes exactly what serde would.
+pub(super) fn write(history: &History, out: &mut Vec<u8>) -> Result<()> {
+    out.reserve((history.points.len() + 2) * USUAL_POINT_BYTES);
+    let head = History {
+        stat: history.stat.clone(),
+        points: Vec::new(),
+        ..*history
+    };
+    json(&head, out)?;
+    out.truncate(out.len() - "]}".len());
+    for run in history.points.chunk_by(|a, b| a.coverage == b.coverage) {
+        let coverage = run[0].coverage;
+        let shared = format!(
+            r#"","seconds":{},"observed_seconds":{},"estimated_seconds":{},"{}":"#,
+            coverage.seconds,
+            coverage.observed_seconds,
+            coverage.estimated_seconds,
+            history.kind.value_name()
+        );
+        for point in run {
+            out.extend_from_slice(br#"{"start":""#);
+            out.extend_from_slice(&point.start.to_ascii());
+            out.extend_from_slice(shared.as_bytes());
+            json(&point.figure.value, out)?;
+            out.extend_from_slice(br#","times":"#);
+            json(&point.figure.times, out)?;
+            out.extend_from_slice(b"},");
+        }
+    }
+    out.pop_if(|last| *last == b',');
+    out.extend_from_slice(b"]}");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, UNIX_EPOCH};
+
+    use crate::{ManualClock, Query, Store, When};
+
+    #[test]
+    fn the_bytes_are_those_of_serde() {
+        let clock = ManualClock::new(UNIX_EPOCH + Duration::from_secs(1_709_510_430));
+        let store = Store::builder_in_memory()
+            .zone("America/St_Johns")
+            .clock(&clock)
+            .open()
+            .unwrap();
+        let broker = store.broker("broker-a").unwrap();
+        broker.add("COUNTER", "key", u64::MAX, 3);
+        broker.gauge("GAUGE", "key", 7);
+        clock.advance(Duration::from_secs(200));
+        store.flush(Duration::from_secs(60)).unwrap();
+        let [from, to] = ["2030-01", "2030-02"].map(|month| month.parse::<When>().unwrap());
+        for stat in ["COUNTER", "GAUGE"] {
+            for query in [Query::new(), Query::new().from(from.clone()).to(to.clone())] {
+                let history = store.reader().history(stat, &query).unwrap();
+                let mut ours = Vec::new();
+                super::write(&history, &mut ours).unwrap();
+                assert_eq!(
+                    str::from_utf8(&ours).unwrap(),
+                    serde_json::to_string(&history).unwrap()
+                );
+            }
+        }
+    }
+}
