@@ -19,5 +19,6 @@ pub(super) fn pages(
             family,
             kind,
             numbers: start..=count.min(start + size) - 1,
+            among: None,
         }))
 }

@@ -15,18 +15,20 @@ pub(super) struct Bucket {
     pub seconds: Range<i64>,
 }
 
-fn bucket_in(day: Day, level: Level, unix: i64) -> Bucket {
+#[inline]
+fn bucket_in(day: Day, day_slot: Slot, level: Level, unix: i64) -> Bucket {
     let seconds = match level {
         Level::Minute => unix - unix.rem_euclid(MINUTE)..unix - unix.rem_euclid(MINUTE) + MINUTE,
         Level::Hour => day.hour_at(unix),
         Level::Day => day.start..day.end,
     };
-    let slot = Slot::within(day, seconds.start);
+    let slot = day_slot.at_second(seconds.start - day.start);
     Bucket { slot, seconds }
 }
 
 pub(super) fn bucket_at(calendar: &Calendar, level: Level, unix: i64) -> Bucket {
-    bucket_in(calendar.day_at(unix), level, unix)
+    let day = calendar.day_at(unix);
+    bucket_in(day, Slot::of_date(day.date), level, unix)
 }
 
 /// The smallest range of whole buckets that holds `seconds`.
@@ -45,13 +47,15 @@ pub(super) fn buckets(
     seconds: Range<i64>,
 ) -> impl Iterator<Item = Bucket> {
     let (mut next, mut day) = (seconds.start, calendar.day_at(seconds.start));
+    let mut day_slot = Slot::of_date(day.date);
     std::iter::from_fn(move || {
         if next >= day.end {
             day = calendar.day_at(next);
+            day_slot = Slot::of_date(day.date);
         }
         // The calendar ends somewhere, and past it no day holds `next`.
         (next < seconds.end && next < day.end).then(|| {
-            let bucket = bucket_in(day, level, next);
+            let bucket = bucket_in(day, day_slot, level, next);
             next = bucket.seconds.end;
             bucket
         })
@@ -116,6 +120,24 @@ impl Pieces {
         Self(pieces)
     }
 
+    /// The whole hours inside these pieces, and those that hold their minutes. `None` unless there are both
+    /// minutes and whole hours.
+    pub fn hours_inside_and_at_the_ends(&self) -> Option<[Self; 2]> {
+        let (minutes, inside): (Vec<_>, Vec<_>) = self
+            .0
+            .iter()
+            .cloned()
+            .partition(|(level, _)| *level == Level::Minute);
+        let whole_hour = |(_, slots): &(Level, Range<Slot>)| {
+            (
+                Level::Hour,
+                slots.start.floor(Level::Hour)..slots.end.ceil(Level::Hour),
+            )
+        };
+        let edges: Vec<_> = minutes.iter().map(whole_hour).collect();
+        (!edges.is_empty() && !inside.is_empty()).then_some([Self(inside), Self(edges)])
+    }
+
     pub fn have_expired(&self, catalog: &Catalog) -> bool {
         self.0
             .iter()
@@ -138,13 +160,13 @@ impl Pieces {
 }
 
 impl Scope<'_> {
-    /// What each series of a part got in `pieces`, by its number.
-    pub fn by_number(&self, part: &Part<'_>, pieces: &Pieces) -> Result<Vec<Point>> {
-        let count = self.snapshot.series_count(part.selection.family)?;
+    /// What each selected series got in `pieces`, by its number.
+    pub fn by_number(&self, selection: &Selection, pieces: &Pieces) -> Result<Vec<Point>> {
+        let count = self.snapshot.series_count(selection.family)?;
         let mut points = vec![Point::default(); count as usize];
-        pieces.scan(self.snapshot, &part.selection, |n, point| {
+        pieces.scan(self.snapshot, selection, |n, point| {
             if let Some(held) = points.get_mut(n as usize) {
-                held.merge(point, part.selection.kind);
+                held.merge(point, selection.kind);
             }
         })?;
         Ok(points)

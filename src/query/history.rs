@@ -173,9 +173,12 @@ pub(super) fn listed_buckets(
     level: Level,
     seconds: &Range<i64>,
 ) -> Result<Vec<Bucket>> {
-    let buckets: Vec<_> = begun(scope, level, seconds)
-        .take(ANSWER_POINTS + 1)
-        .collect();
+    let mut buckets = Vec::with_capacity(if level == Level::Minute {
+        DEFAULT_POINTS
+    } else {
+        0
+    });
+    buckets.extend(begun(scope, level, seconds).take(ANSWER_POINTS + 1));
     if buckets.len() > ANSWER_POINTS {
         return Err(Error::invalid(format!(
             "that range holds more than {ANSWER_POINTS} {}, the limit of one answer; shorten it or use a longer step",

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
 
@@ -39,10 +40,16 @@ impl Ranking {
         let [pieces, earlier] = ranges.map(|range| Pieces::new(scope.calendar(), range));
         let mut standings = HashMap::<String, Standing>::default();
         for part in &target.parts {
+            // Where no key can be added to another or filtered out, its own figure decides.
+            let stands_alone = target.parts.len() == 1 && !part.is_filtered();
+            let mut selection = part.selection.clone();
+            if stands_alone && self.sort == Sort::Sum {
+                selection.among = self.who_can_lead(scope, &selection, &pieces)?;
+            }
             let pairs = scope
-                .by_number(part, &pieces)?
+                .by_number(&selection, &pieces)?
                 .into_iter()
-                .zip(scope.by_number(part, &earlier)?);
+                .zip(scope.by_number(&selection, &earlier)?);
             let series = pairs.len();
             let busy = (0..)
                 .zip(pairs)
@@ -50,8 +57,7 @@ impl Ranking {
             let mut contenders: Vec<_> = busy
                 .map(|(n, (point, before))| (n, Standing { point, before }))
                 .collect();
-            // Where no key can be added to another or filtered out, only the leaders need theirs.
-            if target.parts.len() == 1 && !part.is_filtered() {
+            if stands_alone {
                 self.keep_leaders_and_ties(&mut contenders);
             }
             name(scope, part, &contenders, series, |key, found| {
@@ -65,6 +71,35 @@ impl Ranking {
         ranked.sort_unstable_by(|a, b| (self.rank(&a.1), &a.0).cmp(&(self.rank(&b.1), &b.0)));
         ranked.truncate(self.limit);
         Ok(ranked)
+    }
+
+    /// Hours bound a key's figure from both sides, and are far cheaper to read than minutes. Those
+    /// are needed only of the keys whose upper bound reaches the leaders' lower ones.
+    fn who_can_lead(
+        self,
+        scope: &Scope<'_>,
+        selection: &Selection,
+        pieces: &Pieces,
+    ) -> Result<Option<Arc<[bool]>>> {
+        let hours = pieces.hours_inside_and_at_the_ends();
+        let Some([inside, ends]) = hours.filter(|[_, ends]| !ends.have_expired(scope.catalog()))
+        else {
+            return Ok(None);
+        };
+        let (least, ends) = (
+            scope.by_number(selection, &inside)?,
+            scope.by_number(selection, &ends)?,
+        );
+        if least.len() <= self.limit {
+            return Ok(None);
+        }
+        let mut sums: Vec<_> = least.iter().map(|point| Reverse(point.sum)).collect();
+        let Reverse(to_beat) = *sums.select_nth_unstable(self.limit.saturating_sub(1)).1;
+        let can_lead = |(mut most, ends): (Point, Point)| {
+            most.merge(ends, selection.kind);
+            most.sum >= to_beat
+        };
+        Ok(Some(least.into_iter().zip(ends).map(can_lead).collect()))
     }
 
     fn rank(self, standing: &Standing) -> Reverse<i128> {

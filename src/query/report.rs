@@ -100,7 +100,7 @@ impl Report {
         let pieces = Pieces::new(calendar, &seconds);
         let mut totals = BTreeMap::<(&str, String), Point>::new();
         for part in &target.parts {
-            let points = scope.by_number(part, &pieces)?;
+            let points = scope.by_number(&part.selection, &pieces)?;
             scope.snapshot.keys(&part.selection, |n, key| {
                 if let Some(point) = points
                     .get(n as usize)

@@ -1,6 +1,7 @@
 //! Series ids, and the keys that are made of them.
 
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use super::Slot;
 use crate::model::Kind;
@@ -99,6 +100,8 @@ pub(crate) struct Selection {
     pub family: FamilyId,
     pub kind: Kind,
     pub numbers: RangeInclusive<u32>,
+    /// By number, those whose points are wanted, where that is not all.
+    pub among: Option<Arc<[bool]>>,
 }
 
 impl Selection {
@@ -108,7 +111,17 @@ impl Selection {
             family,
             kind,
             numbers,
+            among: None,
         }
+    }
+
+    #[inline]
+    pub(super) fn includes(&self, n: u32) -> bool {
+        self.numbers.contains(&n)
+            && self
+                .among
+                .as_ref()
+                .is_none_or(|among| among.get(n as usize) == Some(&true))
     }
 
     pub(super) fn first(&self) -> SeriesId {

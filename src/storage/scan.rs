@@ -210,7 +210,7 @@ fn selected(
 ) -> impl FnMut(u8, Point) {
     move |offset, point| {
         let n = block.at_offset(offset).n();
-        if selection.numbers.contains(&n) {
+        if selection.includes(n) {
             visit(n, point);
         }
     }
@@ -223,7 +223,7 @@ fn decode_tile(
 ) -> Result<(), Malformed> {
     for entry in tile::chunks(payload) {
         let (n, bytes) = entry?;
-        if selection.numbers.contains(&n) {
+        if selection.includes(n) {
             chunk::decode(bytes, |index, point| visit(n, index, point))?;
         }
         if n >= *selection.numbers.end() {

@@ -63,9 +63,15 @@ impl Slot {
 
     /// The minute of `day` that holds `unix`.
     pub fn within(day: Day, unix: i64) -> Self {
-        let second = (unix - day.start).clamp(0, 32 * HOUR - 1);
+        Self::of_date(day.date).at_second(unix - day.start)
+    }
+
+    /// The minute so many seconds into the day that starts here.
+    #[inline]
+    pub fn at_second(self, second: i64) -> Self {
+        let second = second.clamp(0, 32 * HOUR - 1);
         let (hour, minute) = ((second / HOUR) as u32, (second % HOUR / MINUTE) as u32);
-        Self(Self::of_date(day.date).0 | hour << HOUR_SHIFT | minute)
+        Self(self.0 | hour << HOUR_SHIFT | minute)
     }
 
     pub fn at(calendar: &Calendar, unix: i64) -> Self {

@@ -1,5 +1,7 @@
 //! What a durable flush costs beside SQLite. Our seals and its checkpoints are spread over all.
 
+use std::time::Duration;
+
 use anyhow::{Result, ensure};
 
 use super::Run;
@@ -7,7 +9,7 @@ use crate::measure::Cost;
 use crate::peers::sqlite::{Order, Sqlite};
 use crate::replay::{Replay, TICK};
 use crate::report::{Row, Unit};
-use crate::traffic::{Traffic, busy, days_ago};
+use crate::traffic::{Point, Traffic, busy, days_ago};
 
 /// An hour, and the wait for its seal.
 const MINUTES: u64 = 62;
@@ -19,6 +21,12 @@ const ORDERS: [(&str, Order); 2] = [
 pub fn rows(run: &Run) -> Result<Vec<Row>> {
     let traffic = Traffic::new(run.series());
     let mut replay = Replay::open(&run.fresh_path(), days_ago(1))?;
+    // SQLite is given the series' names when it is created, so ours are stored beforehand too.
+    replay.record(
+        &traffic,
+        &vec![Point { sum: 0, times: 1 }; traffic.series.len()],
+    );
+    replay.commit_after(Duration::ZERO)?;
     let mut peers = Vec::new();
     for (name, order) in ORDERS {
         peers.push((

@@ -61,6 +61,8 @@ impl RocketMq {
             &classes,
             "-Xms2g",
             "-Xmx2g",
+            // Or the laps would pay for the first touch of each page of the heap.
+            "-XX:+AlwaysPreTouch",
             "-Dcourse=course",
         ]);
         output_of(java.args(arguments.split(' ')).arg("result"))?;

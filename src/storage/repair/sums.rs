@@ -44,6 +44,7 @@ pub(super) fn selections(catalog: &Catalog, inventory: &Inventory) -> Vec<Select
             family,
             kind,
             numbers: first..=first + (SERIES_AT_ONCE - 1),
+            among: None,
         }));
     }
     selections

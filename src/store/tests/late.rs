@@ -162,3 +162,39 @@ fn current_events_feed_the_runtime_rates_and_back_dated_ones_do_not() {
     assert_eq!(table["putTps"], "3.0 3.0 3.0");
     assert_eq!(table["msgPutTotalTodayNow"], "1030");
 }
+
+#[test]
+fn a_key_can_lead_on_the_minutes_at_the_end_of_a_range_but_not_on_those_beside_it() {
+    let host = Host::new(MONDAY + 5 * HOUR);
+    let store = host.open();
+    let traffic = [
+        ("steady", 90, 10),
+        ("small", 90, 1),
+        ("just-inside", 125, 20),
+        ("just-outside", 135, 99),
+    ];
+    let events = traffic.map(|(topic, minute, messages)| {
+        event(
+            "broker-a",
+            MONDAY + minute * MINUTE,
+            Operation::Put {
+                topic: topic.into(),
+                messages,
+                bytes: 0,
+            },
+        )
+    });
+    store.engine.ingest(&events, None).unwrap();
+    store.engine.settle().unwrap();
+    let range = between(MONDAY + 30 * MINUTE, MONDAY + 130 * MINUTE);
+    let leaders = |limit| {
+        let keys = store
+            .reader()
+            .top(PUTS, &range.clone().limit(limit))
+            .unwrap()
+            .keys;
+        keys.into_iter().map(|it| it.key).collect::<Vec<_>>()
+    };
+    assert_eq!(leaders(1), ["just-inside"]);
+    assert_eq!(leaders(3), ["just-inside", "steady", "small"]);
+}

@@ -69,6 +69,7 @@ fn first_minute(snapshot: &Snapshot, family: FamilyId, n: u32) -> Result<u32> {
         family,
         kind: Kind::Counter,
         numbers: n..=n,
+        among: None,
     };
     let (mut first, mut within) = (None, Slot::ALL);
     for level in Level::ALL.into_iter().rev() {
