@@ -29,9 +29,9 @@ fn beside_a_busy_writer_backup_and_verify_work_and_other_writers_are_refused() {
         }
         copier.join().unwrap()
     });
-    for (damage, bytes) in copies {
+    for (damage, backup) in copies {
         assert_eq!(damage.unwrap(), []);
-        assert!(bytes.unwrap() > 0);
+        assert!(backup.unwrap().bytes > 0);
     }
     let lifetime = |reader: Reader| reader.baselines(&Query::new()).unwrap().put.now;
     scene.job().overwrite(true).backup(&scene.copy).unwrap();
