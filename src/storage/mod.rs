@@ -12,6 +12,8 @@ mod coverage;
 mod cursors;
 mod disk;
 mod failure;
+#[cfg(test)]
+pub(crate) mod format_1;
 mod frames;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub(crate) mod fuzz;

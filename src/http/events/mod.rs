@@ -2,6 +2,8 @@
 
 mod document;
 mod fields;
+#[cfg(test)]
+mod format_1;
 mod upload;
 
 use std::sync::Arc;

@@ -5,6 +5,8 @@
 
 mod cursor;
 mod file;
+#[cfg(test)]
+mod format_1;
 #[cfg(any(fuzzing, test))]
 pub(crate) mod fuzz;
 mod import;
