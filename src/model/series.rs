@@ -66,16 +66,6 @@ impl Series {
         self.stored.store(bits, Ordering::Relaxed);
     }
 
-    /// Reads a little of each field, for no other effect than on the cache.
-    #[inline]
-    pub fn touch(&self) -> impl Sized {
-        (
-            self.key.len(),
-            self.stored.load(Ordering::Relaxed),
-            self.recent.is_locked(),
-        )
-    }
-
     /// Feeds the minute window.
     pub fn count(&self, at_ms: i64, point: Point) {
         self.recent.lock().count(at_ms, point);

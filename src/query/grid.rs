@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::scope::{Part, Scope};
 use crate::error::Result;
-use crate::model::Point;
+use crate::model::{Point, Ranges};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::{Calendar, Day, MINUTE};
 
@@ -120,22 +120,45 @@ impl Pieces {
         Self(pieces)
     }
 
-    /// The whole hours inside these pieces, and those that hold their minutes. `None` unless there are both
-    /// minutes and whole hours.
-    pub fn hours_inside_and_at_the_ends(&self) -> Option<[Self; 2]> {
-        let (minutes, inside): (Vec<_>, Vec<_>) = self
+    /// Visits whole hours and days in place of these pieces, saying of each point whether all of it
+    /// lies inside them. Does nothing, and returns false, unless that spares reading minutes.
+    pub fn scan_whole_hours(
+        &self,
+        snapshot: &Snapshot,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Point, bool),
+    ) -> Result<bool> {
+        let (mut ends, mut pieces) = (Ranges::default(), Vec::new());
+        let mut hours = Ranges::default();
+        for (level, slots) in self.0.iter().cloned() {
+            match level {
+                Level::Minute => {
+                    ends.insert(slots.start.floor(Level::Hour)..slots.end.ceil(Level::Hour))
+                }
+                Level::Hour => hours.insert(slots),
+                Level::Day => pieces.push((level, slots)),
+            }
+        }
+        let minutes = self
             .0
             .iter()
-            .cloned()
-            .partition(|(level, _)| *level == Level::Minute);
-        let whole_hour = |(_, slots): &(Level, Range<Slot>)| {
-            (
-                Level::Hour,
-                slots.start.floor(Level::Hour)..slots.end.ceil(Level::Hour),
-            )
-        };
-        let edges: Vec<_> = minutes.iter().map(whole_hour).collect();
-        (!edges.is_empty() && !inside.is_empty()).then_some([Self(inside), Self(edges)])
+            .filter(|(level, _)| *level == Level::Minute)
+            .count();
+        let has_expired = ends
+            .iter()
+            .any(|end| snapshot.catalog.dropped(Level::Hour).overlaps(end));
+        if minutes == 0 || minutes == self.0.len() || has_expired {
+            return Ok(false);
+        }
+        // Joined, the hours of a day come from one pass over its tiles.
+        hours.extend(ends.iter());
+        pieces.extend(hours.iter().map(|slots| (Level::Hour, slots)));
+        for (level, slots) in pieces {
+            snapshot.scan(level, slots, selection, |n, slot, point| {
+                visit(n, point, !ends.contains(slot))
+            })?;
+        }
+        Ok(true)
     }
 
     pub fn have_expired(&self, catalog: &Catalog) -> bool {

@@ -81,25 +81,26 @@ impl Ranking {
         selection: &Selection,
         pieces: &Pieces,
     ) -> Result<Option<Arc<[bool]>>> {
-        let hours = pieces.hours_inside_and_at_the_ends();
-        let Some([inside, ends]) = hours.filter(|[_, ends]| !ends.have_expired(scope.catalog()))
-        else {
-            return Ok(None);
-        };
-        let (least, ends) = (
-            scope.by_number(selection, &inside)?,
-            scope.by_number(selection, &ends)?,
-        );
-        if least.len() <= self.limit {
+        let count = scope.snapshot.series_count(selection.family)? as usize;
+        if count <= self.limit {
             return Ok(None);
         }
-        let mut sums: Vec<_> = least.iter().map(|point| Reverse(point.sum)).collect();
-        let Reverse(to_beat) = *sums.select_nth_unstable(self.limit.saturating_sub(1)).1;
-        let can_lead = |(mut most, ends): (Point, Point)| {
-            most.merge(ends, selection.kind);
-            most.sum >= to_beat
-        };
-        Ok(Some(least.into_iter().zip(ends).map(can_lead).collect()))
+        let mut bounds = vec![[Point::default(); 2]; count];
+        let has_bounds =
+            pieces.scan_whole_hours(scope.snapshot, selection, |n, point, is_inside| {
+                if let Some([least, most]) = bounds.get_mut(n as usize) {
+                    least.merge(
+                        if is_inside { point } else { Point::default() },
+                        selection.kind,
+                    );
+                    most.merge(point, selection.kind);
+                }
+            })?;
+        Ok(has_bounds.then(|| {
+            let mut sums: Vec<_> = bounds.iter().map(|[least, _]| Reverse(least.sum)).collect();
+            let Reverse(to_beat) = *sums.select_nth_unstable(self.limit.saturating_sub(1)).1;
+            bounds.iter().map(|[_, most]| most.sum >= to_beat).collect()
+        }))
     }
 
     fn rank(self, standing: &Standing) -> Reverse<i128> {

@@ -39,16 +39,6 @@ pub(super) struct Targets {
     pub extra: Option<Arc<Series>>,
 }
 
-impl Targets {
-    /// Feeding a series takes atomic operations, which wait for its cache lines one by one. Plain
-    /// reads ahead of that fetch them side by side.
-    fn warm(&self) {
-        for series in std::iter::once(&self.amount).chain(&self.extra) {
-            std::hint::black_box((Arc::strong_count(series), series.touch()));
-        }
-    }
-}
-
 #[derive(Debug)]
 pub(super) struct Counted {
     pub name: RowName,
@@ -142,13 +132,7 @@ impl Stripes {
             let mut stripe = latch.lock();
             let mut next = 0;
             while next < stripe.rows.num_buckets() {
-                let buckets = next..next + ROWS_PER_HOLD;
-                let rows = buckets
-                    .clone()
-                    .filter_map(|index| stripe.rows.get_bucket(index));
-                rows.filter(|row| !row.tally.is_idle())
-                    .for_each(|row| row.targets.warm());
-                for index in buckets {
+                for index in next..next + ROWS_PER_HOLD {
                     if let Ok(mut entry) = stripe.rows.get_bucket_entry(index)
                         && !keep(entry.get_mut())
                     {

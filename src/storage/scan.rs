@@ -147,26 +147,31 @@ impl Snapshot {
             return Ok(());
         }
         let rows = self.transaction.rows(Table::Tiles(level))?;
+        let starts_early_enough = |payload: &[u8]| matches!(tile::chunks(payload).next(), Some(Ok((n, _))) if n <= *selection.numbers.start());
         let periods = slots.start.period(level).start..slots.end;
         let outcome = each_slot(&rows, &periods, selection.first(), |period| {
             let first = Place::new(period, selection.first()).to_bytes();
             let last = Place::new(period, selection.family.series(u32::MAX)).to_bytes();
             let mut following = None;
-            rows.scan(through(&first, &last), |key, payload| {
-                following = Some(period.period(level).end);
-                let decoded = decode_tile(payload, selection, |n, index, point| {
-                    let slot = period.nth(level, index);
-                    if slots.contains(&slot) {
-                        visit(n, slot, point);
+            rows.scan_from(
+                through(&first, &last),
+                starts_early_enough,
+                |key, payload| {
+                    following = Some(period.period(level).end);
+                    let decoded = decode_tile(payload, selection, |n, index, point| {
+                        let slot = period.nth(level, index);
+                        if slots.contains(&slot) {
+                            visit(n, slot, point);
+                        }
+                    });
+                    decoded.map_err(|_| rows.damaged(key))?;
+                    if rows.place(key)?.id >= selection.last() {
+                        STOP
+                    } else {
+                        CONTINUE
                     }
-                });
-                decoded.map_err(|_| rows.damaged(key))?;
-                if rows.place(key)?.id >= selection.last() {
-                    STOP
-                } else {
-                    CONTINUE
-                }
-            })?;
+                },
+            )?;
             Ok(following)
         });
         outcome.map_err(|error| self.name_family(error, selection))

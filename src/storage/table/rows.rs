@@ -108,18 +108,36 @@ impl<T: Readable> Rows<T> {
     pub fn scan(
         &self,
         keys: Keys<'_>,
+        visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
+        self.scan_from(keys, |_| false, visit)
+    }
+
+    /// As [`Self::scan`], but spares the look at the row before if the first payload shows that
+    /// nothing wanted can lie there.
+    pub fn scan_from(
+        &self,
+        keys: Keys<'_>,
+        is_first_wanted: impl Fn(&[u8]) -> bool,
         mut visit: impl FnMut(&[u8], &[u8]) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
-        self.check_before(keys.0)?;
+        let mut is_first = true;
         for row in self.raw.range(keys).map_err(translate)? {
             let (key, stored) = row.map_err(translate)?;
             let key = key.value();
             if !RangeBounds::<[u8]>::contains(&keys, key) {
                 return Err(self.damaged(key));
             }
-            if visit(key, self.table.unwrap(key, stored.value())?)?.is_break() {
+            let payload = self.table.unwrap(key, stored.value())?;
+            if std::mem::take(&mut is_first) && !is_first_wanted(payload) {
+                self.check_before(keys.0)?;
+            }
+            if visit(key, payload)?.is_break() {
                 return Ok(());
             }
+        }
+        if is_first {
+            self.check_before(keys.0)?;
         }
         self.check_after(keys.1)
     }
