@@ -12,7 +12,7 @@ use super::transaction::Transaction;
 use super::{Catalog, Level, Selection, Slot};
 use crate::error::{Error, Result};
 
-/// Where a frame that was set aside used to be.
+/// The table and key of a frame that was set aside.
 #[derive(Clone, Debug)]
 pub(super) struct SetAside {
     pub table: Table,

@@ -1,89 +1,14 @@
 //! A disk that stalls, and a process that dies between any two writes.
 
-use std::ops::Bound;
-use std::path::Path;
-use std::sync::{Arc, mpsc};
-use std::{fmt, fs, io, thread};
-
-use parking_lot::Mutex;
-use redb::{BackendError, StorageBackend};
+use std::{fs, thread};
 
 use super::*;
-use crate::storage::{Disk, FileDisk};
+use crate::storage::simulation::{Fault, SimulatedDisk};
 use crate::{ErrorKind, Reader};
 
-type Hook = Arc<dyn Fn() + Send + Sync>;
-
-/// A disk, or its open bytes, that calls a hook before every change.
-struct Hooked<T>(T, Hook);
-
-impl<T> fmt::Debug for Hooked<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
-    }
-}
-
-impl<T> fmt::Display for Hooked<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the hooked disk")
-    }
-}
-
-impl Disk for Hooked<FileDisk> {
-    fn open(&self) -> io::Result<Box<dyn StorageBackend>> {
-        self.0.open()
-    }
-
-    fn create(&self) -> io::Result<Box<dyn StorageBackend>> {
-        Ok(Box::new(Hooked(self.0.create()?, Arc::clone(&self.1))))
-    }
-
-    fn size(&self) -> io::Result<u64> {
-        self.0.size()
-    }
-
-    fn is_shared(&self) -> bool {
-        true
-    }
-}
-
-macro_rules! delegate {
-    ($hooked:literal: $($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
-        $(fn $method(&self, $($argument: $type),*) -> Result<$output, BackendError> {
-            if $hooked {
-                (self.1)();
-            }
-            self.0.$method($($argument),*)
-        })*
-    };
-}
-
-impl StorageBackend for Hooked<Box<dyn StorageBackend>> {
-    delegate! { true:
-        set_len(len: u64) -> ();
-        sync_data() -> ();
-        write(offset: u64, data: &[u8]) -> ();
-    }
-    delegate! { false:
-        len() -> u64;
-        read(offset: u64, out: &mut [u8]) -> ();
-        close() -> ();
-        try_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        try_lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        lock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        unlock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        query_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-    }
-}
-
-fn open_hooked(path: &Path, clock: &ManualClock, hook: impl Fn() + Send + Sync + 'static) -> Store {
-    let disk = Hooked(FileDisk::new(path), Arc::new(hook));
-    Store::builder(path)
-        .zone("UTC")
-        .clock(clock)
-        .open_on(Access::new(disk))
-        .unwrap()
+fn open(disk: &SimulatedDisk, clock: &ManualClock) -> crate::Result<Store> {
+    let builder = Store::builder_in_memory().zone("UTC").clock(clock);
+    builder.open_on(Access::new(disk.clone()))
 }
 
 fn lifetime(reader: &Reader) -> u64 {
@@ -98,13 +23,15 @@ fn lifetime(reader: &Reader) -> u64 {
 fn a_kill_at_any_write_of_the_creation_leaves_a_file_that_starts() {
     let folder = tempfile::tempdir().unwrap();
     let (path, clock) = (folder.path().join("new"), ManualClock::new(time(MONDAY)));
-    let images = Arc::new(Mutex::new(Vec::new()));
-    let (source, sink) = (path.clone(), Arc::clone(&images));
-    let store = open_hooked(&path, &clock, move || {
-        sink.lock().push(fs::read(&source).unwrap())
-    });
-    let mut images = std::mem::take(&mut *images.lock());
-    drop(store);
+    let whole = SimulatedDisk::new();
+    let _store = open(&whole, &clock).unwrap();
+    let killed_after = |steps| {
+        let disk = SimulatedDisk::new();
+        disk.fail_after(steps, Fault::Dead);
+        let _opened = open(&disk, &clock);
+        disk.bytes()
+    };
+    let mut images: Vec<_> = (0..whole.steps()).map(killed_after).collect();
     images.dedup();
     assert!(
         images.len() > 5 && images[0].is_empty(),
@@ -127,19 +54,12 @@ fn a_kill_at_any_write_of_the_creation_leaves_a_file_that_starts() {
 
 #[test]
 fn eight_threads_record_a_million_each_while_the_disk_stalls() {
-    let folder = tempfile::tempdir().unwrap();
-    let (gate, clock) = (Arc::new(Mutex::new(())), ManualClock::new(time(MONDAY)));
-    let ((stalls, has_stalled), disk_gate) = (mpsc::channel(), Arc::clone(&gate));
-    let store = open_hooked(&folder.path().join("slow"), &clock, move || {
-        if disk_gate.try_lock().is_none() {
-            stalls.send(()).unwrap();
-            drop(disk_gate.lock());
-        }
-    });
-    let stall = gate.lock();
+    let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(MONDAY)));
+    let store = open(&disk, &clock).unwrap();
+    disk.stall(true);
     let broker = store.broker("broker-a").unwrap();
     clock.advance(span(1));
-    has_stalled.recv().unwrap();
+    disk.wait_until_stalled();
 
     // Anything here that waited for the disk would never return.
     thread::scope(|scope| {
@@ -159,7 +79,7 @@ fn eight_threads_record_a_million_each_while_the_disk_stalls() {
         "a total was shown before it was on disk"
     );
 
-    drop(stall);
+    disk.stall(false);
     store.flush(PATIENCE).unwrap();
     assert_eq!(
         (lifetime(&store.reader()), broker.baselines().put.now),
