@@ -4,7 +4,7 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 
-use super::stripes::ShortHash;
+use super::shards::ShortHash;
 use super::{Row, Shape};
 
 /// Two words hold a name of up to this length whole.

@@ -5,18 +5,22 @@
 
 mod deletion;
 mod drain;
+mod families;
 mod fingerprint;
 mod latch;
 mod pins;
 mod recorder;
+mod refusal;
 mod registry;
 mod row;
 mod shape;
+mod shards;
 mod stripes;
 
 pub(crate) use deletion::Deleted;
 pub(crate) use pins::Pinned;
 pub(crate) use recorder::Recorder;
-pub(crate) use registry::{Refusal, Registry};
+pub(crate) use refusal::Refusal;
+pub(crate) use registry::Registry;
 pub(crate) use row::{Row, Tally};
 pub(crate) use shape::Shape;

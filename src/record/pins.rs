@@ -5,7 +5,8 @@
 
 use std::sync::Arc;
 
-use super::stripes::{ROWS_PER_HOLD, Stripe};
+use super::shards::ENTRIES_PER_SHARD;
+use super::stripes::Stripe;
 use super::{Recorder, Row, Shape, Tally};
 
 #[derive(Debug)]
@@ -103,7 +104,7 @@ impl Recorder {
             for (place, name) in pins.names.iter().enumerate() {
                 name.iter()
                     .for_each(|name| self.pass_on(&mut stripe, place, name));
-                if (place + 1) % ROWS_PER_HOLD == 0 && !is_closed {
+                if (place + 1) % ENTRIES_PER_SHARD == 0 && !is_closed {
                     stripe = latch.take_turns(stripe);
                 }
             }

@@ -8,7 +8,7 @@ use parking_lot::{Mutex, RwLock};
 
 use super::fingerprint::{Fingerprint, RowName};
 use super::pins::Pins;
-use super::registry::fold;
+use super::refusal::fold;
 use super::shape::Feed;
 use super::stripes::{Counted, Stripe, Stripes, Targets};
 use super::{Refusal, Registry, Row, Shape, Tally};
@@ -76,7 +76,7 @@ impl Recorder {
             let hash = name.hash(&self.hasher);
             match stripe.find(hash, &name) {
                 Some(counted) => counted.tally.merge(tally, row.shape),
-                None => stripe.insert(Counted {
+                None => stripe.rows.insert(Counted {
                     targets: targets()?,
                     name: RowName::new(&name),
                     shape: row.shape,
