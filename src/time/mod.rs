@@ -22,6 +22,7 @@ pub use clock::ManualClock;
 pub use date::Date;
 pub(crate) use duration::{format_duration, parse_duration};
 pub use timestamp::Timestamp;
+pub(crate) use timestamp::TimestampText;
 pub(crate) use unix::{DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE, system_time, unix_ms};
 pub use when::When;
 pub(crate) use zone::Zone;

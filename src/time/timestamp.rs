@@ -64,35 +64,55 @@ impl Timestamp {
         self.unix + i64::from(self.offset_minutes) * MINUTE
     }
 
-    /// Fills in a template on the stack, since one answer can hold thousands of timestamps.
     fn with_text<T>(self, consume: impl FnOnce(&str) -> T) -> T {
-        consume(str::from_utf8(&self.to_ascii()).unwrap_or_default())
+        consume(str::from_utf8(TimestampText::default().of(self)).unwrap_or_default())
+    }
+}
+
+/// Spells timestamps in a template on the stack. One answer can hold thousands, so it keeps the
+/// date and the offset for as long as they stay the same.
+#[derive(Default)]
+pub(crate) struct TimestampText {
+    day_and_offset: Option<(i64, i32)>,
+    text: [u8; 25],
+}
+
+impl TimestampText {
+    #[inline]
+    pub fn of(&mut self, timestamp: Timestamp) -> &[u8; 25] {
+        let day = timestamp.local_seconds().div_euclid(DAY);
+        let day_and_offset = Some((day, timestamp.offset_minutes));
+        if std::mem::replace(&mut self.day_and_offset, day_and_offset) != day_and_offset {
+            self.start_day(timestamp);
+        }
+        let (hour, minute, second) = timestamp.time_of_day();
+        self.fill([(11, hour), (14, minute), (17, second)]);
+        &self.text
     }
 
-    pub(crate) fn to_ascii(self) -> [u8; 25] {
-        let date = self.date();
+    fn start_day(&mut self, timestamp: Timestamp) {
+        let (date, offset) = (timestamp.date(), timestamp.offset_minutes.unsigned_abs());
         let year = date.year().unsigned_abs();
-        let (hour, minute, second) = self.time_of_day();
-        let offset = self.offset_minutes.unsigned_abs();
-        let mut text = *b"0000-00-00T00:00:00+00:00";
-        for (position, pair) in [
+        self.text = *b"0000-00-00T00:00:00+00:00";
+        if timestamp.offset_minutes < 0 {
+            self.text[19] = b'-';
+        }
+        self.fill([
             (0, year / 100),
             (2, year),
             (5, date.month()),
             (8, date.day()),
-            (11, hour),
-            (14, minute),
-            (17, second),
-            (20, offset / 60),
-            (23, offset % 60),
-        ] {
-            text[position] += (pair / 10 % 10) as u8;
-            text[position + 1] += (pair % 10) as u8;
+        ]);
+        self.fill([(20, offset / 60), (23, offset % 60)]);
+    }
+
+    /// Writes the last two digits of each number at its position.
+    #[inline]
+    fn fill<const N: usize>(&mut self, numbers: [(usize, u32); N]) {
+        for (position, number) in numbers {
+            self.text[position] = b'0' + (number / 10 % 10) as u8;
+            self.text[position + 1] = b'0' + (number % 10) as u8;
         }
-        if self.offset_minutes < 0 {
-            text[19] = b'-';
-        }
-        text
     }
 }
 

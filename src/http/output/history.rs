@@ -4,6 +4,7 @@
 use super::json;
 use crate::error::Result;
 use crate::query::History;
+use crate::time::TimestampText;
 
 const USUAL_POINT_BYTES: usize = 128;
 
@@ -17,6 +18,7 @@ pub(super) fn write(history: &History, out: &mut Vec<u8>) -> Result<()> {
     };
     json(&head, out)?;
     out.truncate(out.len() - "]}".len());
+    let mut start = TimestampText::default();
     for run in history.points.chunk_by(|a, b| a.coverage == b.coverage) {
         let coverage = run[0].coverage;
         let shared = format!(
@@ -28,7 +30,7 @@ pub(super) fn write(history: &History, out: &mut Vec<u8>) -> Result<()> {
         );
         for point in run {
             out.extend_from_slice(br#"{"start":""#);
-            out.extend_from_slice(&point.start.to_ascii());
+            out.extend_from_slice(start.of(point.start));
             out.extend_from_slice(shared.as_bytes());
             json(&point.figure.value, out)?;
             out.extend_from_slice(br#","times":"#);
@@ -60,10 +62,18 @@ mod tests {
         broker.gauge("GAUGE", "key", 7);
         clock.advance(Duration::from_secs(200));
         store.flush(Duration::from_secs(60)).unwrap();
-        let [from, to] = ["2030-01", "2030-02"].map(|month| month.parse::<When>().unwrap());
+        let between = |from: &str, to: &str| {
+            let [from, to] = [from, to].map(|when| when.parse::<When>().unwrap());
+            Query::new().from(from).to(to)
+        };
+        let offset_changes = between("2023-11-04", "2023-11-06");
         for stat in ["COUNTER", "GAUGE"] {
-            for query in [Query::new(), Query::new().from(from.clone()).to(to.clone())] {
-                let history = store.reader().history(stat, &query).unwrap();
+            for query in [
+                &Query::new(),
+                &between("2030-01", "2030-02"),
+                &offset_changes,
+            ] {
+                let history = store.reader().history(stat, query).unwrap();
                 let mut ours = Vec::new();
                 super::write(&history, &mut ours).unwrap();
                 assert_eq!(
