@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use super::failure::{Code, Failure};
 
 /// A body up to this size takes no share of a budget, so large ones cannot hold it up.
-pub(super) const SMALL_BODY_BYTES: usize = 64 << 10;
+pub(crate) const SMALL_BODY_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Debug)]
 pub(super) struct Capacity {
@@ -43,7 +43,7 @@ impl Default for Capacity {
 
 /// A fixed amount of something, handed out first come, first served.
 #[derive(Clone, Debug)]
-pub(super) struct Pool {
+pub(crate) struct Pool {
     unit: &'static str,
     size: u32,
     patience: Duration,
@@ -51,7 +51,17 @@ pub(super) struct Pool {
 }
 
 /// Goes back to its pool when dropped.
-pub(super) type Share = OwnedSemaphorePermit;
+pub(crate) type Share = OwnedSemaphorePermit;
+
+/// A pool had no room in time. The message names its limit.
+#[derive(Debug)]
+pub(crate) struct Busy(pub String);
+
+impl From<Busy> for Failure {
+    fn from(Busy(message): Busy) -> Self {
+        Self::new(Code::Busy, message)
+    }
+}
 
 impl Pool {
     pub fn new(unit: &'static str, size: u32, patience: Duration) -> Self {
@@ -65,24 +75,21 @@ impl Pool {
     }
 
     /// Waits for `amount`, or for the whole pool if that is less.
-    pub async fn take(&self, amount: usize) -> Result<Share, Failure> {
+    pub async fn take(&self, amount: usize) -> Result<Share, Busy> {
         let amount = u32::try_from(amount).unwrap_or(u32::MAX).min(self.size);
         let share = Arc::clone(&self.free).acquire_many_owned(amount);
         match tokio::time::timeout(self.patience, share).await {
             Ok(Ok(share)) => Ok(share),
-            _ => Err(Failure::new(
-                Code::Busy,
-                format!(
-                    "the server is at its limit of {} {} at once; try again",
-                    self.size, self.unit
-                ),
-            )),
+            _ => Err(Busy(format!(
+                "the server is at its limit of {} {} at once; try again",
+                self.size, self.unit
+            ))),
         }
     }
 
     /// Runs `work` on a thread that may block. Its place stays taken until it ends, even if the
     /// client leaves, and is then the caller's.
-    pub async fn run<T: Send + 'static>(
+    pub(super) async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> crate::error::Result<T> + Send + 'static,
     ) -> Result<(T, Share), Failure> {

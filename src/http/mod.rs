@@ -11,7 +11,7 @@
 
 mod access;
 mod body;
-mod capacity;
+pub(crate) mod capacity;
 mod context;
 mod dashboard;
 mod events;

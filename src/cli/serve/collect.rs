@@ -10,7 +10,7 @@ use super::secrets::{keys_from_environment, read_keys};
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::check_name;
-use crate::rocketmq::collector::{Collector, Settings};
+use crate::rocketmq::collector::{Collector, Room, Settings};
 use crate::store::Store;
 use crate::time::parse_duration;
 
@@ -68,9 +68,11 @@ impl Collect {
             Some(file) => Some(read_keys(file)?),
             None => keys_from_environment(ACCESS_KEY, SECRET_KEY)?,
         };
+        let room = Room::default();
         let complete = |target: &Settings| Settings {
             interval: self.collect_interval.unwrap_or(target.interval),
             credentials: credentials.clone(),
+            room: room.clone(),
             ..target.clone()
         };
         Ok(self.collect.iter().map(complete).collect())

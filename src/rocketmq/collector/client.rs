@@ -2,22 +2,52 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::{Settings, blocking};
 use crate::error::{Error, Quoted};
 use crate::model::NodeState;
 use crate::rocketmq::wire::codes::{polling, reply, request};
-use crate::rocketmq::wire::{Credentials, Frame, read_frame};
+use crate::rocketmq::wire::{Credentials, Frame, read_content, read_length};
 use crate::time::format_duration;
 
 /// Few enough to leave a broker's admin threads to others, and to fit in a socket's buffer.
 const IN_FLIGHT: usize = 16;
 /// Request 43 is never paged, so a Java client's 16 MiB would be too little.
 const REPLY_BYTES: usize = 256 << 20;
+/// A reply up to this size needs no [`Room`], so large ones cannot hold it up.
+const SMALL_REPLY_BYTES: usize = 64 << 10;
+
+/// The memory for large replies, which is that of the largest. Clones share it.
+#[derive(Clone, Debug)]
+pub(crate) struct Room(Arc<Semaphore>);
+
+impl Default for Room {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(REPLY_BYTES)))
+    }
+}
+
+impl Room {
+    /// The wait ends, because a share lasts only for one reply's time-out and its parsing.
+    async fn take(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        if bytes <= SMALL_REPLY_BYTES {
+            return None;
+        }
+        let bytes = u32::try_from(bytes).ok()?;
+        Arc::clone(&self.0).acquire_many_owned(bytes).await.ok()
+    }
+}
+
+/// Takes what is needed from a successful reply.
+pub(super) trait Parse<T>: Fn(&Frame) -> Answer<T> + Clone + Send + 'static {}
+impl<T, F: Fn(&Frame) -> Answer<T> + Clone + Send + 'static> Parse<T> for F {}
 
 /// All that is ever sent. None of these changes anything.
 #[derive(Clone, Copy, Debug)]
@@ -119,6 +149,7 @@ pub(super) struct Client {
     stream: Answer<BufReader<TcpStream>>,
     credentials: Option<Credentials>,
     patience: Duration,
+    room: Room,
     last_opaque: i32,
 }
 
@@ -126,8 +157,9 @@ impl Client {
     pub async fn connect(
         address: &str,
         credentials: Option<Credentials>,
-        patience: Duration,
+        settings: &Settings,
     ) -> Self {
+        let patience = settings.request_timeout;
         let stream = match timeout(patience, TcpStream::connect(address)).await {
             Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
             Ok(Err(cause)) => Err(cause),
@@ -139,6 +171,7 @@ impl Client {
             stream: stream.map(BufReader::new).map_err(cannot),
             credentials,
             patience,
+            room: settings.room.clone(),
             last_opaque: 0,
         }
     }
@@ -147,20 +180,23 @@ impl Client {
         self.stream.is_ok()
     }
 
-    pub async fn ask(&mut self, request: Request<'_>) -> Answer<Frame> {
-        let answer = self.ask_all(&[request], Ok).await.pop();
+    pub async fn ask<T: Send + 'static>(
+        &mut self,
+        request: Request<'_>,
+        parse: impl Parse<T>,
+    ) -> Answer<T> {
+        let answer = self.ask_all(&[request], parse).await.pop();
         answer.unwrap_or_else(|| Err(Failure::trouble("no reply")))
     }
 
-    /// An answer for each request, in their order. `read` gets each successful reply as it comes.
-    pub async fn ask_all<T>(
+    /// An answer for each request, in their order. Each reply is parsed and dropped as it comes.
+    pub async fn ask_all<T: Send + 'static>(
         &mut self,
         requests: &[Request<'_>],
-        read: impl Fn(Frame) -> Answer<T>,
+        parse: impl Parse<T>,
     ) -> Vec<Answer<T>> {
         let mut answers = BTreeMap::new();
-        let keep = |index, reply: Answer<Frame>| drop(answers.insert(index, reply.and_then(&read)));
-        let outcome = self.exchange(requests, keep).await;
+        let outcome = self.exchange(requests, parse, &mut answers).await;
         if let Err(failure) = outcome {
             for index in 0..requests.len() {
                 answers.entry(index).or_insert_with(|| Err(failure.clone()));
@@ -170,10 +206,11 @@ impl Client {
         answers.into_values().collect()
     }
 
-    async fn exchange(
+    async fn exchange<T: Send + 'static>(
         &mut self,
         requests: &[Request<'_>],
-        mut keep: impl FnMut(usize, Answer<Frame>),
+        parse: impl Parse<T>,
+        answers: &mut BTreeMap<usize, Answer<T>>,
     ) -> Answer<()> {
         let stream = self.stream.as_mut().map_err(|failure| failure.clone())?;
         let patience = self.patience;
@@ -204,13 +241,29 @@ impl Client {
             let sent = timeout_at(deadline, stream.write_all(&bytes)).await;
             sent.map_err(silent)?
                 .map_err(|cause| Error::io("send a request", cause))?;
-            let received = timeout_at(deadline, read_frame(stream, REPLY_BYTES)).await;
+            let received = timeout_at(deadline, read_length(stream, REPLY_BYTES)).await;
+            let length = received.map_err(silent)??;
+            let length = length.ok_or_else(|| Failure::trouble("it closed the connection"))?;
+            let queued = Instant::now();
+            let share = self.room.take(length).await;
+            // That wait was not the broker's doing.
+            deadline += queued.elapsed();
+            let received = timeout_at(deadline, read_content(stream, length)).await;
             let reply = received.map_err(silent)??;
-            let reply = reply.ok_or_else(|| Failure::trouble("it closed the connection"))?;
             if reply.is_response()
                 && let Some((index, request)) = waiting.remove(&reply.opaque)
             {
-                keep(index, judge(&request, reply));
+                let parse = parse.clone();
+                let is_large = share.is_some();
+                let read = move || {
+                    let _share = share;
+                    parse(&judge(&request, reply)?)
+                };
+                let answer = match is_large {
+                    true => blocking(move || Ok(read())).await?,
+                    false => read(),
+                };
+                answers.insert(index, answer);
                 deadline = Instant::now() + patience;
             }
         }

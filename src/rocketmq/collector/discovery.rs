@@ -145,8 +145,8 @@ impl Discovery {
 
 /// Name servers check no signature, so they are given none.
 async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, ListedBroker>> {
-    let mut client = Client::connect(server, None, settings.request_timeout).await;
-    Ok(replies::brokers(&client.ask(Request::Brokers).await?)?)
+    let mut client = Client::connect(server, None, settings).await;
+    client.ask(Request::Brokers, replies::brokers).await
 }
 
 /// The brokers that have been collected, each with its collector's label and its last addresses.

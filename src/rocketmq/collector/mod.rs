@@ -27,6 +27,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub(crate) use self::client::Room;
 use self::discovery::{Addresses, Discovery};
 use self::worker::Worker;
 use super::wire::Credentials;
@@ -47,6 +48,8 @@ pub(crate) struct Settings {
     pub credentials: Option<Credentials>,
     /// For a connection, and for each reply.
     pub request_timeout: Duration,
+    /// The collectors of one process share it.
+    pub room: Room,
 }
 
 impl Settings {
@@ -57,6 +60,7 @@ impl Settings {
             interval: Duration::from_secs(15),
             credentials: None,
             request_timeout: Duration::from_secs(10),
+            room: Room::default(),
         }
     }
 

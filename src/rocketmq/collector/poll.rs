@@ -2,15 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Settings;
 use super::client::{Answer, Cause, Client, Failure, Request};
 use super::position::Position;
 use super::puts::{Plan, Topics};
 use super::replies::{self, GroupOffsets, Queues};
 use super::timeline::Moment;
-use super::{Settings, blocking};
 use crate::error::Quoted;
 use crate::model::MASTER;
 use crate::record::Recorder;
+use crate::rocketmq::wire::Frame;
 
 #[derive(Debug)]
 pub(super) struct Report {
@@ -74,15 +75,15 @@ impl Poll<'_> {
     /// One connection serves the whole poll, so that all its replies come from one process.
     pub async fn node(&self, node: u64, address: &str) -> Report {
         let credentials = self.settings.credentials.clone();
-        let mut client = Client::connect(address, credentials, self.settings.request_timeout).await;
-        if !client.is_connected()
-            && let Err(mut failure) = client.ask(Request::Runtime).await
-        {
-            failure.reason += "; the broker advertises this address, so if it is running, check its brokerIP1 and the network";
-            return Report::failed(failure);
-        }
-        let runtime = client.ask(Request::Runtime).await;
-        let runtime = runtime.and_then(|reply| Ok(replies::runtime(&reply)?));
+        let mut client = Client::connect(address, credentials, self.settings).await;
+        let was_reached = client.is_connected();
+        let runtime = match client.ask(Request::Runtime, replies::runtime).await {
+            Err(mut failure) if !was_reached => {
+                failure.reason += "; the broker advertises this address, so if it is running, check its brokerIP1 and the network";
+                return Report::failed(failure);
+            }
+            runtime => runtime,
+        };
         let offsets = match node {
             MASTER => Some(self.offsets(&mut client).await),
             _ => None,
@@ -94,25 +95,21 @@ impl Poll<'_> {
     }
 
     async fn offsets(&self, client: &mut Client) -> Answer<MasterOffsets> {
-        let mut system_topics = match client.ask(Request::SystemTopics).await {
-            Ok(reply) => replies::system_topics(&reply)?,
+        let listed = client.ask(Request::SystemTopics, replies::system_topics);
+        let mut system_topics = match listed.await {
             Err(failure) if failure.is_lasting() => BTreeSet::new(),
-            Err(failure) => return Err(failure),
+            answer => answer?,
         };
         system_topics.retain(|topic| !self.recorder.is_system_topic(topic));
         let is_counted =
             |topic: &str| !self.recorder.is_system_topic(topic) && !system_topics.contains(topic);
 
-        let reply = client.ask(Request::Topics).await?;
-        let mut names = blocking(move || replies::topics(&reply)).await?;
+        let mut names = client.ask(Request::Topics, replies::topics).await?;
         names.retain(|topic| is_counted(topic));
         // Before the queues, so that no group seems to be ahead of them.
-        let mut groups = match client.ask(Request::GroupOffsets).await {
-            Ok(reply) => blocking(move || replies::group_offsets(&reply))
-                .await
-                .map_err(Failure::from),
-            Err(failure) => Err(failure),
-        };
+        let mut groups = client
+            .ask(Request::GroupOffsets, replies::group_offsets)
+            .await;
         if let Ok(groups) = &mut groups {
             groups.retain(|key, _| key.split('@').next().is_some_and(is_counted));
         }
@@ -133,9 +130,11 @@ impl Poll<'_> {
 
     async fn queues(&self, client: &mut Client, names: Vec<String>) -> Answer<Topics> {
         let requests: Vec<_> = names.iter().map(|topic| Request::Queues(topic)).collect();
-        let broker = self.recorder.broker.name();
+        let broker = self.recorder.broker.clone();
         let answers = client
-            .ask_all(&requests, |reply| replies::queues(&reply, broker))
+            .ask_all(&requests, move |reply: &Frame| {
+                replies::queues(reply, broker.name())
+            })
             .await;
         let sort = |(name, answer): (String, Answer<Queues>)| match answer {
             Err(failure) if failure.cause == Cause::WrongBroker => Err(failure),
@@ -164,9 +163,7 @@ impl Poll<'_> {
                 at_ms: *at_ms,
             })
             .collect();
-        let answers = client
-            .ask_all(&requests, |reply| Ok(replies::offset(&reply)?))
-            .await;
+        let answers = client.ask_all(&requests, replies::offset).await;
         for ((name, queue, at_ms), answer) in questions.iter().zip(answers) {
             match (topics.get_mut(name), answer) {
                 (Some(Ok(queues)), Ok(offset)) => {

@@ -7,9 +7,12 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::client::{Answer, Cause, Failure};
-use crate::error::{Error, Quoted, Result};
+use crate::error::Quoted;
 use crate::rocketmq::wire::Frame;
 use crate::rocketmq::wire::fastjson::{self, ObjectKey};
+
+/// A runtime table is stored whole, in one record. A real one has a few kilobytes.
+const RUNTIME_BYTES: usize = 512 << 10;
 
 /// Committed offsets, by `topic@group` and queue.
 pub(super) type GroupOffsets = BTreeMap<String, BTreeMap<u32, u64>>;
@@ -50,7 +53,7 @@ impl Queue {
     }
 }
 
-pub(super) fn brokers(reply: &Frame) -> Result<BTreeMap<String, ListedBroker>> {
+pub(super) fn brokers(reply: &Frame) -> Answer<BTreeMap<String, ListedBroker>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
@@ -60,10 +63,15 @@ pub(super) fn brokers(reply: &Frame) -> Result<BTreeMap<String, ListedBroker>> {
 }
 
 /// A value that is neither text nor a number costs only its own key.
-pub(super) fn runtime(reply: &Frame) -> Result<BTreeMap<String, String>> {
+pub(super) fn runtime(reply: &Frame) -> Answer<BTreeMap<String, String>> {
     #[derive(Deserialize)]
     struct Body {
         table: BTreeMap<String, Box<RawValue>>,
+    }
+    if reply.body.len() > RUNTIME_BYTES {
+        return Err(Failure::trouble(format_args!(
+            "its runtime table is over the limit of {RUNTIME_BYTES} bytes"
+        )));
     }
     let body: Body = fastjson::parse(String::from_utf8_lossy(&reply.body).as_bytes())?;
     let text = |raw: &str| {
@@ -76,7 +84,7 @@ pub(super) fn runtime(reply: &Frame) -> Result<BTreeMap<String, String>> {
         .collect())
 }
 
-pub(super) fn topics(reply: &Frame) -> Result<Vec<String>> {
+pub(super) fn topics(reply: &Frame) -> Answer<Vec<String>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
@@ -86,7 +94,7 @@ pub(super) fn topics(reply: &Frame) -> Result<Vec<String>> {
     Ok(body.topic_config_table.into_keys().collect())
 }
 
-pub(super) fn system_topics(reply: &Frame) -> Result<BTreeSet<String>> {
+pub(super) fn system_topics(reply: &Frame) -> Answer<BTreeSet<String>> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
@@ -95,7 +103,7 @@ pub(super) fn system_topics(reply: &Frame) -> Result<BTreeSet<String>> {
     Ok(fastjson::parse::<Body>(&reply.body)?.topic_list)
 }
 
-pub(super) fn group_offsets(reply: &Frame) -> Result<GroupOffsets> {
+pub(super) fn group_offsets(reply: &Frame) -> Answer<GroupOffsets> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
@@ -142,10 +150,10 @@ pub(super) fn queues(reply: &Frame, broker: &str) -> Answer<Queues> {
     body.offset_table.into_iter().map(own).collect()
 }
 
-pub(super) fn offset(reply: &Frame) -> Result<u64> {
+pub(super) fn offset(reply: &Frame) -> Answer<u64> {
     let offset = reply
         .fields
         .get("offset")
         .and_then(|text| text.parse().ok());
-    offset.ok_or_else(|| Error::invalid("the reply to request 29 holds no offset"))
+    offset.ok_or_else(|| Failure::trouble("the reply to request 29 holds no offset"))
 }

@@ -1,19 +1,16 @@
 //! The answers through which tools find brokers, topics and groups.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 
 use serde_json::{Value, json};
 
+use super::list::List;
 use super::{Place, Reply, inventory};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::MASTER;
 use crate::query::Reader;
 use crate::rocketmq::wire::codes::reply;
 use crate::storage::{BrokerEntry, Snapshot};
-
-/// RocketMQ's clients drop a frame over 16 MiB.
-const LIST_BYTES: usize = 15 << 20;
 
 /// Where a node is answered for, as `HOST:PORT`. One without an address is not listed.
 pub(crate) type Addresses<'a> = &'a dyn Fn(&Place) -> Option<String>;
@@ -115,33 +112,5 @@ fn listed_name(snapshot: &Snapshot, broker: &BrokerEntry) -> String {
         format!("{}@{}", name.name(), name.cluster())
     } else {
         name.name().to_owned()
-    }
-}
-
-/// Distinct names, as many as one reply can hold.
-#[derive(Default)]
-struct List {
-    names: BTreeSet<String>,
-    bytes: usize,
-}
-
-impl List {
-    fn add(&mut self, name: &str) -> ControlFlow<()> {
-        if self.bytes > LIST_BYTES {
-            return ControlFlow::Break(());
-        }
-        if self.names.insert(name.to_owned()) {
-            self.bytes += name.len() + r#""","#.len();
-        }
-        ControlFlow::Continue(())
-    }
-
-    fn reply(self, member: &str) -> Result<Reply> {
-        if self.bytes > LIST_BYTES {
-            return Err(Error::invalid(format!(
-                "the names take over {LIST_BYTES} bytes; page through them with `brokerstats series`"
-            )));
-        }
-        Ok(Reply::success(&json!({ member: self.names })))
     }
 }

@@ -3,6 +3,7 @@
 mod broker;
 mod discovery;
 mod inventory;
+mod list;
 mod neutral;
 
 use serde_json::Value;
@@ -134,6 +135,14 @@ impl Responder {
         request.reply(code, remark, body).encode().map(Some)
     }
 
+    /// Whether the answer is a list of names, which can take tens of megabytes to make.
+    pub(crate) fn lists_names(request: &Frame) -> bool {
+        matches!(
+            request.code,
+            request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER | request::QUERY_TOPIC_CONSUME_BY_WHO
+        )
+    }
+
     fn with_own_address<T>(&self, work: impl FnOnce(Option<Addresses<'_>>) -> T) -> T {
         let own = |place: &Place| {
             let is_named = self.broker.as_ref().map(|own| *own == place.broker);
@@ -177,10 +186,14 @@ impl Responder {
 
 impl Reply {
     fn success(body: &Value) -> Self {
+        Self::of_json(body.to_string().into_bytes())
+    }
+
+    fn of_json(body: Vec<u8>) -> Self {
         Self {
             code: reply::SUCCESS,
             remark: String::new(),
-            body: body.to_string().into_bytes(),
+            body,
         }
     }
 

@@ -1,18 +1,32 @@
 //! Bodies as Java's fastjson writes them, where a map's key can be a bare number or an object:
 //! `{0:422}`, `{{"queueId":2}:422}`. One pass turns such keys into strings, and serde does the rest.
 
+use std::io::{self, BufReader, Read};
+
 use serde::de::{self, DeserializeOwned};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::{Error, Quoted, Result};
 
 const MAX_DEPTH: usize = 64;
+/// Of a string or a key, which is copied several times on its way.
+const MAX_TOKEN_BYTES: usize = 1 << 20;
+const PIECE_BYTES: usize = 8 << 10;
 
 /// Parses a body. A map with bare keys can have an integer key type, and one with objects for keys
 /// has [`ObjectKey`]s.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    serde_json::from_slice(&standardise(body)?)
-        .map_err(|cause| unreadable(Quoted(&cause.to_string())))
+    let text = Standardised {
+        rest: body,
+        ..Standardised::default()
+    };
+    serde_json::from_reader(BufReader::new(text)).map_err(|cause| {
+        let cause = cause.to_string();
+        Error::invalid(format!(
+            "the body is not the JSON expected: {}",
+            Quoted(&cause)
+        ))
+    })
 }
 
 /// A map's key that was written as an object.
@@ -27,42 +41,77 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for ObjectKey<T> {
     }
 }
 
-/// At most doubles the text. What is wrong with it in other ways is left for serde to find.
-fn standardise(mut rest: &[u8]) -> Result<Vec<u8>> {
-    let mut output = Vec::with_capacity(rest.len() + rest.len() / 8);
-    let mut open = Vec::new();
-    let mut expects_key = false;
-    while let Some(&byte) = rest.first() {
-        let is_odd_key = expects_key && !byte.is_ascii_whitespace() && !b"\"},:".contains(&byte);
+/// A body as standard JSON, made a piece at a time, because a body can be too large to copy. What
+/// is wrong with it in other ways is left for serde to find.
+#[derive(Default)]
+struct Standardised<'a> {
+    rest: &'a [u8],
+    open: Vec<u8>,
+    expects_key: bool,
+    piece: Vec<u8>,
+    /// How much of `piece` has been read.
+    taken: usize,
+}
+
+impl Read for Standardised<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.taken == self.piece.len() {
+            self.piece.clear();
+            self.taken = 0;
+            while let Some(&byte) = self.rest.first()
+                && self.piece.len() < PIECE_BYTES
+            {
+                self.add_token(byte).map_err(io::Error::other)?;
+            }
+        }
+        let length = (self.piece.get(self.taken..).unwrap_or_default()).read(buffer)?;
+        self.taken += length;
+        Ok(length)
+    }
+}
+
+impl Standardised<'_> {
+    /// Moves the token that starts with `byte` from the body to the piece.
+    fn add_token(&mut self, byte: u8) -> Result<(), String> {
+        let rest = self.rest;
+        if byte.is_ascii_whitespace() {
+            self.piece.push(byte);
+            self.rest = rest.trim_ascii_start();
+            return Ok(());
+        }
+        let is_odd_key = self.expects_key && !b"\"},:".contains(&byte);
         let length = match byte {
             b'"' => string_length(rest),
             b'{' if is_odd_key => object_length(rest),
             _ if is_odd_key => rest
                 .iter()
                 .position(|byte| *byte == b':' || byte.is_ascii_whitespace()),
+            // Whole, so that the limit on a token's length holds for a number too.
+            b'0'..=b'9' => Some(rest.iter().take_while(|it| it.is_ascii_digit()).count()),
             _ => Some(1),
         };
-        let token = length
-            .and_then(|length| rest.split_off(..length))
-            .ok_or_else(|| unreadable("it is cut short"))?;
-        if is_odd_key {
-            quote(token, &mut output);
-            expects_key = false;
-            continue;
+        let token = length.and_then(|length| self.rest.split_off(..length));
+        let token = token.ok_or("it is cut short")?;
+        if token.len() > MAX_TOKEN_BYTES {
+            return Err(format!("a key or value is over {MAX_TOKEN_BYTES} bytes"));
         }
-        output.extend_from_slice(token);
+        if is_odd_key {
+            quote(token, &mut self.piece);
+            self.expects_key = false;
+            return Ok(());
+        }
+        self.piece.extend_from_slice(token);
         match byte {
-            b'{' | b'[' if open.len() == MAX_DEPTH => {
-                return Err(unreadable(format_args!("it nests over {MAX_DEPTH} deep")));
+            b'{' | b'[' if self.open.len() == MAX_DEPTH => {
+                return Err(format!("it nests over {MAX_DEPTH} deep"));
             }
-            b'{' | b'[' => open.push(byte),
-            b'}' | b']' => open.truncate(open.len().saturating_sub(1)),
-            _ if byte.is_ascii_whitespace() => continue,
+            b'{' | b'[' => self.open.push(byte),
+            b'}' | b']' => self.open.truncate(self.open.len().saturating_sub(1)),
             _ => {}
         }
-        expects_key = matches!(byte, b'{' | b',') && open.last() == Some(&b'{');
+        self.expects_key = matches!(byte, b'{' | b',') && self.open.last() == Some(&b'{');
+        Ok(())
     }
-    Ok(output)
 }
 
 /// Of the string that `text` starts with, quotes included.
@@ -104,8 +153,4 @@ fn quote(token: &[u8], output: &mut Vec<u8>) {
         }
     }
     output.push(b'"');
-}
-
-fn unreadable(cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("the body is not the JSON expected: {cause}"))
 }

@@ -1,8 +1,10 @@
 //! The two encodings of a frame's header.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::Deserialize;
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::json;
 use serde_json::value::RawValue;
 
@@ -11,6 +13,8 @@ use crate::error::{Quoted, Result};
 
 const LANGUAGE_NAME: &str = "RUST";
 const LANGUAGE_NUMBER: u8 = 12;
+/// A tiny field takes twenty times its bytes once it is parsed. RocketMQ sends a few dozen at most.
+const MAX_FIELDS: usize = 256;
 
 #[derive(Deserialize)]
 struct JsonHeader<'a> {
@@ -23,7 +27,38 @@ struct JsonHeader<'a> {
     version: i32,
     remark: Option<String>,
     #[serde(rename = "extFields", borrow)]
-    fields: Option<BTreeMap<String, Option<&'a RawValue>>>,
+    fields: Option<JsonFields<'a>>,
+}
+
+#[derive(Default)]
+struct JsonFields<'a>(BTreeMap<String, Option<&'a RawValue>>);
+
+impl<'de: 'a, 'a> Deserialize<'de> for JsonFields<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(JsonFields::default())
+    }
+}
+
+impl<'de> Visitor<'de> for JsonFields<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a map")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = map.next_entry()? {
+            self.0.insert(name, value);
+            if self.0.len() > MAX_FIELDS {
+                return Err(de::Error::custom(too_many_fields()));
+            }
+        }
+        Ok(self)
+    }
+}
+
+fn too_many_fields() -> String {
+    format!("it has over {MAX_FIELDS} fields")
 }
 
 pub(super) fn read_json(bytes: &[u8]) -> Result<Frame> {
@@ -33,7 +68,7 @@ pub(super) fn read_json(bytes: &[u8]) -> Result<Frame> {
     };
     let header: JsonHeader<'_> = serde_json::from_slice(bytes).map_err(unreadable)?;
     let mut fields = BTreeMap::new();
-    for (name, value) in header.fields.into_iter().flatten() {
+    for (name, value) in header.fields.unwrap_or_default().0 {
         // Java takes a number or a boolean for its text, and a null for no field.
         let text = match value.map(RawValue::get) {
             Some(text) if text.starts_with('"') => {
@@ -76,9 +111,13 @@ pub(super) fn write_json(frame: &Frame) -> Option<Vec<u8>> {
 }
 
 pub(super) fn read_binary(bytes: &[u8]) -> Result<Frame> {
-    Unread(bytes)
+    let frame = Unread(bytes)
         .header()
-        .ok_or_else(|| malformed("its binary header is cut short or is not UTF-8"))
+        .ok_or_else(|| malformed("its binary header is cut short or is not UTF-8"))?;
+    if frame.fields.len() > MAX_FIELDS {
+        return Err(malformed(too_many_fields()));
+    }
+    Ok(frame)
 }
 
 struct Unread<'a>(&'a [u8]);
@@ -93,7 +132,7 @@ impl<'a> Unread<'a> {
         let remark = text(self.long()?)?;
         let mut pairs = Unread(self.long()?);
         let mut fields = BTreeMap::new();
-        while !pairs.0.is_empty() {
+        while !pairs.0.is_empty() && fields.len() <= MAX_FIELDS {
             fields.insert(text(pairs.short()?)?, text(pairs.long()?)?);
         }
         Some(Frame {

@@ -14,8 +14,10 @@ mod tests;
 
 pub(crate) use frame::{Encoding, Frame};
 pub(crate) use signature::Credentials;
-#[cfg(feature = "cli")]
+#[cfg(all(feature = "cli", test))]
 pub(crate) use stream::read_frame;
+#[cfg(feature = "cli")]
+pub(crate) use stream::{read_content, read_length};
 
 use crate::error::Error;
 

@@ -128,6 +128,22 @@ fn deep_or_broken_bodies_are_errors() {
     }
 }
 
+#[test]
+fn a_body_is_parsed_without_a_copy_and_an_endless_text_in_it_is_refused() {
+    let body = format!("{{{}1:2}}", "0:1,".repeat(100_000));
+    let used = allocation_counter::measure(|| {
+        let table: BTreeMap<u8, u8> = fastjson::parse(body.as_bytes()).unwrap();
+        assert_eq!(table, [(0, 1), (1, 2)].into());
+    });
+    assert!(used.bytes_max < 50_000, "{used:?}");
+
+    let parse =
+        |length| fastjson::parse::<String>(json!("x".repeat(length)).to_string().as_bytes());
+    assert_eq!(parse((1 << 20) - 2).unwrap().len(), (1 << 20) - 2);
+    let error = parse((1 << 20) - 1).unwrap_err();
+    assert!(error.to_string().contains("over 1048576 bytes"), "{error}");
+}
+
 #[cfg(feature = "cli")]
 #[tokio::test]
 async fn a_stream_gives_whole_frames_within_the_limit() {
@@ -148,15 +164,36 @@ async fn a_stream_gives_whole_frames_within_the_limit() {
 
 #[cfg(feature = "cli")]
 #[test]
-fn a_claimed_length_takes_no_memory() {
+fn a_frame_takes_no_more_memory_than_its_length() {
     use futures_util::FutureExt;
 
+    let frame = Frame {
+        body: vec![0; 70_000],
+        ..Frame::default()
+    };
+    let bytes = frame.encode().unwrap();
     let used = allocation_counter::measure(|| {
-        let mut stream = &[0x7f, 0, 0, 0, 0, 0][..];
-        let read = read_frame(&mut stream, usize::MAX).now_or_never();
-        assert!(read.unwrap().is_err());
+        let read = read_frame(&mut &bytes[..], usize::MAX).now_or_never();
+        assert_eq!(read.unwrap().unwrap().as_ref(), Some(&frame));
     });
-    assert!(used.bytes_max < 4_096, "{used:?}");
+    assert!(used.bytes_max < 71_000, "{used:?}");
+}
+
+#[test]
+fn a_header_has_at_most_256_fields_in_either_encoding() {
+    for encoding in [Encoding::Json, Encoding::Binary] {
+        let decode = |count| {
+            let frame = Frame {
+                encoding,
+                fields: (0..count).map(|n| (n.to_string(), String::new())).collect(),
+                ..Frame::default()
+            };
+            Frame::decode(&frame.encode().unwrap())
+        };
+        assert_eq!(decode(256_u32).unwrap().fields.len(), 256);
+        let error = decode(257).unwrap_err();
+        assert!(error.to_string().contains("over 256 fields"), "{error}");
+    }
 }
 
 proptest! {

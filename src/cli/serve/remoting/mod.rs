@@ -1,6 +1,7 @@
 //! `serve --remoting`: RocketMQ's admin protocol, on a port for each node in the store.
 
 mod connection;
+mod lister;
 mod ports;
 mod server;
 #[cfg(test)]

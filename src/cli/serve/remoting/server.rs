@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::sleep;
 
-use super::connection::{Limits, converse};
+use super::connection::{Limits, Outgoing, converse};
+use super::lister::Lister;
 use super::ports::Ports;
 use super::{Bound, ip_as_host};
 use crate::error::{Error, Result};
@@ -37,6 +38,8 @@ struct Shared {
     limits: Limits,
     connections: Arc<Semaphore>,
     readers: Semaphore,
+    /// Lists take no reader, so they hold up no other request.
+    lister: Mutex<Lister>,
 }
 
 impl Server {
@@ -46,9 +49,10 @@ impl Server {
             reader: reader.clone(),
             ports: Ports::new(bound.address, bound.is_arbitrary, sender),
             advertised: bound.advertised,
-            limits,
             connections: Arc::new(Semaphore::new(limits.connections)),
             readers: Semaphore::new(limits.readers),
+            lister: Mutex::new(Lister::start()?),
+            limits,
         });
         shared.open_ports();
         Ok(Self {
@@ -144,7 +148,7 @@ impl Shared {
             responder,
             host,
         });
-        converse(stream, self.limits, |request| {
+        converse(stream, &self.limits, |request| {
             Arc::clone(&client).respond(request)
         })
         .await
@@ -159,15 +163,29 @@ struct Client {
 }
 
 impl Client {
-    async fn respond(self: Arc<Self>, request: Frame) -> Result<Option<Vec<u8>>> {
+    async fn respond(self: Arc<Self>, request: Frame) -> Result<Option<Outgoing>> {
         let shared = Arc::clone(&self.shared);
-        let _turn = shared.readers.acquire().await;
+        let is_list = Responder::lists_names(&request);
         let work = move || {
             let address =
                 |place: &Place| Some(format!("{}:{}", self.host, self.shared.ports.of(place)?));
-            self.responder.respond_among(&request, Some(&address))
+            let reply = self.responder.respond_among(&request, Some(&address));
+            (request, reply)
         };
-        (spawn_blocking(work).await).map_err(|cause| Error::io("answer", cause))?
+        // A turn is kept until its reply is counted elsewhere, so that it always is somewhere.
+        let (lister, _turn);
+        let (request, reply) = if is_list {
+            lister = shared.lister.lock().await;
+            lister.run(work).await?
+        } else {
+            _turn = shared.readers.acquire().await;
+            (spawn_blocking(work).await).map_err(|cause| Error::io("answer", cause))?
+        };
+        let Some(reply) = reply? else {
+            return Ok(None);
+        };
+        let reply = Outgoing::admit(&request, reply, &shared.limits).await;
+        reply.map(Some)
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 use tokio::net::TcpStream;
 
-use super::connection::converse;
+use super::connection::{Outgoing, converse};
 use super::*;
 use crate::model::{BrokerName, RuntimeTable};
 use crate::rocketmq::responder::Place;
@@ -13,17 +13,21 @@ use crate::storage::Submission;
 use crate::store::Store;
 
 /// How a conversation ends with a client that sends `bytes` and then neither sends nor reads.
-async fn with_silent_client(bytes: &[u8], limits: Limits) -> Result<()> {
+async fn with_silent_client(bytes: &[u8], limits: &Limits) -> Result<()> {
     let (mut client, server) = duplex(1_024);
     client.write_all(bytes).await.unwrap();
-    converse(server, limits, |_| async { Ok(Some(vec![0; 2_048])) }).await
+    let respond = async |request| {
+        let reply = Outgoing::admit(&request, vec![0; 2_048], limits).await;
+        reply.map(Some)
+    };
+    converse(server, limits, respond).await
 }
 
 #[tokio::test]
 async fn idle_and_stalled_clients_are_let_go() {
     let mut limits = Limits::default();
     (limits.idle, limits.transfer) = (Duration::ZERO, Duration::MAX);
-    with_silent_client(&[], limits).await.unwrap();
+    with_silent_client(&[], &limits).await.unwrap();
 
     (limits.idle, limits.transfer) = (Duration::MAX, Duration::ZERO);
     let request = Frame::default().encode().unwrap();
@@ -31,7 +35,7 @@ async fn idle_and_stalled_clients_are_let_go() {
         (&request[..9], "read a request"),
         (&request, "send a reply"),
     ] {
-        let error = with_silent_client(sent, limits).await.unwrap_err();
+        let error = with_silent_client(sent, &limits).await.unwrap_err();
         let expected = format!("cannot {action}: the client has stalled");
         assert_eq!(error.to_string(), expected);
     }

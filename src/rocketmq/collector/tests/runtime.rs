@@ -72,3 +72,15 @@ async fn a_bad_counter_or_boot_time_stops_no_puts_and_is_not_taken_for_a_restart
     assert_eq!(rig.totals(), (6, 60));
     assert_eq!(rig.node("broker-a", 0).restarts, 0);
 }
+
+#[tokio::test]
+async fn a_table_too_large_to_store_is_refused_by_name_and_stops_no_puts() {
+    let mut rig = Rig::watching(V5).await;
+    let text: &str = "x".repeat(900_000).leak();
+    rig.master.process().runtime = ["a", "b", "c"].map(|key| (key, Some(text))).into();
+    rig.send("orders", 0, 3);
+    rig.poll().await;
+    assert_eq!(rig.puts(), 3);
+    let reason = rig.node("broker-a", 0).reason.unwrap();
+    assert!(reason.contains("limit of 524288 bytes"), "{reason}");
+}
