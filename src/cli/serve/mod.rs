@@ -33,6 +33,9 @@ use crate::store::Store;
 
 /// With the requests' grace, this fits the 30 seconds that Kubernetes gives a pod to stop.
 const CLOSE_PATIENCE: Duration = Duration::from_secs(20);
+/// Each write waits for its commit on a thread, and stacks count against a limit on the data
+/// segment. At the default of 2 MiB, the 128 writes that may wait would take 256 MiB.
+const STACK_BYTES: usize = 512 << 10;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -72,8 +75,11 @@ pub(super) struct Arguments {
 
 /// Only a `db` that came from the flag is offered to the demo: any other is the user's own store.
 pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<()> {
-    let runtime =
-        tokio::runtime::Runtime::new().map_err(|cause| Error::io("start the server", cause))?;
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .enable_all()
+        .thread_stack_size(STACK_BYTES)
+        .build()
+        .map_err(|cause| Error::io("start the server", cause))?;
     let outcome = runtime.block_on(serve(db, db_is_flag, &arguments));
     // A read that is stuck on the disk must not keep the process alive.
     runtime.shutdown_background();
