@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 
 use super::names::{Figure, Naming};
-use super::pages::pages;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::model::limits::DEFAULT_LIVE_SERIES;
 use crate::model::{Kind, NodeState};
+use crate::query::pages::pages;
 use crate::query::running::{known_days, standings};
 use crate::storage::{BrokerEntry, FamilyId, Snapshot};
 use crate::store::{Engine, Health, Status};
@@ -14,19 +15,34 @@ use crate::time::DAY;
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PAGE_SERIES: u32 = 4_096;
+/// Keys that come and go can put far more series in a day than are ever live, and the text is held
+/// whole. So it is limited to this much for each series that may be live.
+const BYTES_PER_LIVE_SERIES: usize = 400;
+/// More than a line of the longest names.
+const LINE_BYTES: usize = 4 << 10;
 
 /// The lines of each metric, which the format wants together.
 #[derive(Debug, Default)]
 pub(crate) struct Exposition {
     metrics: BTreeMap<String, String>,
     read_errors: u64,
+    /// The bytes left for series.
+    room: usize,
 }
 
 impl Exposition {
     /// Reads the store, in one snapshot. What cannot be read is left out and counted.
     pub fn read(engine: &Engine) -> Self {
+        let series = engine.registry.limit.max(DEFAULT_LIVE_SERIES);
+        Self::read_within(engine, series.saturating_mul(BYTES_PER_LIVE_SERIES))
+    }
+
+    pub(super) fn read_within(engine: &Engine, room: usize) -> Self {
         let read = engine.access.read(|snapshot| {
-            let mut exposition = Self::default();
+            let mut exposition = Self {
+                room,
+                ..Self::default()
+            };
             for broker in &snapshot.catalog.brokers {
                 exposition.add_broker(snapshot, broker, engine.clock.now());
             }
@@ -45,10 +61,11 @@ impl Exposition {
     /// The text, with the store's health, which needs no disk.
     pub fn finish(mut self, health: &Health) -> Vec<u8> {
         self.add_health(health);
-        let mut text = Vec::with_capacity(self.metrics.values().map(String::len).sum());
-        self.metrics
-            .into_values()
-            .for_each(|lines| text.extend(lines.as_bytes()));
+        let mut text = Vec::new();
+        for lines in self.metrics.into_values() {
+            text.reserve_exact(lines.len());
+            text.extend(lines.as_bytes());
+        }
         text
     }
 
@@ -72,6 +89,11 @@ impl Exposition {
             );
             return self.add(name, help, labels, value);
         };
+        let start = lines.len();
+        // Doubling would waste up to half of a very long text.
+        if lines.capacity() - start < LINE_BYTES {
+            lines.reserve_exact(LINE_BYTES + start / 8);
+        }
         lines.push_str(name);
         for (index, (label, text)) in labels.iter().enumerate() {
             lines.extend([if index == 0 { "{" } else { "," }, label, "=\""]);
@@ -87,6 +109,7 @@ impl Exposition {
         let close = if labels.is_empty() { "" } else { "}" };
         // Writing to a string cannot fail.
         let _ = writeln!(lines, "{close} {value}");
+        self.room = self.room.saturating_sub(lines.len() - start);
     }
 
     fn add_broker(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) {
@@ -104,6 +127,11 @@ impl Exposition {
                 pages(snapshot, family, stat.kind, 0, PAGE_SERIES).and_then(|pages| {
                     for page in pages {
                         for series in standings(snapshot, &page, now)? {
+                            if self.room == 0 {
+                                return Err(Error::invalid(
+                                    "the last day's series do not fit; raise --max-series",
+                                ));
+                            }
                             let labels = naming.labels(broker.name(), &series.key);
                             for metric in &naming.metrics {
                                 if metric.figure != Figure::Calls || series.point.times > 0 {

@@ -3,7 +3,6 @@
 #[cfg(feature = "http")]
 pub(crate) mod exposition;
 mod names;
-mod pages;
 #[cfg(feature = "remote-write")]
 pub(crate) mod remote_write;
 #[cfg(all(test, feature = "http"))]

@@ -105,3 +105,17 @@ fn health_is_served_when_the_file_cannot_be_read() {
     assert!(text.contains("\nbrokerstats_scrape_errors 1\n"), "{text}");
     assert!(text.contains("\nbrokerstats_store_healthy 0\n"), "{text}");
 }
+
+#[test]
+fn series_that_do_not_fit_are_left_out_and_counted_as_an_error() {
+    let store = Store::in_memory().unwrap();
+    let broker = store.broker("b").unwrap();
+    (0..100).for_each(|n| broker.add("S", &format!("key-{n}"), 1, 0));
+    store.flush(Duration::from_secs(180)).unwrap();
+    let text = Exposition::read_within(&store.engine, 2_000).finish(&store.health());
+    let text = String::from_utf8(text).unwrap();
+    let series = text.matches("\nbrokerstats_custom_total{").count();
+    assert!((10..30).contains(&series), "{text}");
+    assert!(text.contains("\nbrokerstats_scrape_errors 1\n"), "{text}");
+    assert!(text.contains("\nbrokerstats_store_healthy 1\n"), "{text}");
+}

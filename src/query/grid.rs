@@ -183,13 +183,12 @@ impl Pieces {
 }
 
 impl Scope<'_> {
-    /// What each selected series got in `pieces`, by its number.
-    pub fn by_number(&self, selection: &Selection, pieces: &Pieces) -> Result<Vec<Point>> {
-        let count = self.snapshot.series_count(selection.family)?;
-        let mut points = vec![Point::default(); count as usize];
-        pieces.scan(self.snapshot, selection, |n, point| {
-            if let Some(held) = points.get_mut(n as usize) {
-                held.merge(point, selection.kind);
+    /// What each series of one page got in `pieces`, in the order of their numbers.
+    pub fn by_number(&self, page: &Selection, pieces: &Pieces) -> Result<Vec<Point>> {
+        let mut points = vec![Point::default(); page.numbers.clone().count()];
+        pieces.scan(self.snapshot, page, |n, point| {
+            if let Some(held) = points.get_mut(page.index_of(n)) {
+                held.merge(point, page.kind);
             }
         })?;
         Ok(points)

@@ -8,6 +8,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::coverage::Spans;
+use super::order::each_key;
 use super::scope::{Part, Scope};
 use super::{Figure, Query, Question, Reader};
 use crate::error::Result;
@@ -108,7 +109,7 @@ impl Reader {
                     broker: broker.id,
                     stat: stat.id,
                 });
-                let keys = distinct_keys(scope, families.collect(), stat.kind)?;
+                let keys = distinct_keys(scope, &Vec::from_iter(families))?;
                 stats.extend((keys > 0).then(|| StatInfo {
                     stat: stat.name.clone(),
                     kind: stat.kind,
@@ -165,21 +166,16 @@ impl Reader {
     }
 }
 
-fn distinct_keys(scope: &Scope<'_>, families: Vec<FamilyId>, kind: Kind) -> Result<u64> {
-    if let [family] = families[..] {
+fn distinct_keys(scope: &Scope<'_>, families: &[FamilyId]) -> Result<u64> {
+    if let [family] = *families {
         return scope.snapshot.series_count(family).map(u64::from);
     }
-    let mut keys = foldhash::HashSet::<Box<str>>::default();
-    for family in families {
-        scope
-            .snapshot
-            .keys(&Selection::all(family, kind), |_, key| {
-                if !keys.contains(key) {
-                    keys.insert(key.into());
-                }
-            })?;
-    }
-    Ok(keys.len() as u64)
+    let mut count = 0;
+    each_key(scope.snapshot, families, None, |_, _| {
+        count += 1;
+        ControlFlow::Continue(())
+    })?;
+    Ok(count)
 }
 
 fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(String, Name)>> {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::Sort;
 use super::grid::Pieces;
+use super::pages::{PAGE_SERIES, pages};
+use super::runs::{RUN_BYTES, Run};
 use super::scope::{Part, Scope, Target};
 use crate::error::Result;
 use crate::model::Point;
@@ -38,39 +38,70 @@ impl Ranking {
         ranges: [&Range<i64>; 2],
     ) -> Result<Vec<(String, Standing)>> {
         let [pieces, earlier] = ranges.map(|range| Pieces::new(scope.calendar(), range));
-        let mut standings = HashMap::<String, Standing>::default();
-        for part in &target.parts {
-            // Where no key can be added to another or filtered out, its own figure decides.
-            let stands_alone = target.parts.len() == 1 && !part.is_filtered();
-            let mut selection = part.selection.clone();
-            if stands_alone && self.sort == Sort::Sum {
-                selection.among = self.who_can_lead(scope, &selection, &pieces)?;
+        let mut leaders = Vec::new();
+        if let [part] = &target.parts[..] {
+            let Selection { family, kind, .. } = part.selection;
+            for page in pages(scope.snapshot, family, kind, 0, PAGE_SERIES)? {
+                self.add_contenders(scope, part, page, [&pieces, &earlier], &mut leaders)?;
+                self.keep_leaders(&mut leaders);
             }
-            let pairs = scope
-                .by_number(&selection, &pieces)?
-                .into_iter()
-                .zip(scope.by_number(&selection, &earlier)?);
-            let series = pairs.len();
-            let busy = (0..)
-                .zip(pairs)
-                .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
-            let mut contenders: Vec<_> = busy
-                .map(|(n, (point, before))| (n, Standing { point, before }))
-                .collect();
-            if stands_alone {
-                self.keep_leaders_and_ties(&mut contenders);
-            }
-            name(scope, part, &contenders, series, |key, found| {
-                let standing = standings.entry(key.to_owned()).or_default();
-                standing.point.add(found.point);
-                standing.before.add(found.before);
-            })?;
+            return Ok(leaders);
         }
-        let mut ranked: Vec<_> = standings.into_iter().collect();
-        self.keep_leaders_and_ties(&mut ranked);
-        ranked.sort_unstable_by(|a, b| (self.rank(&a.1), &a.0).cmp(&(self.rank(&b.1), &b.0)));
-        ranked.truncate(self.limit);
-        Ok(ranked)
+        // A key has another number on each broker, so only the order of the keys brings it together.
+        let (parts, mut after) = (Vec::from_iter(&target.parts), None);
+        loop {
+            let (ranges, mut room) = ([&pieces, &earlier], RUN_BYTES);
+            let run = Run::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
+            let rows = run.rows.into_iter();
+            leaders.extend(rows.map(|(key, [point, before])| (key, Standing { point, before })));
+            self.keep_leaders(&mut leaders);
+            after = run.last;
+            if after.is_none() {
+                return Ok(leaders);
+            }
+        }
+    }
+
+    /// Adds those keys of a page that may lead, where no other part adds to their figures.
+    fn add_contenders(
+        self,
+        scope: &Scope<'_>,
+        part: &Part<'_>,
+        mut page: Selection,
+        [pieces, earlier]: [&Pieces; 2],
+        leaders: &mut Vec<(String, Standing)>,
+    ) -> Result<()> {
+        // Where no key can be filtered out, the figures alone decide.
+        if !part.is_filtered() && self.sort == Sort::Sum {
+            page.among = self.who_can_lead(scope, &page, pieces)?;
+        }
+        let pairs = scope
+            .by_number(&page, pieces)?
+            .into_iter()
+            .zip(scope.by_number(&page, earlier)?);
+        let series = pairs.len();
+        let busy = (page.numbers.clone())
+            .zip(pairs)
+            .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
+        let mut contenders: Vec<_> = busy
+            .map(|(n, (point, before))| (n, Standing { point, before }))
+            .collect();
+        if let Some((_, to_beat)) = leaders.get(self.limit.saturating_sub(1)) {
+            contenders.retain(|(_, standing)| self.rank(standing) <= self.rank(to_beat));
+        }
+        if !part.is_filtered() {
+            self.keep_leaders_and_ties(&mut contenders);
+        }
+        name(scope, part, &contenders, series, |key, standing| {
+            leaders.push((key.to_owned(), *standing));
+        })
+    }
+
+    /// Puts them in order.
+    fn keep_leaders(self, all: &mut Vec<(String, Standing)>) {
+        self.keep_leaders_and_ties(all);
+        all.sort_unstable_by(|a, b| (self.rank(&a.1), &a.0).cmp(&(self.rank(&b.1), &b.0)));
+        all.truncate(self.limit);
     }
 
     /// Hours bound a key's figure from both sides, and are far cheaper to read than minutes. Those
@@ -81,14 +112,14 @@ impl Ranking {
         selection: &Selection,
         pieces: &Pieces,
     ) -> Result<Option<Arc<[bool]>>> {
-        let count = scope.snapshot.series_count(selection.family)? as usize;
+        let count = selection.numbers.clone().count();
         if count <= self.limit {
             return Ok(None);
         }
         let mut bounds = vec![[Point::default(); 2]; count];
         let has_bounds =
             pieces.scan_whole_hours(scope.snapshot, selection, |n, point, is_inside| {
-                if let Some([least, most]) = bounds.get_mut(n as usize) {
+                if let Some([least, most]) = bounds.get_mut(selection.index_of(n)) {
                     least.merge(
                         if is_inside { point } else { Point::default() },
                         selection.kind,

@@ -2,22 +2,25 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::coverage::Spans;
 use super::grid::{self, Pieces};
+use super::runs::{RUN_BYTES, Run};
 use super::scope::Scope;
 use super::{Figure, Query, Question, Reader, Step};
 use crate::error::{Error, Result};
-use crate::model::{Kind, Point};
+use crate::model::Kind;
 use crate::storage::{Level, Slot};
 use crate::time::Calendar;
 
 /// The rows of a report, by period, cluster and key.
 ///
-/// It reads one period at a time, each from one commit, and holds no snapshot in between. So it
-/// has no limit on its size and can be consumed slowly. It ends after its first error.
+/// It reads one period at a time, each from one commit, and holds no snapshot in between. A period
+/// of a stat with tens of thousands of keys is read in several such parts. So it has no limit on
+/// its size and can be consumed slowly. It ends after its first error.
 #[derive(Debug)]
 pub struct Report {
     reader: Reader,
@@ -26,7 +29,27 @@ pub struct Report {
     kind: Kind,
     step: Step,
     remaining: Range<i64>,
-    rows: std::vec::IntoIter<ReportRow>,
+    /// How far the first of the `remaining` periods has been read, if it has been begun.
+    bookmark: Option<Bookmark>,
+    period: String,
+    rows: std::vec::IntoIter<Row>,
+}
+
+/// A cluster, a key and what it got.
+type Row = (Arc<str>, String, Figure);
+
+#[derive(Debug)]
+struct Bookmark {
+    cluster: Arc<str>,
+    key: String,
+}
+
+/// The rows that were read from one commit, and where the next ones start.
+struct Instalment {
+    period: String,
+    rows: Vec<Row>,
+    next_start: i64,
+    bookmark: Option<Bookmark>,
 }
 
 /// What one key of one cluster got in one period.
@@ -68,6 +91,8 @@ impl Reader {
                 kind: scope.target(stat, None)?.kind,
                 step,
                 remaining: grid::unexpired(scope.catalog(), Level::Day, start..end),
+                bookmark: None,
+                period: String::new(),
                 rows: Vec::new().into_iter(),
             })
         })
@@ -85,48 +110,67 @@ impl Report {
         self.kind
     }
 
-    /// The rows of the next period that may have any, and where that period ends.
-    fn next_period(&self, scope: &Scope<'_>) -> Result<(Vec<ReportRow>, i64)> {
-        let calendar = scope.calendar();
-        let busy = scope
-            .snapshot
-            .next_period(Level::Day, Slot::at(calendar, self.remaining.start))?;
-        let start = busy.map(|month| month.start(calendar).max(self.remaining.start));
-        let Some(start) = start.filter(|start| self.remaining.contains(start)) else {
-            return Ok((Vec::new(), self.remaining.end));
+    /// The start of the period to go on with: the one that was begun, or the next with any data.
+    fn next_start(&self, scope: &Scope<'_>) -> Result<Option<i64>> {
+        let (calendar, start) = (scope.calendar(), self.remaining.start);
+        let slot = Slot::at(calendar, start);
+        if self.bookmark.is_none() {
+            let busy = scope.snapshot.next_period(Level::Day, slot)?;
+            let start = busy.map(|month| month.start(calendar).max(start));
+            return Ok(start.filter(|start| self.remaining.contains(start)));
+        }
+        // Some of a period's keys must not pass for all of them.
+        if scope.catalog().dropped(Level::Day).contains(slot) {
+            let message = format!("{} has expired while it was being read", self.period);
+            return Err(Error::not_found(message));
+        }
+        Ok(Some(start))
+    }
+
+    fn next_instalment(&self, scope: &Scope<'_>) -> Result<Option<Instalment>> {
+        let Some(start) = self.next_start(scope)? else {
+            return Ok(None);
         };
+        let calendar = scope.calendar();
         let seconds = period_at(calendar, self.step, start);
         let target = scope.target(&self.stat, None)?;
         let pieces = Pieces::new(calendar, &seconds);
-        let mut totals = BTreeMap::<(&str, String), Point>::new();
-        for part in &target.parts {
-            let points = scope.by_number(&part.selection, &pieces)?;
-            scope.snapshot.keys(&part.selection, |n, key| {
-                if let Some(point) = points
-                    .get(n as usize)
-                    .filter(|point| !point.is_idle() && part.includes(key))
-                {
-                    totals
-                        .entry((part.broker.name().cluster(), key.to_owned()))
-                        .or_default()
-                        .add(*point);
-                }
-            })?;
-        }
-        let date = calendar.day_at(start).date;
-        let period = match self.step {
-            Step::Month => format!("{}-{:02}", date.year(), date.month()),
-            _ => date.to_string(),
-        };
         let spans = Spans::load(scope, &seconds)?;
         let figures = spans.figures(&target);
-        let rows = totals.into_iter().map(|((cluster, key), point)| ReportRow {
-            period: period.clone(),
-            cluster: cluster.to_owned(),
-            key,
-            figure: figures.of(point, &seconds),
-        });
-        Ok((rows.collect(), seconds.end.max(start + 1)))
+        let mut clusters = BTreeMap::<Arc<str>, Vec<_>>::new();
+        for part in &target.parts {
+            let cluster = part.broker.name().cluster();
+            clusters.entry(cluster.into()).or_default().push(part);
+        }
+        let begun = self.bookmark.as_ref();
+        clusters.retain(|cluster, _| begun.is_none_or(|begun| begun.cluster <= *cluster));
+
+        let (mut rows, mut room, mut bookmark) = (Vec::new(), RUN_BYTES, None);
+        for (cluster, parts) in clusters {
+            let after = begun.filter(|it| it.cluster == cluster).map(|it| &*it.key);
+            let run = Run::read(scope, &parts, [&pieces], after, &mut room)?;
+            let row = |(key, [point]): (_, [_; 1])| {
+                (Arc::clone(&cluster), key, figures.of(point, &seconds))
+            };
+            rows.extend(run.rows.into_iter().map(row));
+            if let Some(key) = run.last {
+                bookmark = Some(Bookmark { cluster, key });
+                break;
+            }
+        }
+        let date = calendar.day_at(start).date;
+        Ok(Some(Instalment {
+            period: match self.step {
+                Step::Month => format!("{}-{:02}", date.year(), date.month()),
+                _ => date.to_string(),
+            },
+            rows,
+            next_start: match bookmark {
+                Some(_) => start,
+                None => seconds.end.max(start + 1),
+            },
+            bookmark,
+        }))
     }
 }
 
@@ -135,19 +179,27 @@ impl Iterator for Report {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Some(row) = self.rows.next() {
-                return Some(Ok(row));
+            if let Some((cluster, key, figure)) = self.rows.next() {
+                return Some(Ok(ReportRow {
+                    period: self.period.clone(),
+                    cluster: cluster.as_ref().to_owned(),
+                    key,
+                    figure,
+                }));
             }
             if self.remaining.is_empty() {
                 return None;
             }
             match self.reader.answer(Question::Report, &self.query, |scope| {
-                self.next_period(scope)
+                self.next_instalment(scope)
             }) {
-                Ok((rows, end)) => (self.rows, self.remaining.start) = (rows.into_iter(), end),
-                Err(error) => {
+                Ok(Some(next)) => {
+                    (self.period, self.rows) = (next.period, next.rows.into_iter());
+                    (self.remaining.start, self.bookmark) = (next.next_start, next.bookmark);
+                }
+                end => {
                     self.remaining.start = self.remaining.end;
-                    return Some(Err(error));
+                    return end.err().map(Err);
                 }
             }
         }

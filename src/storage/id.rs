@@ -100,7 +100,7 @@ pub(crate) struct Selection {
     pub family: FamilyId,
     pub kind: Kind,
     pub numbers: RangeInclusive<u32>,
-    /// By number, those whose points are wanted, where that is not all.
+    /// From the first of `numbers` on, those whose points are wanted, where that is not all.
     pub among: Option<Arc<[bool]>>,
 }
 
@@ -118,10 +118,13 @@ impl Selection {
     #[inline]
     pub(super) fn includes(&self, n: u32) -> bool {
         self.numbers.contains(&n)
-            && self
-                .among
-                .as_ref()
-                .is_none_or(|among| among.get(n as usize) == Some(&true))
+            && (self.among.as_ref()).is_none_or(|among| among.get(self.index_of(n)) == Some(&true))
+    }
+
+    /// The place of one of `numbers` among them.
+    #[inline]
+    pub fn index_of(&self, n: u32) -> usize {
+        n.wrapping_sub(*self.numbers.start()) as usize
     }
 
     pub(super) fn first(&self) -> SeriesId {

@@ -7,8 +7,8 @@ use super::wire::WriteRequest;
 use crate::error::Quoted;
 use crate::error::{Error, ErrorKind, Result};
 use crate::export::names::{Figure, LABELS, Naming};
-use crate::export::pages::pages;
 use crate::model::{BrokerName, Kind};
+use crate::query::pages::pages;
 use crate::query::running::{Track, loaded_minutes, tracks};
 use crate::storage::{FamilyId, Snapshot};
 

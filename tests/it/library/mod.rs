@@ -1,6 +1,7 @@
 //! The library, through its public API.
 
 mod days;
+mod many_keys;
 mod parity;
 mod recording;
 mod restarts;

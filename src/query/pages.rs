@@ -1,11 +1,14 @@
-//! Cuts the stored series into runs that are read one at a time, which bounds memory.
+//! Cuts the stored series into pages that are read one at a time, which bounds memory.
 
 use crate::error::Result;
 use crate::model::Kind;
 use crate::storage::{FamilyId, Selection, Snapshot};
 
+/// For questions that hold a few numbers for each series of a page.
+pub(super) const PAGE_SERIES: u32 = 32_768;
+
 /// The series of a family from number `first` on, `size` at a time.
-pub(super) fn pages(
+pub(crate) fn pages(
     snapshot: &Snapshot,
     family: FamilyId,
     kind: Kind,
