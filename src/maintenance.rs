@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::error::Result;
 use crate::storage::repair::{self, Destination, Meter, Progress, Salvaged, Verification};
 use crate::storage::{Access, FileDisk};
-use crate::time::Zone;
+use crate::time::{Clock, Zone};
 
 /// One job on a store's whole file. Each blocks until it is done.
 ///
@@ -95,7 +95,8 @@ impl<'a> Maintenance<'a> {
 
     /// Seals and expires what is due, and shrinks the file in place. The store must have no writer.
     pub fn compact(mut self) -> Result<Compacted> {
-        let (bytes_before, bytes_after) = repair::compact(self.access(), &mut self.meter)?;
+        let (bytes_before, bytes_after) =
+            repair::compact(self.access(), Clock::default(), &mut self.meter)?;
         Ok(Compacted {
             bytes_before,
             bytes_after,

@@ -11,7 +11,7 @@ use crate::storage::{Access, Options, Patience, Upkeep, Writer};
 use crate::time::Clock;
 
 /// Returns the file's size before and after. Every step is a commit, so a crash loses nothing.
-pub(crate) fn compact(access: Access, meter: &mut Meter<'_>) -> Result<(u64, u64)> {
+pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Result<(u64, u64)> {
     let access = Arc::new(access);
     let blame = |error| access.blame(error);
     let size = || access.disk().size().map_err(translate).map_err(blame);
@@ -22,7 +22,7 @@ pub(crate) fn compact(access: Access, meter: &mut Meter<'_>) -> Result<(u64, u64
     meter.begin("checking pages", 0);
     pages::check(access.disk()).map_err(blame)?;
 
-    let mut writer = Writer::open(Arc::clone(&access), &Options::default(), Clock::default())?;
+    let mut writer = Writer::open(Arc::clone(&access), &Options::default(), clock)?;
     meter.begin("sealing", 0);
     while writer.tidy(Patience::None)? == Upkeep::Worked {
         meter.step();

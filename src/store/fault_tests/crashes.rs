@@ -5,6 +5,7 @@ use super::history::{self, commit, open, traffic};
 use super::survivor::{self, assert_survives, survivors};
 use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
+use crate::storage::repair::{Meter, compact};
 use crate::storage::simulation::{Random, SimulatedDisk, unsealed_frames};
 use crate::storage::{Level, Patience, Snapshot, Upkeep, Writer};
 
@@ -155,6 +156,23 @@ fn a_cut_repair_after_a_crash_loses_nothing() {
             let disk = start.after_kill();
             let outcome = trial.strike(&disk, || open(&disk, &[]));
             assert_blames_the_disk(&outcome, trial);
+            assert_survives(&disk, &[], trial, &[&held]);
+        });
+    }
+}
+
+#[test]
+fn a_cut_compaction_loses_nothing() {
+    for seed in seeds() {
+        let (start, held) = history::wasteful(seed);
+        sweep("compaction", seed, |trial| {
+            let disk = start.after_kill();
+            let (access, clock) = (disk.access(&[]), history::clock().into());
+            let outcome = trial.strike(&disk, || compact(access, clock, &mut Meter::silent()));
+            assert_blames_the_disk(&outcome, trial);
+            if let Ok((before, after)) = outcome {
+                assert!(after < before, "{before} bytes became {after}");
+            }
             assert_survives(&disk, &[], trial, &[&held]);
         });
     }

@@ -66,3 +66,16 @@ pub(super) fn unsealed(seed: u64) -> (SimulatedDisk, Contents) {
     }
     (disk.after_kill(), contents)
 }
+
+/// A store with an hour to seal, nothing to expire and free pages in its midst, and what it holds.
+pub(super) fn wasteful(seed: u64) -> (SimulatedDisk, Contents) {
+    let (disk, mut random) = (SimulatedDisk::new(), Random::new(seed));
+    let (mut writer, _) = open(&disk, &[]).unwrap();
+    let mut contents = Contents::default();
+    for cursor_bytes in [30_000, 10] {
+        let change = traffic(&[1, 0], &mut random).cursor(0, vec![0; cursor_bytes]);
+        commit(&mut writer, &change).unwrap();
+        contents = contents.with(&change);
+    }
+    (disk.after_kill(), contents)
+}
