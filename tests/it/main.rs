@@ -12,6 +12,8 @@ mod http;
 mod import;
 mod layers;
 mod library;
+#[cfg(all(feature = "cli", unix))]
+mod memory;
 #[cfg(feature = "cli")]
 mod program;
 #[cfg(feature = "remoting")]

@@ -2,8 +2,10 @@
 
 mod exporter;
 mod library;
+#[cfg(all(feature = "cli", unix))]
+mod limits;
 #[cfg(feature = "cli")]
-mod serve;
+pub mod serve;
 
 use serde_json::{Value, json};
 
@@ -24,13 +26,13 @@ fn frame(header: Value) -> Vec<u8> {
 }
 
 #[derive(Debug, PartialEq)]
-struct Message {
+pub struct Message {
     is_binary: bool,
     code: i64,
     opaque: i64,
     flag: i64,
-    remark: String,
-    body: Value,
+    pub remark: String,
+    pub body: Value,
 }
 
 impl Message {

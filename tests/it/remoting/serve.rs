@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -26,6 +26,10 @@ const LATER_BROKERS: [&str; 2] = [
 fn start(db: &Path, flags: &[&str], variables: &[(&str, &str)]) -> Option<(Server, String)> {
     let mut command = program::command(db, &[&["serve", "--listen", "0"], flags].concat());
     command.envs(variables.iter().copied());
+    spawn(command)
+}
+
+pub fn spawn(mut command: Command) -> Option<(Server, String)> {
     let child = command.stdout(Stdio::piped()).spawn().unwrap();
     let url = String::new();
     let mut server = Server { child, url };
@@ -45,26 +49,35 @@ fn start(db: &Path, flags: &[&str], variables: &[(&str, &str)]) -> Option<(Serve
     Some((server, address))
 }
 
-struct Client(TcpStream);
+pub struct Client(pub TcpStream);
 
 impl Client {
-    fn new(address: &str) -> Self {
+    pub fn new(address: &str) -> Self {
         let stream = TcpStream::connect(address).unwrap();
         let patience = Some(Duration::from_secs(60));
         stream.set_read_timeout(patience).unwrap();
         Self(stream)
     }
 
-    fn receive(&mut self) -> Message {
-        let mut bytes = vec![0; 4];
-        self.0.read_exact(&mut bytes).unwrap();
-        let length = u32::from_be_bytes(bytes[..].try_into().unwrap());
+    pub fn receive(&mut self) -> Message {
+        let length = self.receive_length();
+        self.receive_content(length)
+    }
+
+    pub fn receive_length(&mut self) -> u32 {
+        let mut length = [0; 4];
+        self.0.read_exact(&mut length).unwrap();
+        u32::from_be_bytes(length)
+    }
+
+    pub fn receive_content(&mut self, length: u32) -> Message {
+        let mut bytes = length.to_be_bytes().to_vec();
         let mut rest = (&self.0).take(length.into());
         rest.read_to_end(&mut bytes).unwrap();
         Message::of(&bytes)
     }
 
-    fn ask(&mut self, case: &str) -> Message {
+    pub fn ask(&mut self, case: &str) -> Message {
         self.0.write_all(&captured(&format!("{case}.req"))).unwrap();
         self.receive()
     }
@@ -73,7 +86,7 @@ impl Client {
         self.ask("5.3.3/frames/106-cluster-info.json").body
     }
 
-    fn puts(&mut self) -> Value {
+    pub fn puts(&mut self) -> Value {
         let body = self.ask("4.9.8/frames/028-runtime-info.rocketmq").body;
         assert_eq!(exporter::faults(&body), [""; 0]);
         body["table"]["msgPutTotalTodayNow"].clone()

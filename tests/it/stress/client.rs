@@ -2,10 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
-/// Only turns a hang into a failure.
-const AGES: Duration = Duration::from_secs(180);
+use super::AGES;
 
 pub struct Client(BufReader<TcpStream>);
 

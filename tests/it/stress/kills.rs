@@ -12,6 +12,7 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use super::client::Client;
+use super::setting;
 use crate::program::{self, Server};
 
 const CLIENTS: u64 = 4;
@@ -44,10 +45,6 @@ fn totals_equal_what_was_sent_however_often_the_server_is_killed() {
     }
     println!("seed {seed}, {rounds} rounds: {:?}", killer.tally);
     assert!(killer.tally.retries > 0, "no kill met a request");
-}
-
-fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 
 fn seeded(seed: u64) -> TestRng {

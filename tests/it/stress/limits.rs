@@ -1,36 +1,23 @@
 //! Limits and slow clients, against a server that dies if it takes too much memory.
 
-use std::io::{Read, Write};
-use std::process::Command;
+use std::io::Read;
 use std::thread;
 
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::client::{Client, post_head};
-use crate::program::{Server, agent, command};
+use crate::memory::{MEMORY_CAP, capped};
+use crate::program::{Server, agent};
 
-const MEMORY_CAP: u64 = 256 << 20;
 const BODY_BYTES: usize = 16 << 20;
 const PUT: &str = "{\"op\":\"put\",\"topic\":\"t\"}\n";
 
 fn capped_server() -> (Server, TempDir) {
     let folder = tempfile::tempdir().unwrap();
     let flags = ["serve", "--listen", "127.0.0.1:0", "--zone", "UTC"];
-    let mut command = command(&folder.path().join("stats.redb"), &flags);
-    // Stacks count against the cap, so their number must not follow the host's cores.
-    command.env("TOKIO_WORKER_THREADS", "2");
-    let server = Server::spawn(command);
-    let capped = Command::new("prlimit")
-        .arg(format!("--pid={}", server.child.id()))
-        .arg(format!("--data={MEMORY_CAP}"))
-        .status();
-    if !capped.is_ok_and(|status| status.success()) {
-        // Unlike `eprintln!`, this is shown even though the test passes.
-        let warning = "WARNING: prlimit is missing or failed, so MEMORY IS NOT BEING CHECKED";
-        let _ = writeln!(std::io::stderr(), "{warning}");
-    }
-    (server, folder)
+    let command = capped(MEMORY_CAP, &folder.path().join("stats.redb"), &flags);
+    (Server::spawn(command), folder)
 }
 
 fn messages(server: &Server) -> Value {
