@@ -11,7 +11,7 @@ use crate::storage::{FamilyId, Snapshot};
 const KEYS_READ_AHEAD: usize = 8_192;
 
 /// One family's series of a key.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Holder {
     /// The index among the families asked about.
     pub family: usize,

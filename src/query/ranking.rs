@@ -49,14 +49,24 @@ impl Ranking {
         }
         // A key has another number on each broker, so only the order of the keys brings it together.
         let (parts, mut after) = (Vec::from_iter(&target.parts), None);
+        let mut to_beat = None;
         loop {
             let (ranges, mut room) = ([&pieces, &earlier], RUN_BYTES);
-            let run = Run::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
-            let rows = run.rows.into_iter();
-            leaders.extend(rows.map(|(key, [point, before])| (key, Standing { point, before })));
-            self.keep_leaders(&mut leaders);
+            let mut run = Run::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
+            while let Some((key, [point, before])) = run.next_row() {
+                let standing = Standing { point, before };
+                // Keys come in order, so a later one loses a tie.
+                if to_beat.is_none_or(|to_beat| self.rank(&standing) < to_beat) {
+                    leaders.push((key.to_owned(), standing));
+                }
+                if leaders.len() > 2 * self.limit {
+                    self.keep_leaders(&mut leaders);
+                    to_beat = self.last_place(&leaders);
+                }
+            }
             after = run.last;
             if after.is_none() {
+                self.keep_leaders(&mut leaders);
                 return Ok(leaders);
             }
         }
@@ -86,8 +96,8 @@ impl Ranking {
         let mut contenders: Vec<_> = busy
             .map(|(n, (point, before))| (n, Standing { point, before }))
             .collect();
-        if let Some((_, to_beat)) = leaders.get(self.limit.saturating_sub(1)) {
-            contenders.retain(|(_, standing)| self.rank(standing) <= self.rank(to_beat));
+        if let Some(to_beat) = self.last_place(leaders) {
+            contenders.retain(|(_, standing)| self.rank(standing) <= to_beat);
         }
         if !part.is_filtered() {
             self.keep_leaders_and_ties(&mut contenders);
@@ -95,6 +105,12 @@ impl Ranking {
         name(scope, part, &contenders, series, |key, standing| {
             leaders.push((key.to_owned(), *standing));
         })
+    }
+
+    /// The rank of the last of `leaders`, which are in order, once every place is taken.
+    fn last_place(self, leaders: &[(String, Standing)]) -> Option<Reverse<i128>> {
+        let (_, standing) = leaders.get(self.limit.saturating_sub(1))?;
+        Some(self.rank(standing))
     }
 
     /// Puts them in order.

@@ -1,8 +1,7 @@
 //! Every key with traffic, by day or month.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
-use std::sync::Arc;
 
 use serde::Serialize;
 
@@ -29,27 +28,36 @@ pub struct Report {
     kind: Kind,
     step: Step,
     remaining: Range<i64>,
-    /// How far the first of the `remaining` periods has been read, if it has been begun.
-    bookmark: Option<Bookmark>,
-    period: String,
-    rows: std::vec::IntoIter<Row>,
-}
-
-/// A cluster, a key and what it got.
-type Row = (Arc<str>, String, Figure);
-
-#[derive(Debug)]
-struct Bookmark {
-    cluster: Arc<str>,
-    key: String,
+    instalment: Option<Instalment>,
 }
 
 /// The rows that were read from one commit, and where the next ones start.
+#[derive(Debug)]
 struct Instalment {
     period: String,
-    rows: Vec<Row>,
+    idle: Figure,
+    /// By cluster.
+    runs: VecDeque<(String, Run<1>)>,
     next_start: i64,
-    bookmark: Option<Bookmark>,
+    /// The last cluster and key, if the period goes on after them.
+    bookmark: Option<(String, String)>,
+}
+
+impl Instalment {
+    fn next_row(&mut self) -> Option<ReportRow> {
+        loop {
+            let (cluster, run) = self.runs.front_mut()?;
+            if let Some((key, [point])) = run.next_row() {
+                return Some(ReportRow {
+                    period: self.period.clone(),
+                    cluster: cluster.clone(),
+                    key: key.to_owned(),
+                    figure: self.idle.with(point),
+                });
+            }
+            self.runs.pop_front();
+        }
+    }
 }
 
 /// What one key of one cluster got in one period.
@@ -91,9 +99,7 @@ impl Reader {
                 kind: scope.target(stat, None)?.kind,
                 step,
                 remaining: grid::unexpired(scope.catalog(), Level::Day, start..end),
-                bookmark: None,
-                period: String::new(),
-                rows: Vec::new().into_iter(),
+                instalment: None,
             })
         })
     }
@@ -114,14 +120,14 @@ impl Report {
     fn next_start(&self, scope: &Scope<'_>) -> Result<Option<i64>> {
         let (calendar, start) = (scope.calendar(), self.remaining.start);
         let slot = Slot::at(calendar, start);
-        if self.bookmark.is_none() {
+        let Some(begun) = self.instalment.as_ref().filter(|it| it.bookmark.is_some()) else {
             let busy = scope.snapshot.next_period(Level::Day, slot)?;
             let start = busy.map(|month| month.start(calendar).max(start));
             return Ok(start.filter(|start| self.remaining.contains(start)));
-        }
+        };
         // Some of a period's keys must not pass for all of them.
         if scope.catalog().dropped(Level::Day).contains(slot) {
-            let message = format!("{} has expired while it was being read", self.period);
+            let message = format!("{} has expired while it was being read", begun.period);
             return Err(Error::not_found(message));
         }
         Ok(Some(start))
@@ -136,25 +142,22 @@ impl Report {
         let target = scope.target(&self.stat, None)?;
         let pieces = Pieces::new(calendar, &seconds);
         let spans = Spans::load(scope, &seconds)?;
-        let figures = spans.figures(&target);
-        let mut clusters = BTreeMap::<Arc<str>, Vec<_>>::new();
+        let mut clusters = BTreeMap::<&str, Vec<_>>::new();
         for part in &target.parts {
             let cluster = part.broker.name().cluster();
-            clusters.entry(cluster.into()).or_default().push(part);
+            clusters.entry(cluster).or_default().push(part);
         }
-        let begun = self.bookmark.as_ref();
-        clusters.retain(|cluster, _| begun.is_none_or(|begun| begun.cluster <= *cluster));
+        let begun = self.instalment.as_ref().and_then(|it| it.bookmark.as_ref());
+        clusters.retain(|cluster, _| begun.is_none_or(|(first, _)| **first <= **cluster));
 
-        let (mut rows, mut room, mut bookmark) = (Vec::new(), RUN_BYTES, None);
+        let (mut runs, mut room, mut bookmark) = (VecDeque::new(), RUN_BYTES, None);
         for (cluster, parts) in clusters {
-            let after = begun.filter(|it| it.cluster == cluster).map(|it| &*it.key);
-            let run = Run::read(scope, &parts, [&pieces], after, &mut room)?;
-            let row = |(key, [point]): (_, [_; 1])| {
-                (Arc::clone(&cluster), key, figures.of(point, &seconds))
-            };
-            rows.extend(run.rows.into_iter().map(row));
-            if let Some(key) = run.last {
-                bookmark = Some(Bookmark { cluster, key });
+            let after = begun.filter(|(first, _)| first == cluster);
+            let after = after.map(|(_, key)| key.as_str());
+            let mut run = Run::read(scope, &parts, [&pieces], after, &mut room)?;
+            bookmark = run.last.take().map(|key| (cluster.to_owned(), key));
+            runs.push_back((cluster.to_owned(), run));
+            if bookmark.is_some() {
                 break;
             }
         }
@@ -164,7 +167,8 @@ impl Report {
                 Step::Month => format!("{}-{:02}", date.year(), date.month()),
                 _ => date.to_string(),
             },
-            rows,
+            idle: spans.figures(&target).idle(&seconds),
+            runs,
             next_start: match bookmark {
                 Some(_) => start,
                 None => seconds.end.max(start + 1),
@@ -179,13 +183,8 @@ impl Iterator for Report {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Some((cluster, key, figure)) = self.rows.next() {
-                return Some(Ok(ReportRow {
-                    period: self.period.clone(),
-                    cluster: cluster.as_ref().to_owned(),
-                    key,
-                    figure,
-                }));
+            if let Some(row) = self.instalment.as_mut().and_then(Instalment::next_row) {
+                return Some(Ok(row));
             }
             if self.remaining.is_empty() {
                 return None;
@@ -194,8 +193,8 @@ impl Iterator for Report {
                 self.next_instalment(scope)
             }) {
                 Ok(Some(next)) => {
-                    (self.period, self.rows) = (next.period, next.rows.into_iter());
-                    (self.remaining.start, self.bookmark) = (next.next_start, next.bookmark);
+                    self.remaining.start = next.next_start;
+                    self.instalment = Some(next);
                 }
                 end => {
                     self.remaining.start = self.remaining.end;

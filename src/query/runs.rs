@@ -3,25 +3,42 @@
 use std::ops::ControlFlow;
 
 use super::grid::Pieces;
-use super::order::{Holder, each_key};
+use super::order::each_key;
 use super::pages::PAGE_SERIES;
 use super::scope::{Part, Scope};
 use crate::error::Result;
 use crate::model::Point;
 use crate::storage::Selection;
 
-/// A larger run takes more memory. A smaller one reads the same frames and tiles more often,
-/// because the keys of a run can have any numbers.
-pub(super) const RUN_BYTES: usize = 8 << 20;
-/// Besides its text.
-const BYTES_PER_KEY: usize = 112;
+/// Sixteen queries and reports may each hold a run. A smaller one would read the same frames and
+/// tiles more often, because the keys of a run can have any numbers.
+pub(super) const RUN_BYTES: usize = 3 << 20;
 
-/// Keys that follow each other in byte order.
+/// Keys that follow each other in byte order, each with a point for each of `N` ranges.
+#[derive(Debug)]
 pub(super) struct Run<const N: usize> {
-    /// Those that got anything, each with a point for each range asked about.
-    pub rows: Vec<(String, [Point; N])>,
+    /// The keys share one string, which is far smaller than one each.
+    text: String,
+    rows: Vec<Row<N>>,
+    /// How many rows have been handed out.
+    taken: usize,
     /// The key after which the next run starts, unless this one has reached the end.
     pub last: Option<String>,
+}
+
+#[derive(Debug)]
+struct Row<const N: usize> {
+    key_start: u32,
+    key_end: u32,
+    points: [Point; N],
+}
+
+/// A series, and the row that it adds to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    part: u32,
+    n: u32,
+    row: u32,
 }
 
 impl<const N: usize> Run<N> {
@@ -34,13 +51,22 @@ impl<const N: usize> Run<N> {
         room: &mut usize,
     ) -> Result<Self> {
         let families = Vec::from_iter(parts.iter().map(|part| part.selection.family));
-        let (mut rows, mut last) = (Vec::new(), None);
-        let mut members = Vec::<(Holder, usize)>::new();
+        let (mut text, mut rows, mut last) = (String::new(), Vec::new(), None);
+        let mut members = Vec::new();
         each_key(scope.snapshot, &families, after, |key, holders| {
             let included = holders.iter().filter(|it| parts[it.family].includes(key));
-            members.extend(included.map(|holder| (*holder, rows.len())));
-            rows.push((key.to_owned(), [Point::default(); N]));
-            let bytes = key.len() + BYTES_PER_KEY + holders.len() * size_of::<(Holder, usize)>();
+            members.extend(included.map(|holder| Member {
+                part: holder.family as u32,
+                n: holder.n,
+                row: rows.len() as u32,
+            }));
+            rows.push(Row {
+                key_start: text.len() as u32,
+                key_end: (text.len() + key.len()) as u32,
+                points: [Point::default(); N],
+            });
+            text.push_str(key);
+            let bytes = key.len() + size_of::<Row<N>>() + holders.len() * size_of::<Member>();
             *room = room.saturating_sub(bytes);
             if *room > 0 {
                 return ControlFlow::Continue(());
@@ -50,25 +76,44 @@ impl<const N: usize> Run<N> {
         })?;
 
         members.sort_unstable();
-        let page_of = |(holder, _): &(Holder, usize)| (holder.family, holder.n / PAGE_SERIES);
+        let page_of = |member: &Member| (member.part, member.n / PAGE_SERIES);
         for page in members.chunk_by(|a, b| page_of(a) == page_of(b)) {
-            let (Holder { family, n: first }, end) = (page[0].0, page[page.len() - 1].0.n);
-            let index = |holder: &Holder| (holder.n - first) as usize;
-            let mut among = vec![false; (end - first) as usize + 1];
-            page.iter().for_each(|(it, _)| among[index(it)] = true);
-            let selection = Selection {
-                numbers: first..=end,
-                among: Some(among.into()),
-                ..parts[family].selection.clone()
-            };
+            let selection = select(parts[page[0].part as usize], page);
             for (range, pieces) in ranges.iter().enumerate() {
                 let points = scope.by_number(&selection, pieces)?;
-                for (holder, row) in page {
-                    rows[*row].1[range].add(points[index(holder)]);
+                for Member { n, row, .. } in page {
+                    rows[*row as usize].points[range].add(points[selection.index_of(*n)]);
                 }
             }
         }
-        rows.retain(|(_, points)| !points.iter().all(|point| point.is_idle()));
-        Ok(Self { rows, last })
+        rows.retain(|row| !row.points.iter().all(|point| point.is_idle()));
+        Ok(Self {
+            text,
+            rows,
+            taken: 0,
+            last,
+        })
     }
+
+    /// The next key that got anything.
+    pub fn next_row(&mut self) -> Option<(&str, [Point; N])> {
+        let row = self.rows.get(self.taken)?;
+        self.taken += 1;
+        let key = self.text.get(row.key_start as usize..row.key_end as usize);
+        Some((key?, row.points))
+    }
+}
+
+/// Just the series of `members`, which are in order.
+fn select(part: &Part<'_>, members: &[Member]) -> Selection {
+    let mut selection = Selection {
+        numbers: members[0].n..=members[members.len() - 1].n,
+        ..part.selection.clone()
+    };
+    let mut among = vec![false; selection.numbers.clone().count()];
+    for member in members {
+        among[selection.index_of(member.n)] = true;
+    }
+    selection.among = Some(among.into());
+    selection
 }

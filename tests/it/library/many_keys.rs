@@ -5,7 +5,7 @@ use brokerstats::{BrokerOptions, ErrorKind, Maintenance};
 use super::*;
 
 /// More than a report reads from one commit.
-const KEYS: u64 = 15_000;
+const KEYS: u64 = 7_000;
 
 fn key(n: u64) -> String {
     format!("{n:05}").repeat(100)
