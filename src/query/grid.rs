@@ -185,7 +185,7 @@ impl Pieces {
 impl Scope<'_> {
     /// What each series of one page got in `pieces`, in the order of their numbers.
     pub fn by_number(&self, page: &Selection, pieces: &Pieces) -> Result<Vec<Point>> {
-        let mut points = vec![Point::default(); page.numbers.clone().count()];
+        let mut points = vec![Point::default(); page.count()];
         pieces.scan(self.snapshot, page, |n, point| {
             if let Some(held) = points.get_mut(page.index_of(n)) {
                 held.merge(point, page.kind);

@@ -4,6 +4,8 @@ use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use super::Sort;
 use super::grid::Pieces;
 use super::pages::{PAGE_SERIES, pages};
@@ -38,20 +40,41 @@ impl Ranking {
         ranges: [&Range<i64>; 2],
     ) -> Result<Vec<(String, Standing)>> {
         let [pieces, earlier] = ranges.map(|range| Pieces::new(scope.calendar(), range));
-        let mut leaders = Vec::new();
-        if let [part] = &target.parts[..] {
+        let ranges = [&pieces, &earlier];
+        let mut paged = Vec::new();
+        for part in &target.parts {
             let Selection { family, kind, .. } = part.selection;
-            for page in pages(scope.snapshot, family, kind, 0, PAGE_SERIES)? {
-                self.add_contenders(scope, part, page, [&pieces, &earlier], &mut leaders)?;
+            let own = pages(scope.snapshot, family, kind, 0, PAGE_SERIES)?;
+            paged.extend(own.map(|page| (part, page)));
+        }
+        let series: usize = paged.iter().map(|(_, page)| page.count()).sum();
+        let mut leaders = Vec::new();
+        if target.parts.len() == 1 {
+            for (part, page) in paged {
+                self.add_contenders(scope, part, page, ranges, &mut leaders)?;
                 self.keep_leaders(&mut leaders);
             }
             return Ok(leaders);
         }
-        // A key has another number on each broker, so only the order of the keys brings it together.
-        let (parts, mut after) = (Vec::from_iter(&target.parts), None);
-        let mut to_beat = None;
+        // A key has another number on each broker. A map brings it together soonest, if all fit.
+        leaders = match series <= PAGE_SERIES as usize {
+            true => added_by_key(scope, &paged, ranges)?,
+            false => self.contenders_in_key_order(scope, target, ranges)?,
+        };
+        self.keep_leaders(&mut leaders);
+        Ok(leaders)
+    }
+
+    fn contenders_in_key_order(
+        self,
+        scope: &Scope<'_>,
+        target: &Target<'_>,
+        ranges: [&Pieces; 2],
+    ) -> Result<Vec<(String, Standing)>> {
+        let parts = Vec::from_iter(&target.parts);
+        let (mut leaders, mut after, mut to_beat) = (Vec::new(), None, None);
         loop {
-            let (ranges, mut room) = ([&pieces, &earlier], RUN_BYTES);
+            let mut room = RUN_BYTES;
             let mut run = Run::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
             while let Some((key, [point, before])) = run.next_row() {
                 let standing = Standing { point, before };
@@ -66,7 +89,6 @@ impl Ranking {
             }
             after = run.last;
             if after.is_none() {
-                self.keep_leaders(&mut leaders);
                 return Ok(leaders);
             }
         }
@@ -78,31 +100,21 @@ impl Ranking {
         scope: &Scope<'_>,
         part: &Part<'_>,
         mut page: Selection,
-        [pieces, earlier]: [&Pieces; 2],
+        ranges: [&Pieces; 2],
         leaders: &mut Vec<(String, Standing)>,
     ) -> Result<()> {
         // Where no key can be filtered out, the figures alone decide.
         if !part.is_filtered() && self.sort == Sort::Sum {
-            page.among = self.who_can_lead(scope, &page, pieces)?;
+            page.among = self.who_can_lead(scope, &page, ranges[0])?;
         }
-        let pairs = scope
-            .by_number(&page, pieces)?
-            .into_iter()
-            .zip(scope.by_number(&page, earlier)?);
-        let series = pairs.len();
-        let busy = (page.numbers.clone())
-            .zip(pairs)
-            .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
-        let mut contenders: Vec<_> = busy
-            .map(|(n, (point, before))| (n, Standing { point, before }))
-            .collect();
+        let mut contenders = busy(scope, &page, ranges)?;
         if let Some(to_beat) = self.last_place(leaders) {
             contenders.retain(|(_, standing)| self.rank(standing) <= to_beat);
         }
         if !part.is_filtered() {
             self.keep_leaders_and_ties(&mut contenders);
         }
-        name(scope, part, &contenders, series, |key, standing| {
+        name(scope, part, &contenders, page.count(), |key, standing| {
             leaders.push((key.to_owned(), *standing));
         })
     }
@@ -128,7 +140,7 @@ impl Ranking {
         selection: &Selection,
         pieces: &Pieces,
     ) -> Result<Option<Arc<[bool]>>> {
-        let count = selection.numbers.clone().count();
+        let count = selection.count();
         if count <= self.limit {
             return Ok(None);
         }
@@ -174,6 +186,41 @@ impl Ranking {
             all.retain(|(_, standing)| self.rank(standing) <= last);
         }
     }
+}
+
+/// The series of a page that got anything in either range.
+fn busy(
+    scope: &Scope<'_>,
+    page: &Selection,
+    [pieces, earlier]: [&Pieces; 2],
+) -> Result<Vec<(u32, Standing)>> {
+    let pairs = scope
+        .by_number(page, pieces)?
+        .into_iter()
+        .zip(scope.by_number(page, earlier)?);
+    let busy = (page.numbers.clone())
+        .zip(pairs)
+        .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
+    Ok(busy
+        .map(|(n, (point, before))| (n, Standing { point, before }))
+        .collect())
+}
+
+fn added_by_key(
+    scope: &Scope<'_>,
+    paged: &[(&Part<'_>, Selection)],
+    ranges: [&Pieces; 2],
+) -> Result<Vec<(String, Standing)>> {
+    let mut standings = HashMap::<String, Standing>::default();
+    for (part, page) in paged {
+        let contenders = busy(scope, page, ranges)?;
+        name(scope, part, &contenders, page.count(), |key, found| {
+            let standing = standings.entry(key.to_owned()).or_default();
+            standing.point.add(found.point);
+            standing.before.add(found.before);
+        })?;
+    }
+    Ok(standings.into_iter().collect())
 }
 
 /// Visits the keys of `contenders`, which are some of a part's `series`, in number order.

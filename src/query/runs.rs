@@ -110,7 +110,7 @@ fn select(part: &Part<'_>, members: &[Member]) -> Selection {
         numbers: members[0].n..=members[members.len() - 1].n,
         ..part.selection.clone()
     };
-    let mut among = vec![false; selection.numbers.clone().count()];
+    let mut among = vec![false; selection.count()];
     for member in members {
         among[selection.index_of(member.n)] = true;
     }

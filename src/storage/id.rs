@@ -121,6 +121,11 @@ impl Selection {
             && (self.among.as_ref()).is_none_or(|among| among.get(self.index_of(n)) == Some(&true))
     }
 
+    /// How many `numbers` there are.
+    pub fn count(&self) -> usize {
+        self.numbers.clone().count()
+    }
+
     /// The place of one of `numbers` among them.
     #[inline]
     pub fn index_of(&self, n: u32) -> usize {
