@@ -1,67 +1,73 @@
 //! The slowest record of a thread that never pauses, from an empty store until an hour is sealed.
 
-use std::fs::File;
 use std::hint::black_box;
-use std::os::unix::fs::FileExt;
 use std::sync::mpsc::{self, TrySendError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
+use cpu_time::ThreadTime;
 
 use crate::groups::Run;
 use crate::keys::{BYTES, MESSAGES, keys};
+use crate::measure::proc_figure;
 use crate::replay::Replay;
 use crate::report::{Row, Unit};
 use crate::traffic::{MINUTE, days_ago};
 
 const MINUTES: u32 = 63;
+const FEW_MILLISECONDS: f64 = 0.003;
 const NOISE: &str = "the machine's noise";
 
-/// Between two looks at the run queue: a fraction of a millisecond.
+/// Between two looks at the thread's CPU time: about a tenth of a millisecond.
 const RECORDS_PER_LOOK: usize = 256;
 
-/// How long this thread has been ready to run while others had the cores.
-struct RunQueue {
-    figures: File,
-    waited: Duration,
+/// Tells what a wait owes to this thread from what it owes to the scheduler or the hypervisor.
+struct Witness {
+    looked_at: ThreadTime,
+    sleeps: f64,
 }
 
-impl RunQueue {
-    fn of_this_thread() -> Result<Self> {
+impl Witness {
+    fn new() -> Result<Self> {
         Ok(Self {
-            figures: File::open("/proc/thread-self/schedstat")?,
-            waited: Duration::ZERO,
+            looked_at: ThreadTime::now(),
+            sleeps: sleeps()?,
         })
     }
 
-    fn since_last_look(&mut self) -> Result<Duration> {
-        let mut text = [0; 80];
-        let length = self.figures.read_at(&mut text, 0)?;
-        let nanos = str::from_utf8(&text[..length])?.split(' ').nth(1);
-        let waited = Duration::from_nanos(nanos.context("schedstat is short")?.parse()?);
-        Ok(waited - std::mem::replace(&mut self.waited, waited))
+    /// At least the part of `wait` that the thread worked. If it may have slept, as on a lock, all.
+    fn own_part(&mut self, wait: Duration) -> Result<Duration> {
+        let (worked, slept) = (self.looked_at.elapsed(), self.sleeps);
+        *self = Self::new()?;
+        Ok(if self.sleeps > slept {
+            wait
+        } else {
+            wait.min(worked)
+        })
     }
+}
+
+fn sleeps() -> Result<f64> {
+    proc_figure("thread-self/status", "\nvoluntary_ctxt_switches:")
 }
 
 #[derive(Default)]
 struct Waits {
     longest: Duration,
-    /// Without the time in the run queue. Work, page faults and sleep on a lock all count.
-    longest_with_a_core: Duration,
+    longest_own: Duration,
     over_a_millisecond: u32,
 }
 
 impl Waits {
-    fn time(&mut self, queue: &mut RunQueue, work: impl FnOnce()) -> Result<()> {
+    fn time(&mut self, witness: &mut Witness, work: impl FnOnce()) -> Result<()> {
         let started = Instant::now();
         work();
         let wait = started.elapsed();
         self.longest = self.longest.max(wait);
         self.over_a_millisecond += u32::from(wait > Duration::from_millis(1));
-        if wait > self.longest_with_a_core {
-            let own = wait.saturating_sub(queue.since_last_look()?);
-            self.longest_with_a_core = self.longest_with_a_core.max(own);
+        if wait > self.longest_own {
+            self.longest_own = self.longest_own.max(witness.own_part(wait)?);
         }
         Ok(())
     }
@@ -71,7 +77,6 @@ pub fn rows(run: &Run) -> Result<Vec<Row>> {
     let keys = keys(run.series() * 5);
     let replay = Replay::open(&run.fresh_path(), days_ago(1))?;
     let (mut records, mut noise, mut sent) = (Waits::default(), Waits::default(), 0);
-    let mut queue = RunQueue::of_this_thread()?;
     thread::scope(|scope| {
         let (passed, passes) = mpsc::sync_channel(0);
         let replay = &replay;
@@ -82,14 +87,17 @@ pub fn rows(run: &Run) -> Result<Vec<Row>> {
                 anyhow::Ok(passes.recv()?)
             })
         });
+        let mut witness = Witness::new()?;
         while passed.try_send(()) != Err(TrySendError::Disconnected(())) {
             for keys in keys.chunks(RECORDS_PER_LOOK) {
-                queue.since_last_look()?;
+                witness.looked_at = ThreadTime::now();
                 for key in keys {
                     let record = || replay.broker.get(key.topic, key.group, MESSAGES, BYTES);
-                    records.time(&mut queue, record)?;
+                    records.time(&mut witness, record)?;
                     // About as long as a record, and just as likely to lose its core.
-                    noise.time(&mut queue, || (0..150).for_each(|step| _ = black_box(step)))?;
+                    noise.time(&mut witness, || {
+                        (0..150).for_each(|step| _ = black_box(step))
+                    })?;
                 }
             }
             sent += keys.len() as u64 * MESSAGES;
@@ -113,11 +121,12 @@ pub fn rows(run: &Run) -> Result<Vec<Row>> {
         Row::new(work, Unit::Seconds, records.longest.as_secs_f64())
             .beside(NOISE, noise.longest.as_secs_f64()),
         Row::new(
-            "the same, less any wait for a free core",
+            "the same, less the time that others had its core",
             Unit::Seconds,
-            records.longest_with_a_core.as_secs_f64(),
+            records.longest_own.as_secs_f64(),
         )
-        .beside(NOISE, noise.longest_with_a_core.as_secs_f64()),
+        .beside(NOISE, noise.longest_own.as_secs_f64())
+        .at_most(FEW_MILLISECONDS),
         Row::new(slow, Unit::Count, records.over_a_millisecond.into())
             .beside(NOISE, noise.over_a_millisecond.into()),
     ])
