@@ -1,6 +1,6 @@
 //! A hash table that never moves all of its entries at once.
 //!
-//! Doubling a table of 100,000 rows would stall a record for some 10 ms. This is linear hashing:
+//! Doubling a table of 100,000 rows would stall a record for milliseconds. This is linear hashing:
 //! the entries lie in small tables, and each time they have grown by one table's worth, the next
 //! table in turn is split in two.
 

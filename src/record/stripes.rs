@@ -70,7 +70,10 @@ pub(super) struct Stripes {
 impl Stripes {
     pub fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let count = cores.next_power_of_two().min(MOST_STRIPES);
+        Self::with_count(cores.next_power_of_two().min(MOST_STRIPES))
+    }
+
+    fn with_count(count: usize) -> Self {
         Self {
             latches: (0..count).map(|_| CachePadded::default()).collect(),
             newcomers: AtomicUsize::new(0),
@@ -126,5 +129,21 @@ impl Stripes {
                 place += 1;
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn new_threads_take_different_stripes_and_keep_them() {
+        let stripes = Stripes::with_count(4);
+        let mark_twice = || (0..2).for_each(|_| stripes.lock_any().pinned.push(Tally::default()));
+        for _ in 0..4 {
+            std::thread::scope(|scope| drop(scope.spawn(mark_twice)));
+        }
+        let marks = stripes.all().map(|latch| latch.lock().pinned.len());
+        assert_eq!(marks.collect::<Vec<_>>(), [2; 4]);
     }
 }
