@@ -100,6 +100,10 @@ impl<T: Hashed> Shards<T> {
         if shard.len() < shard.num_buckets() / 8 {
             shard.shrink_to_fit(wide_hash);
         }
+        // Joining shards any sooner would move entries behind another walk.
+        if self.len == 0 && self.shards.len() > 1 {
+            *self = Self::default();
+        }
         Some(removed)
     }
 }
@@ -159,13 +163,13 @@ mod tests {
     #[test]
     fn removed_entries_give_their_room_back() {
         let mut table = Shards::default();
-        for _ in 0..3 {
-            (0..5_000_u32).for_each(|entry| table.insert(entry));
+        for (kept, shards) in [(1, 5_000_usize.div_ceil(ENTRIES_PER_SHARD)), (0, 1)] {
+            (1..5_000_u32).for_each(|entry| table.insert(entry));
             for place in 0..table.shards.len() {
-                table.retain_in(place, |_| false);
+                table.retain_in(place, |entry| *entry <= kept);
             }
+            assert_eq!(table.shards.len(), shards);
+            assert!(table.shards.iter().map(HashTable::capacity).sum::<usize>() < 8);
         }
-        assert_eq!(table.shards.len(), 5_000_usize.div_ceil(ENTRIES_PER_SHARD));
-        assert!(table.shards.iter().all(|shard| shard.capacity() == 0));
     }
 }
