@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::pages::{GAUGE_PAGE_SERIES, PAGE_SERIES, pages};
 use super::scope::{Part, Scope};
 use crate::error::Result;
-use crate::model::{Point, Ranges};
+use crate::model::{Kind, Point, Ranges};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::{Calendar, Day, MINUTE};
 
@@ -205,31 +206,54 @@ impl Scope<'_> {
         let (Some(first), Some(last)) = (buckets.first(), buckets.last()) else {
             return Ok(points);
         };
-        for part in parts {
-            let mut excluded = foldhash::HashSet::default();
-            if part.is_filtered() {
-                self.snapshot.keys(&part.selection, |n, key| {
-                    excluded.extend((!part.includes(key)).then_some(n))
-                })?;
+        let slots = first.slot..last.slot.after(level);
+        // A chunk's points come in order, so the next bucket is the usual answer.
+        let mut expected = 0;
+        let mut add = |_, slot, point| {
+            let index = match buckets.get(expected) {
+                Some(bucket) if bucket.slot == slot => Ok(expected),
+                _ => buckets.binary_search_by_key(&slot, |bucket| bucket.slot),
+            };
+            if let Ok(index) = index {
+                points[index].add(point);
+                expected = index + 1;
             }
-            // A chunk's points come in order, so the next bucket is the usual answer.
-            let mut expected = 0;
-            self.snapshot.scan(
-                level,
-                first.slot..last.slot.after(level),
-                &part.selection,
-                |n, slot, point| {
-                    let index = match buckets.get(expected) {
-                        Some(bucket) if bucket.slot == slot => Ok(expected),
-                        _ => buckets.binary_search_by_key(&slot, |bucket| bucket.slot),
-                    };
-                    if let Some(index) = index.ok().filter(|_| !excluded.contains(&n)) {
-                        points[index].add(point);
-                        expected = index + 1;
-                    }
-                },
-            )?;
+        };
+        for part in parts {
+            self.each_page(part, |page| {
+                (self.snapshot).scan_addends(level, slots.clone(), page, &mut add)
+            })?;
         }
         Ok(points)
+    }
+
+    /// Visits the series that `part` includes, in pages where adding them up takes memory for each.
+    fn each_page(
+        &self,
+        part: &Part<'_>,
+        mut visit: impl FnMut(&Selection) -> Result<()>,
+    ) -> Result<()> {
+        let Selection { family, kind, .. } = part.selection;
+        let mut visit_included = |mut page: Selection| {
+            if part.is_filtered() {
+                let mut among = vec![true; page.count()];
+                self.snapshot.keys(&page, |n, key| {
+                    if let Some(is_wanted) = among.get_mut(page.index_of(n)) {
+                        *is_wanted = part.includes(key);
+                    }
+                })?;
+                page.among = Some(among.into());
+            }
+            visit(&page)
+        };
+        let size = match kind {
+            _ if part.name.is_some() => None,
+            Kind::Counter => part.is_filtered().then_some(PAGE_SERIES),
+            Kind::Gauge => Some(GAUGE_PAGE_SERIES),
+        };
+        match size {
+            Some(size) => pages(self.snapshot, family, kind, 0, size)?.try_for_each(visit_included),
+            None => visit_included(part.selection.clone()),
+        }
     }
 }

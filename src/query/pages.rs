@@ -6,6 +6,8 @@ use crate::storage::{FamilyId, Selection, Snapshot};
 
 /// For questions that hold a few numbers for each series of a page.
 pub(super) const PAGE_SERIES: u32 = 32_768;
+/// For those that hold each minute of a gauge that is not sealed yet, usually up to 60.
+pub(super) const GAUGE_PAGE_SERIES: u32 = 1_024;
 
 /// The series of a family from number `first` on, `size` at a time.
 pub(crate) fn pages(

@@ -103,7 +103,7 @@ impl<'a> Rows<'a> {
             (Level::Hour, horizon(calendar, start)..near),
             (Level::Minute, near..start),
         ] {
-            snapshot.scan(
+            snapshot.scan_addends(
                 level,
                 slots(calendar, &seconds),
                 selection,

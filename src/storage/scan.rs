@@ -14,9 +14,7 @@ use crate::model::{Kind, Point, Reading};
 
 impl Snapshot {
     /// Visits the number, slot and point of everything that `selection` got in `slots`, whose ends
-    /// are whole at `level`. The order is unspecified.
-    ///
-    /// A counter's point may come in several parts, which add. A gauge's comes whole.
+    /// are whole at `level`. The order is unspecified, and a point may come in parts, which merge.
     pub fn scan(
         &self,
         level: Level,
@@ -24,18 +22,27 @@ impl Snapshot {
         selection: &Selection,
         mut visit: impl FnMut(u32, Slot, Point),
     ) -> Result<()> {
-        let mut unsealed = HashMap::<(u32, Slot), Point>::default();
-        for finer in level.and_finer() {
-            self.scan_frames(finer, &slots, selection, |n, slot, point| {
-                match selection.kind {
-                    Kind::Counter => visit(n, slot.floor(level), point),
-                    Kind::Gauge => unsealed
-                        .entry((n, slot.floor(level)))
-                        .or_default()
-                        .merge(point, Kind::Gauge),
-                }
-            })?;
+        self.scan_unsealed(level, &slots, selection, &mut visit)?;
+        self.scan_tiles(level, &slots, selection, visit)
+    }
+
+    /// As [`Self::scan`], but what it visits can be added, since a gauge's point comes whole. That
+    /// holds a gauge's unsealed points in memory, so select few series.
+    pub fn scan_addends(
+        &self,
+        level: Level,
+        slots: Range<Slot>,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Slot, Point),
+    ) -> Result<()> {
+        if selection.kind == Kind::Counter {
+            return self.scan(level, slots, selection, visit);
         }
+        let mut unsealed = HashMap::<(u32, Slot), Point>::default();
+        self.scan_unsealed(level, &slots, selection, |n, slot, point| {
+            let held = unsealed.entry((n, slot)).or_default();
+            held.merge(point, Kind::Gauge);
+        })?;
         self.scan_tiles(level, &slots, selection, |n, slot, mut point| {
             if !unsealed.is_empty() {
                 point.merge(unsealed.remove(&(n, slot)).unwrap_or_default(), Kind::Gauge);
@@ -106,6 +113,20 @@ impl Snapshot {
                 .and(CONTINUE)
         });
         outcome.map_err(|error| self.name_family(error, selection))
+    }
+
+    fn scan_unsealed(
+        &self,
+        level: Level,
+        slots: &Range<Slot>,
+        selection: &Selection,
+        mut visit: impl FnMut(u32, Slot, Point),
+    ) -> Result<()> {
+        level.and_finer().try_for_each(|finer| {
+            self.scan_frames(finer, slots, selection, |n, slot, point| {
+                visit(n, slot.floor(level), point)
+            })
+        })
     }
 
     fn scan_frames(

@@ -1,8 +1,12 @@
 //! The real program, made to die if it takes too much memory.
 
-use std::io::Write;
+use std::io::{BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
 
 use crate::program;
 
@@ -36,6 +40,35 @@ pub fn capped(cap: u64, db: &Path, arguments: &[&str]) -> Command {
         };
     }
     command
+}
+
+/// Runs a command that must succeed, and gives its output to `read`.
+pub fn run_within<T: Send>(
+    cap: u64,
+    db: &Path,
+    line: &str,
+    read: impl FnOnce(&mut dyn Read) -> T + Send,
+) -> T {
+    let mut command = capped(cap, db, &Vec::from_iter(line.split(' ')));
+    let (began, mut peak) = (Instant::now(), None);
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut output = child.stdout.take().unwrap();
+    thread::scope(|scope| {
+        let reader = scope.spawn(move || read(&mut output));
+        while child.try_wait().unwrap().is_none() {
+            peak = peak.max(peak_mib(&child));
+            thread::sleep(Duration::from_millis(2));
+        }
+        assert!(child.wait().unwrap().success(), "{line}");
+        print_peak(&format!("{line}, {:.1?}", began.elapsed()), peak);
+        reader.join().unwrap()
+    })
+}
+
+pub fn ask_within(cap: u64, db: &Path, line: &str) -> Value {
+    run_within(cap, db, &format!("{line} --format json"), |out| {
+        serde_json::from_reader(BufReader::new(out)).unwrap()
+    })
 }
 
 /// The most that a running process has had resident, where `/proc` tells.

@@ -1,6 +1,7 @@
 //! The real program under `kill -9` and under hard use.
 
 mod client;
+mod gauges;
 mod kills;
 mod limits;
 mod receipts;

@@ -1,18 +1,17 @@
 //! A store with as many series as it may hold, written and read under a memory cap.
 
 use std::cmp::Reverse;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::path::Path;
-use std::process::Stdio;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
 use brokerstats::{Query, Store};
 use serde_json::{Value, json};
 
 use super::{AGES, setting};
-use crate::memory::{MEMORY_CAP, capped, peak_mib, print_peak, warn};
+use crate::memory::{MEMORY_CAP, ask_within, capped, peak_mib, print_peak, run_within, warn};
 use crate::program::{Server, agent};
 use crate::remoting::serve as remoting;
 
@@ -126,29 +125,8 @@ fn fill(db: &Path, traffic: &Traffic) {
     print_peak(&format!("writing, {:.1?}", began.elapsed()), peak);
 }
 
-/// Runs a command that must succeed, and gives its output to `read`.
-fn run<T: Send>(db: &Path, line: &str, read: impl FnOnce(&mut dyn Read) -> T + Send) -> T {
-    let mut command = capped(MEMORY_CAP, db, &Vec::from_iter(line.split(' ')));
-    let (began, mut peak) = (Instant::now(), None);
-    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-    let mut output = child.stdout.take().unwrap();
-    thread::scope(|scope| {
-        let reader = scope.spawn(move || read(&mut output));
-        while child.try_wait().unwrap().is_none() {
-            peak = peak.max(peak_mib(&child));
-            thread::sleep(Duration::from_millis(2));
-        }
-        assert!(child.wait().unwrap().success(), "{line}");
-        print_peak(&format!("{line}, {:.1?}", began.elapsed()), peak);
-        reader.join().unwrap()
-    })
-}
-
 fn ask(db: &Path, line: &str) -> Value {
-    let line = format!("{line} --format json");
-    run(db, &line, |out| {
-        serde_json::from_reader(BufReader::new(out)).unwrap()
-    })
+    ask_within(MEMORY_CAP, db, line)
 }
 
 fn check_tops(db: &Path, traffic: &Traffic) {
@@ -177,7 +155,7 @@ fn check_tops(db: &Path, traffic: &Traffic) {
 fn check_report(db: &Path, traffic: &Traffic) {
     let (from, to) = (traffic.at, traffic.at + 1);
     let line = format!("report {STAT} --from {from} --to {to} --format csv");
-    run(db, &line, |out| {
+    run_within(MEMORY_CAP, db, &line, |out| {
         let mut rows = BufReader::new(out).lines().skip(1);
         for n in traffic.in_key_order() {
             let (row, times) = (rows.next().unwrap().unwrap(), 1 + on_b(n).min(1));
@@ -233,21 +211,26 @@ fn check_the_topic_list(db: &Path, traffic: &Traffic) {
     print_peak("the list of topics", peak_mib(&server.child));
 }
 
-/// A scrape has every series, or says that it has not.
-fn check_scrape(server: &Server, series: u64) {
-    let answer = agent().get(format!("{}/metrics", server.url)).call();
-    let (mut found, mut is_whole) = (0, false);
-    for line in BufReader::new(answer.unwrap().into_body().into_reader()).lines() {
-        let line = line.unwrap();
-        found += u64::from(line.starts_with("brokerstats_topic_put_messages_total"));
-        is_whole |= line == "brokerstats_scrape_errors 0";
-    }
-    assert_eq!(is_whole, found == series, "{found} series");
-    assert!(found >= series.min(LIVE_SERIES), "{found} series");
-    print_peak(
-        &format!("/metrics, {found} series"),
-        peak_mib(&server.child),
-    );
+/// A scrape has every series, or says that it has not. Those that come together take turns.
+fn check_scrapes(server: &Server, series: u64) {
+    let scrape = || {
+        let answer = agent().get(format!("{}/metrics", server.url)).call();
+        let (mut found, mut is_whole) = (0, false);
+        for line in BufReader::new(answer.unwrap().into_body().into_reader()).lines() {
+            let line = line.unwrap();
+            found += u64::from(line.starts_with("brokerstats_topic_put_messages_total"));
+            is_whole |= line == "brokerstats_scrape_errors 0";
+        }
+        assert_eq!(is_whole, found == series, "{found} series");
+        assert!(found >= series.min(LIVE_SERIES), "{found} series");
+        found
+    };
+    let found = thread::scope(|scope| {
+        let scrapes = [(); 3].map(|()| scope.spawn(scrape));
+        scrapes.map(|scrape| scrape.join().unwrap())
+    });
+    let what = format!("3 scrapes of /metrics, {found:?} series");
+    print_peak(&what, peak_mib(&server.child));
 }
 
 fn check_the_limit(db: &Path, server: Server) {
@@ -284,7 +267,9 @@ fn a_full_store_is_written_read_verified_and_compacted_within_the_cap() {
     check_tops(&db, &traffic);
     check_report(&db, &traffic);
     check_listings(&db, &traffic);
-    let compacted = run(&db, "compact", |out| io::read_to_string(out).unwrap());
+    let compacted = run_within(MEMORY_CAP, &db, "compact", |out| {
+        io::read_to_string(out).unwrap()
+    });
     print!("{compacted}");
     assert_eq!(ask(&db, "verify")["damage"], json!([]));
 
@@ -292,7 +277,7 @@ fn a_full_store_is_written_read_verified_and_compacted_within_the_cap() {
     check_a_crowd(&start(&db), &traffic);
     let server = start(&db);
     assert_eq!(server.json("/health")["series"], series);
-    check_scrape(&server, series);
+    check_scrapes(&server, series);
     match series {
         STORED_SERIES => check_the_limit(&db, server),
         _ => warn("the limit of stored series is NOT REACHED; see docs/testing.md"),
