@@ -19,6 +19,7 @@ const PAGE_SERIES: u32 = 4_096;
 /// Keys that come and go can put far more series in a day than are ever live, and the text is held
 /// whole. So it is limited to this much for each series that may be live.
 const BYTES_PER_LIVE_SERIES: usize = 400;
+pub(crate) const DEFAULT_ROOM: usize = DEFAULT_LIVE_SERIES * BYTES_PER_LIVE_SERIES;
 /// More than a line of the longest names.
 const LINE_BYTES: usize = 4 << 10;
 
@@ -34,8 +35,8 @@ pub(crate) struct Exposition {
 impl Exposition {
     /// Reads the store, in one snapshot. What cannot be read is left out and counted.
     pub fn read(engine: &Engine) -> Self {
-        let series = engine.registry.limit.max(DEFAULT_LIVE_SERIES);
-        Self::read_within(engine, series.saturating_mul(BYTES_PER_LIVE_SERIES))
+        let room = engine.registry.limit.saturating_mul(BYTES_PER_LIVE_SERIES);
+        Self::read_within(engine, room.max(DEFAULT_ROOM))
     }
 
     pub(super) fn read_within(engine: &Engine, room: usize) -> Self {

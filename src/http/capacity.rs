@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::{Body, Bytes};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::failure::{Code, Failure};
@@ -19,6 +20,8 @@ pub(super) struct Capacity {
     pub commits: Pool,
     pub request_bytes: Pool,
     pub answer_bytes: Pool,
+    /// A scrape books its bytes before it knows them, which must not hold up other answers.
+    pub scrape_bytes: Pool,
     /// How long a request's body may pause.
     pub body_pause: Duration,
     /// How long all of it may take.
@@ -35,6 +38,7 @@ impl Default for Capacity {
             request_bytes: Pool::new("bytes of request bodies", 32 << 20, patience),
             // The wait is short because the answer keeps its query's place meanwhile.
             answer_bytes: Pool::new("bytes of unsent answers", 128 << 20, patience / 10),
+            scrape_bytes: Pool::new("bytes of scrapes", 128 << 20, patience),
             body_pause: Duration::from_secs(10),
             body_time: Duration::from_secs(120),
         }
@@ -52,6 +56,22 @@ pub(crate) struct Pool {
 
 /// Goes back to its pool when dropped.
 pub(crate) type Share = OwnedSemaphorePermit;
+
+/// A body that keeps its share of a budget until the last of it is sent.
+pub(super) fn counted_body(bytes: Vec<u8>, _share: Share) -> Body {
+    Body::from(Bytes::from_owner(Counted { bytes, _share }))
+}
+
+struct Counted {
+    bytes: Vec<u8>,
+    _share: Share,
+}
+
+impl AsRef<[u8]> for Counted {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
 
 /// A pool had no room in time. The message names its limit.
 #[derive(Debug)]

@@ -3,13 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{RawQuery, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, future, stream};
 
-use super::capacity::{Capacity, Pool, SMALL_BODY_BYTES, Share};
+use super::capacity::{Capacity, Pool, SMALL_BODY_BYTES, Share, counted_body};
 use super::context::Context;
 use super::failure::Failure;
 use super::openapi::{BrokerList, ReportBody, StatList};
@@ -113,24 +113,12 @@ async fn answer(context: &Context, question: Question, RawQuery(query): RawQuery
 }
 
 /// A body that, if it is large, counts against the budget for unsent answers.
-pub(super) async fn counted(capacity: &Capacity, bytes: Vec<u8>) -> Result<Body, Failure> {
+async fn counted(capacity: &Capacity, bytes: Vec<u8>) -> Result<Body, Failure> {
     if bytes.len() <= SMALL_BODY_BYTES {
         return Ok(Body::from(bytes));
     }
-    let _share = capacity.answer_bytes.take(bytes.capacity()).await?;
-    Ok(Body::from(Bytes::from_owner(Counted { bytes, _share })))
-}
-
-/// Bytes that keep their share of a budget until the last of them is sent.
-struct Counted {
-    bytes: Vec<u8>,
-    _share: Share,
-}
-
-impl AsRef<[u8]> for Counted {
-    fn as_ref(&self) -> &[u8] {
-        &self.bytes
-    }
+    let share = capacity.answer_bytes.take(bytes.capacity()).await?;
+    Ok(counted_body(bytes, share))
 }
 
 /// Reads each chunk only when the client is ready for it, so a slow client holds no thread, no

@@ -3,17 +3,21 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use axum::body::Body;
+use axum::http::Request;
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
+use tower::ServiceExt;
 
 use super::capacity::{Capacity, Pool};
 use super::server::{Limits, serve_within};
 use super::stream::Impatient;
 use crate::Store;
+use crate::export::exposition::DEFAULT_ROOM;
 
 const BRIEF: Duration = Duration::from_millis(100);
 /// Only turns a hang into a failure.
@@ -181,6 +185,34 @@ async fn probes_and_small_writes_pass_when_queries_and_large_bodies_are_at_their
     server.expect(200, &post(large.len(), &large)).await;
     server.expect(200, &get("/api/v1/daily")).await;
     assert_eq!(total(&server.store), 2);
+}
+
+#[tokio::test]
+async fn a_scrape_waits_for_room_and_then_keeps_only_what_its_text_takes() {
+    let pool = Pool::new("bytes", 128 << 20, BRIEF);
+    let capacity = Capacity {
+        scrape_bytes: pool.clone(),
+        ..Capacity::default()
+    };
+    let store = Store::in_memory().unwrap();
+    let service = super::service(&store).changed(|context| context.capacity = capacity);
+    let scrape = async || {
+        let request = Request::get("/metrics").body(Body::empty()).unwrap();
+        Body::new(service.clone().oneshot(request).await.unwrap().into_body())
+    };
+    let has_errors = async |body, count| {
+        let text = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        let line = format!("\nbrokerstats_scrape_errors {count}\n");
+        str::from_utf8(&text).unwrap().contains(&line)
+    };
+    let another_under_way = pool.take(DEFAULT_ROOM).await.unwrap();
+    assert!(has_errors(scrape().await, 1).await);
+    drop(another_under_way);
+    let unsent = scrape().await;
+    assert!(has_errors(scrape().await, 0).await);
+    assert!(pool.take(usize::MAX).await.is_err());
+    assert!(has_errors(unsent, 0).await);
+    assert!(pool.take(usize::MAX).await.is_ok());
 }
 
 #[tokio::test]
