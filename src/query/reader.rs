@@ -13,7 +13,9 @@ use crate::time::Clock;
 
 /// Answers questions about a store, and has no way to change it.
 ///
-/// Every answer comes from one commit, so its figures add up and a crash never takes them back.
+/// Every answer comes from one commit, so its figures add up and a crash never takes them back. A
+/// [`Report`](super::Report) takes one for each period, or part of a large one.
+///
 /// The methods block on the disk: call them from a thread that may block.
 ///
 /// ```no_run

@@ -18,8 +18,9 @@ use crate::time::Calendar;
 /// The rows of a report, by period, cluster and key.
 ///
 /// It reads one period at a time, each from one commit, and holds no snapshot in between. A period
-/// of a stat with tens of thousands of keys is read in several such parts. So it has no limit on
-/// its size and can be consumed slowly. It ends after its first error.
+/// with more than 3 MiB of keys, which thousands on each of many brokers can be, is read in several
+/// such parts. So it has no limit on its size and can be consumed slowly. It ends after its first
+/// error.
 #[derive(Debug)]
 pub struct Report {
     reader: Reader,

@@ -11,7 +11,7 @@ use crate::error::Quoted;
 use crate::rocketmq::wire::Frame;
 use crate::rocketmq::wire::fastjson::{self, ObjectKey};
 
-/// A runtime table is stored whole, in one record. A real one has a few kilobytes.
+/// A parsed table takes many times its text in memory. A real one has a few kilobytes.
 const RUNTIME_BYTES: usize = 512 << 10;
 
 /// Committed offsets, by `topic@group` and queue.

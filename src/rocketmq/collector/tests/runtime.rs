@@ -74,7 +74,7 @@ async fn a_bad_counter_or_boot_time_stops_no_puts_and_is_not_taken_for_a_restart
 }
 
 #[tokio::test]
-async fn a_table_too_large_to_store_is_refused_by_name_and_stops_no_puts() {
+async fn an_oversized_table_is_refused_by_name_and_stops_no_puts() {
     let mut rig = Rig::watching(V5).await;
     let text: &str = "x".repeat(900_000).leak();
     rig.master.process().runtime = ["a", "b", "c"].map(|key| (key, Some(text))).into();
