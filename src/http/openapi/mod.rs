@@ -93,8 +93,6 @@ fn complete(path: &str, operation: &mut Operation, components: &mut Components) 
     } else if path == EVENTS {
         events::add(operation, components);
         errors::OF_WRITES.to_vec()
-    } else if path == "/metrics" {
-        vec![Code::Busy]
     } else {
         Vec::new()
     }
