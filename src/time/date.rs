@@ -97,7 +97,7 @@ impl Date {
             refuse(if YEARS.contains(&year) {
                 "is not a day of the calendar: check the month and the day"
             } else {
-                "is out of range: the year must be from 1970 to 5000"
+                "is out of range: the year comes first, and must be from 1970 to 5000"
             })
         }))
     }

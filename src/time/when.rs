@@ -6,8 +6,11 @@ use std::time::SystemTime;
 
 use super::date::digits;
 use super::unix::{clamp_ms, length_ms};
-use super::{Calendar, Date, MAX_UNIX, Timestamp, offset, parse_duration, unix_ms};
+use super::{Calendar, Clock, DAY, Date, MAX_UNIX, Timestamp, offset, parse_duration, unix_ms};
 use crate::error::{Error, Quoted, Result};
+
+/// 2000-01-01T00:00Z. No event may be dated earlier.
+const YEAR_2000: i64 = 946_684_800;
 
 /// An instant, a day or a month, which a store places by its own zone and clock.
 ///
@@ -24,6 +27,9 @@ use crate::error::{Error, Quoted, Result};
 ///
 /// At the end of a range, a day or a month is included whole. A wall time that occurs twice means
 /// the first, and one that the zone skips means the end of the gap.
+///
+/// Eight digits are always a day. Other digits that look like a date, such as `202603` or
+/// `2026030809`, are refused if as Unix time they are before 2000 or over a year from now.
 #[derive(Clone, Debug)]
 pub struct When(Form);
 
@@ -103,16 +109,19 @@ impl FromStr for When {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        Self::parse(text, &Clock::default())
+    }
+}
+
+impl When {
+    /// The clock is only asked whether digits that look like a date are likely to be Unix time.
+    pub(super) fn parse(text: &str, clock: &Clock) -> Result<Self> {
         let text = text.trim();
-        let date = Date::recognize(text);
-        if let Some(Ok(date)) = date {
-            return Ok(date.into());
-        }
-        let form = keyword(text)
-            .or_else(|| Date::parse_month(text).map(Form::Month))
-            .map(Ok)
-            .or_else(|| unix_time(text))
-            .or_else(|| date.map(|date| date.map(Form::Day)))
+        let form = Date::recognize(text)
+            .map(|date| date.map(Form::Day))
+            .or_else(|| keyword(text).map(Ok))
+            .or_else(|| Date::parse_month(text).map(Form::Month).map(Ok))
+            .or_else(|| unix_time(text, clock))
             .or_else(|| relative(text))
             .or_else(|| date_and_time(text));
         let unknown = || {
@@ -140,7 +149,7 @@ fn keyword(text: &str) -> Option<Form> {
 }
 
 /// A number too large for seconds is milliseconds, which leaves out only those before 1973.
-fn unix_time(text: &str) -> Option<Result<Form>> {
+fn unix_time(text: &str, clock: &Clock) -> Option<Result<Form>> {
     let (whole, fraction_ms) = split_fraction(text)?;
     let ms = match digits::<u128>(whole, 1..=38).map(i64::try_from)? {
         Ok(seconds) if seconds <= MAX_UNIX => seconds * 1000 + i64::from(fraction_ms),
@@ -152,7 +161,29 @@ fn unix_time(text: &str) -> Option<Result<Form>> {
             ))));
         }
     };
+    let is_likely = || (YEAR_2000..clock.now() + 366 * DAY).contains(&(ms / 1000));
+    if looks_like_a_date(whole) && !is_likely() {
+        return Some(Err(Error::invalid(format!(
+            "{} is ambiguous: it looks like a date, and as Unix time it is in the year {}; \
+             write it like 2026-03-08 09:30, 2026-03-08 or 2026-03",
+            Quoted(text),
+            Date::in_utc_at(ms / 1000).year()
+        ))));
+    }
     Some(Ok(Form::Instant { ms }))
+}
+
+/// Whether these digits could be a year, a month, a day or a wall time without its separators.
+fn looks_like_a_date(number: &str) -> bool {
+    let pair = |at| number.get(at..at + 2).and_then(|pair| digits(pair, 2..=2));
+    let is_century = |at| matches!(pair(at), Some(19_u8 | 20));
+    let is_month_and_day = |at| matches!((pair(at), pair(at + 2)), (Some(1..=31), Some(1..=31)));
+    match number.len() {
+        4 | 6..=8 | 12 => true,
+        // No way of writing a date has one of these lengths.
+        0..=3 | 5 | 13 => false,
+        _ => (is_century(0) && is_month_and_day(4)) || (is_month_and_day(0) && is_century(4)),
+    }
 }
 
 /// `-6h`, or `now-6h` as in Grafana.

@@ -3,7 +3,10 @@ use std::time::Duration;
 use proptest::prelude::*;
 
 use super::{at, calendar, date, seeded, zone};
-use crate::time::{Date, MAX_UNIX, MIN_UNIX, When, Zone, format_duration, parse_duration};
+use crate::time::{
+    Clock, Date, MAX_UNIX, MIN_UNIX, ManualClock, When, Zone, format_duration, parse_duration,
+    system_time,
+};
 
 const NOW: &str = "2026-03-08T09:30:00+08:00";
 
@@ -39,7 +42,32 @@ fn every_spelling_of_an_instant_is_read() {
         assert_eq!(span_ms(text), (expected, expected), "{text}");
     }
     assert_eq!(span_ms("0").0, MIN_UNIX * 1000);
-    assert_eq!(span_ms("86400000").0, 86_400_000_000);
+    assert_eq!(span_ms("864000000").0, 864_000_000_000);
+}
+
+#[test]
+fn digits_that_look_like_a_date_are_unix_time_only_near_the_present() {
+    let parse = |text, now: &str| {
+        let clock = Clock::from(ManualClock::new(system_time(at(now) * 1000)));
+        When::parse(text, &clock).map(|when| when.start_ms(&calendar("UTC"), 0) / 1000)
+    };
+    let refusal = parse("2026030809", NOW).unwrap_err().to_string();
+    assert!(refusal.contains("year 2034"), "{refusal}");
+    assert_eq!(
+        parse("2026030809", "2034-01-01T00:00:00Z").unwrap(),
+        2_026_030_809
+    );
+    for (text, unix) in [
+        ("946684800", 946_684_800),
+        ("946684800000", 946_684_800),
+        ("1712202600", 1_712_202_600),
+        ("2000000000", 2_000_000_000),
+        ("2147483647", 2_147_483_647),
+        ("9999999999", 9_999_999_999),
+        ("32503680000000", 32_503_680_000),
+    ] {
+        assert_eq!(parse(text, NOW).unwrap(), unix, "{text}");
+    }
 }
 
 #[test]
