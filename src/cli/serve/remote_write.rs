@@ -29,7 +29,7 @@ pub(super) struct RemoteWrite {
     )]
     remote_write: Option<String>,
     /// How far back to start with a URL that is new to the store
-    #[arg(long, value_name = "DURATION", env = "BROKERSTATS_REMOTE_WRITE_SINCE", default_value = "30m", value_parser = parse_duration)]
+    #[arg(long, value_name = "DURATION", env = "BROKERSTATS_REMOTE_WRITE_SINCE", default_value = "30m", value_parser = parse_age, allow_hyphen_values = true)]
     remote_write_since: Duration,
     /// A label for every series, to tell stores apart; repeatable
     #[arg(
@@ -145,4 +145,9 @@ impl Destination {
         });
         Ok(())
     }
+}
+
+/// Reads `2h`, or `-2h` as the read commands write a time ago.
+fn parse_age(text: &str) -> Result<Duration> {
+    parse_duration(text.strip_prefix('-').unwrap_or(text))
 }

@@ -13,7 +13,7 @@ use crate::time::parse_duration;
 #[command(next_help_heading = "Store")]
 pub(super) struct Settings {
     /// The zone whose days a new store counts, for ever, such as Asia/Shanghai [default: the host's]
-    #[arg(long, env = "BROKERSTATS_ZONE")]
+    #[arg(long, env = "BROKERSTATS_ZONE", allow_hyphen_values = true)]
     pub zone: Option<String>,
     /// How often records are committed [default: 1s]
     #[arg(long, value_name = "DURATION", env = "BROKERSTATS_FLUSH_INTERVAL", value_parser = parse_duration)]

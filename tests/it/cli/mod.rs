@@ -3,6 +3,7 @@
 mod demo;
 mod read;
 mod serve;
+mod times;
 
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
