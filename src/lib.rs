@@ -63,6 +63,8 @@ pub mod remoting {
     pub use crate::rocketmq::responder::{Reply, Responder};
 }
 mod rocketmq;
+#[cfg(feature = "remote-write")]
+mod secret;
 mod storage;
 mod store;
 mod time;

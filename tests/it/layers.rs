@@ -4,7 +4,7 @@ use std::fs;
 use std::path::Path;
 
 /// Each may use only itself and those after it.
-const LAYERS: [&str; 12] = [
+const LAYERS: [&str; 13] = [
     "cli",
     "http",
     "export",
@@ -16,6 +16,7 @@ const LAYERS: [&str; 12] = [
     "storage",
     "model",
     "time",
+    "secret",
     "error",
 ];
 const SOLE_USERS: [(&str, &str); 3] = [

@@ -16,6 +16,8 @@ mod library;
 mod memory;
 #[cfg(feature = "cli")]
 mod program;
+#[cfg(feature = "cli")]
+mod receiver;
 #[cfg(feature = "remoting")]
 mod remoting;
 mod repair;

@@ -9,7 +9,8 @@ use tokio::net::TcpListener;
 use super::address::{cannot_listen, is_loopback, resolve};
 use super::secrets::read_token;
 use crate::error::{Error, Quoted, Result};
-use crate::http::{Service, Token};
+use crate::http::Service;
+use crate::secret::Secret;
 
 const TOKEN_VARIABLE: &str = "BROKERSTATS_TOKEN";
 
@@ -69,16 +70,8 @@ impl Access {
     }
 
     fn token(&self) -> Result<Option<String>> {
-        let (token, place) = match (&self.token_file, std::env::var_os(TOKEN_VARIABLE)) {
-            (Some(file), _) => (read_token(file)?, file.display().to_string()),
-            (None, Some(token)) => (
-                token.to_string_lossy().into_owned(),
-                TOKEN_VARIABLE.to_owned(),
-            ),
-            (None, None) => return Ok(None),
-        };
-        Token::new(&token).map_err(|error| error.at(place))?;
-        Ok(Some(token))
+        let secret = Secret::find(self.token_file.as_deref(), TOKEN_VARIABLE);
+        secret.as_ref().map(read_token).transpose()
     }
 }
 

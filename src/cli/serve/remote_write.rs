@@ -7,7 +7,8 @@ use std::time::Duration;
 use super::tasks::Tasks;
 use crate::cli::terminal;
 use crate::error::{Error, Result};
-use crate::export::remote_write::{Credentials, ExtraLabels, Receiver, Secret, Sender};
+use crate::export::remote_write::{Credentials, ExtraLabels, Receiver, Sender};
+use crate::secret::Secret;
 use crate::store::Store;
 use crate::time::parse_duration;
 
@@ -98,12 +99,11 @@ impl RemoteWrite {
     }
 
     fn credentials(&self) -> Result<Option<Credentials>> {
-        let secret = |file: &Option<PathBuf>, variable| {
-            let text = std::env::var_os(variable).map(|text| text.to_string_lossy().into_owned());
-            file.clone().map(Secret::File).or(text.map(Secret::Text))
-        };
-        let token = secret(&self.remote_write_token_file, TOKEN_VARIABLE);
-        let password = secret(&self.remote_write_password_file, PASSWORD_VARIABLE);
+        let token = Secret::find(self.remote_write_token_file.as_deref(), TOKEN_VARIABLE);
+        let password = Secret::find(
+            self.remote_write_password_file.as_deref(),
+            PASSWORD_VARIABLE,
+        );
         match (token, self.remote_write_user.clone(), password) {
             (token, None, None) => Ok(token.map(Credentials::Bearer)),
             (None, Some(user), Some(password)) => Ok(Some(Credentials::Basic { user, password })),

@@ -1,62 +1,39 @@
-//! Reads keys and tokens. None has a flag, because other users can read a command line.
+//! The API's token and RocketMQ's keys.
 
-use std::env::{self, VarError};
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::http::Token;
 use crate::rocketmq::wire::Credentials;
-
-const FILE_BYTES: u64 = 4_096;
+use crate::secret::Secret;
 
 /// The keys in the two variables that are named, if they are set.
-pub(super) fn keys_from_environment(access: &str, secret: &str) -> Result<Option<Credentials>> {
-    let both = format!("{access} and {secret}");
-    match (env::var(access), env::var(secret)) {
-        (Ok(access_key), Ok(secret_key)) => Credentials::new(&access_key, &secret_key)
-            .map(Some)
-            .map_err(|error| error.at(both)),
-        (Err(VarError::NotPresent), Err(VarError::NotPresent)) => Ok(None),
+pub(super) fn keys_from_environment(
+    access: &'static str,
+    secret: &'static str,
+) -> Result<Option<Credentials>> {
+    match [access, secret].map(|variable| Secret::find(None, variable)) {
+        [Some(access), Some(secret)] => {
+            let access_key = access.line("the access key")?;
+            Credentials::new(&access_key, &secret.line("the secret key")?).map(Some)
+        }
+        [None, None] => Ok(None),
         _ => Err(Error::invalid(format!(
-            "set both {both}, in UTF-8, or neither"
+            "set both {access} and {secret}, or neither"
         ))),
     }
 }
 
 pub(super) fn read_keys(file: &Path) -> Result<Credentials> {
-    let (mut text, name) = (String::new(), file.display());
-    let length = File::open(file)
-        .and_then(|file| file.take(FILE_BYTES + 1).read_to_string(&mut text))
-        .map_err(|cause| Error::io(format_args!("read the keys from {name}"), cause))?;
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-    match lines.filter(|line| !line.is_empty()).collect::<Vec<_>>()[..] {
-        [access_key, secret_key] if length as u64 <= FILE_BYTES => {
-            Credentials::new(access_key, secret_key)
-        }
-        _ => Err(Error::invalid(format!(
-            "{name} should hold two lines alone: the access key, and then the secret key"
-        ))),
-    }
+    let what = "two lines (the access key, and then the secret key)";
+    let [access_key, secret_key] = Secret::File(file.to_owned()).lines(what)?;
+    Credentials::new(access_key.trim(), secret_key.trim())
 }
 
-pub(super) fn read_token(file: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let length = File::open(file)
-        .and_then(|file| file.take(FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|cause| {
-            Error::io(
-                format_args!("read the token from {}", file.display()),
-                cause,
-            )
-        })?;
-    if length as u64 > FILE_BYTES {
-        return Err(Error::invalid(format!(
-            "{} is over {FILE_BYTES} bytes; it should hold the token alone",
-            file.display()
-        )));
-    }
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+pub(super) fn read_token(secret: &Secret) -> Result<String> {
+    let token = secret.line("the token")?;
+    Token::new(&token).map_err(|error| error.at(secret))?;
+    Ok(token)
 }
 
 #[cfg(test)]

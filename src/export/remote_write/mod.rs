@@ -10,6 +10,6 @@ mod tests;
 mod wire;
 
 pub(crate) use compose::ExtraLabels;
-pub(crate) use credentials::{Credentials, Secret};
+pub(crate) use credentials::Credentials;
 pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;

@@ -1,6 +1,7 @@
 //! The HTTP side of a remote-write endpoint.
 
 use std::fmt;
+use std::fs::File;
 use std::io::Read;
 use std::net::IpAddr;
 use std::path::Path;
@@ -13,10 +14,13 @@ use ureq::http::Uri;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use super::{Credentials, Secret};
+use super::Credentials;
 use crate::error::{Error, Result};
+use crate::secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
+/// Far more than a system's whole bundle of authorities.
+const CA_FILE_BYTES: u64 = 16 << 20;
 const EXPLANATION_BYTES: u64 = 512;
 
 /// What became of a request.
@@ -99,9 +103,9 @@ impl Receiver {
         if !login.is_empty() {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            let basic = Credentials::Basic {
+            let basic = Credentials::InUrl {
                 user: decode(user),
-                password: Secret::Text(decode(password)),
+                password: decode(password),
             };
             if credentials.replace(basic).is_some() {
                 return Err(Error::invalid(
@@ -205,7 +209,8 @@ impl Receiver {
 fn roots(ca_file: Option<&Path>) -> Result<Vec<Certificate<'static>>> {
     let (roots, place): (Vec<_>, _) = match ca_file {
         Some(path) => {
-            let pem = std::fs::read(path)
+            let pem = File::open(path)
+                .and_then(|file| secret::decode(file, CA_FILE_BYTES))
                 .map_err(|cause| Error::io(format_args!("read {}", path.display()), cause))?;
             let certificates =
                 ureq::tls::parse_pem(&pem)

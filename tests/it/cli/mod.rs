@@ -2,6 +2,7 @@
 
 mod demo;
 mod read;
+mod secrets;
 mod serve;
 mod times;
 

@@ -1,7 +1,8 @@
 //! How it gets there.
 
 use super::*;
-use crate::export::remote_write::{Credentials, Secret};
+use crate::export::remote_write::Credentials;
+use crate::secret::Secret;
 use crate::store::Status;
 
 #[test]
