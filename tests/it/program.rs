@@ -15,6 +15,7 @@ pub fn command(db: &Path, arguments: &[&str]) -> Command {
         }
     }
     command
+        .env_remove("CREDENTIALS_DIRECTORY")
         .env("TZ", "UTC")
         .args(arguments)
         .arg("--db")

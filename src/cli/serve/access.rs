@@ -7,7 +7,8 @@ use clap::builder::BoolishValueParser;
 use tokio::net::TcpListener;
 
 use super::address::{cannot_listen, is_loopback, resolve};
-use super::secrets::read_token;
+use super::secrets::{read_token, systemd_token};
+use crate::cli::terminal;
 use crate::error::{Error, Quoted, Result};
 use crate::http::Service;
 use crate::secret::Secret;
@@ -43,7 +44,7 @@ pub(super) struct Door {
 impl Access {
     /// Beside a token, `--no-auth` makes sense only if another port needs it.
     pub async fn bind(&self, another_needs_no_auth: bool) -> Result<Door> {
-        let token = self.token()?;
+        let token = self.token(self.no_auth && !another_needs_no_auth)?;
         let addresses = resolve("--listen", &self.listen)?;
         if token.is_some() && self.no_auth && !another_needs_no_auth {
             return Err(Error::invalid(format!(
@@ -69,8 +70,13 @@ impl Access {
         })
     }
 
-    fn token(&self) -> Result<Option<String>> {
-        let secret = Secret::find(self.token_file.as_deref(), TOKEN_VARIABLE);
+    /// A token that is named always counts. One that is merely found gives way to `wants_none`.
+    fn token(&self, wants_none: bool) -> Result<Option<String>> {
+        let mut secret = Secret::find(self.token_file.as_deref(), TOKEN_VARIABLE);
+        if secret.is_none() && !wants_none {
+            secret = systemd_token()
+                .inspect(|file| terminal::say(format_args!("using the token in {file}")));
+        }
         secret.as_ref().map(read_token).transpose()
     }
 }

@@ -113,3 +113,58 @@ fn a_file_that_is_not_one_secret_is_refused_without_being_shown() {
         assert!(!finished.err.contains("hush"), "{finished:?}");
     }
 }
+
+#[test]
+fn a_systemd_credential_guards_the_api_although_the_line_that_names_it_was_dropped() {
+    let (folder, db) = place();
+    let start = |flags, token: Option<&str>| {
+        let mut serve = serve(&db, flags);
+        serve.env("CREDENTIALS_DIRECTORY", folder.path());
+        serve.envs(token.map(|token| ("BROKERSTATS_TOKEN", token)));
+        Server::spawn(serve)
+    };
+    assert_eq!(start("", None).get("/api/v1/stats").0, 200);
+    fs::write(folder.path().join("token"), "from-systemd\n").unwrap();
+    assert_guarded(&start("", None), "from-systemd");
+    assert_guarded(&start("", Some("named")), "named");
+    assert_eq!(start("--no-auth", None).get("/api/v1/stats").0, 200);
+}
+
+#[test]
+fn a_token_or_key_that_is_empty_or_was_not_expanded_stops_the_server() {
+    let (_folder, db) = place();
+    let refusal = |variable: &str, value: &str| {
+        // The bad zone ends a server that takes the value, so that the test fails and does not hang.
+        let mut serve = serve(&db, "--remoting 0 --zone Mars/Olympus");
+        serve.env("BROKERSTATS_REMOTING_ACCESS_KEY", "me");
+        serve.env("BROKERSTATS_REMOTING_SECRET_KEY", "mine");
+        let output = serve.env(variable, value).output().unwrap();
+        assert!(!output.status.success() && !db.exists());
+        String::from_utf8(output.stderr).unwrap()
+    };
+    for value in [
+        "",
+        " ",
+        "\"\"",
+        "$TOKEN",
+        "${token}",
+        "\"${TOKEN:-}\"",
+        "$(API_TOKEN)",
+        "%TOKEN%",
+        "{{.Values.token}}",
+        "%d/token",
+        "${CREDENTIALS_DIRECTORY}/token",
+        "null",
+    ] {
+        for variable in ["BROKERSTATS_TOKEN", "BROKERSTATS_REMOTING_SECRET_KEY"] {
+            let message = refusal(variable, value);
+            assert!(message.contains(variable), "{value}: {message}");
+        }
+        let message = refusal("BROKERSTATS_TOKEN_FILE", value);
+        assert!(message.contains("token"), "{value}: {message}");
+    }
+    for token in ["$ecret", "$2b$10$abc/def", "%41x%", "{a}", "/base64+=="] {
+        let message = refusal("BROKERSTATS_TOKEN", token);
+        assert!(message.contains("Mars/Olympus"), "{token}: {message}");
+    }
+}
