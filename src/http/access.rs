@@ -14,7 +14,7 @@ use super::failure::{Code, Failure};
 use crate::error::{Error, Quoted, Result};
 
 /// Supervisors' probes carry no token.
-const OPEN_PATHS: [&str; 2] = ["/health", "/live"];
+pub(super) const PROBE_PATHS: [&str; 2] = ["/health", "/live"];
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Access {
@@ -87,7 +87,7 @@ impl Access {
             }
         }
         let path = request.uri.path();
-        let is_open = OPEN_PATHS.contains(&path) || dashboard::serves(path);
+        let is_open = PROBE_PATHS.contains(&path) || dashboard::serves(path);
         let Some(token) = self.token.as_ref().filter(|_| !is_open) else {
             return Ok(());
         };

@@ -100,11 +100,20 @@ impl Pool {
         let share = Arc::clone(&self.free).acquire_many_owned(amount);
         match tokio::time::timeout(self.patience, share).await {
             Ok(Ok(share)) => Ok(share),
-            _ => Err(Busy(format!(
-                "the server is at its limit of {} {} at once; try again",
-                self.size, self.unit
-            ))),
+            _ => Err(self.busy()),
         }
+    }
+
+    /// One unit, if it can be had without waiting.
+    pub(super) fn try_take_one(&self) -> Option<Share> {
+        Arc::clone(&self.free).try_acquire_owned().ok()
+    }
+
+    pub(super) fn busy(&self) -> Busy {
+        Busy(format!(
+            "the server is at its limit of {} {} at once; try again",
+            self.size, self.unit
+        ))
     }
 
     /// Runs `work` on a thread that may block. Its place stays taken until it ends, even if the

@@ -10,8 +10,10 @@
 //! The service needs a tokio runtime with timers, and never blocks its threads.
 
 mod access;
+mod admission;
 mod body;
 pub(crate) mod capacity;
+mod connection;
 mod context;
 mod dashboard;
 mod events;
@@ -33,5 +35,5 @@ mod tests;
 
 pub(crate) use access::Token;
 pub use body::ResponseBody;
-pub(crate) use server::serve;
+pub(crate) use server::{WANTED_FILES, serve};
 pub use service::{Service, service};

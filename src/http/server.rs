@@ -1,28 +1,38 @@
 //! The accept loop of `brokerstats serve`.
+//!
+//! It never stops accepting for long, because a probe cannot overtake other clients in the
+//! listener's backlog. Clients wait in the process instead, where [`Admission`] orders them.
 
 use std::io::ErrorKind;
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::server::conn::http1;
-use hyper_util::rt::{TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::Service;
-use super::stream::Impatient;
+use super::admission::Admission;
+use super::connection::Connection;
 
-/// The size of a connection's buffer, and so the limit on a request's head.
-const BUFFER_BYTES: usize = 64 << 10;
+/// With this many file descriptors, only the server's own limits bound its connections.
+pub(crate) const WANTED_FILES: u64 = 16_384;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Limits {
-    /// Further clients wait in the listener's backlog.
+    /// The connections that are served at once. Each may take some 100 KiB of buffers.
     pub connections: usize,
+    /// Those, and the ones that wait for their turn or carry a probe, which take little memory.
+    pub open: usize,
+    /// For a connection's turn to come.
+    pub turn: Duration,
+    /// How long a connection keeps its turn after an answer, while others wait for one.
+    pub contended_idle: Duration,
+    /// How long a new client has to send its request, while connections are being shed.
+    pub contended_head: Duration,
     /// For a request's head, counted from the previous answer, so it ends idle connections too.
     pub head: Duration,
     pub stalled_write: Duration,
@@ -35,8 +45,11 @@ pub(super) struct Limits {
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            // Leaves the store some of the usual 1,024 file descriptors.
             connections: 900,
+            open: 10_000,
+            turn: Duration::from_secs(30),
+            contended_idle: Duration::from_secs(1),
+            contended_head: Duration::from_millis(250),
             head: Duration::from_secs(20),
             stalled_write: Duration::from_secs(20),
             linger: Duration::from_secs(5),
@@ -45,13 +58,32 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    /// The limits of a process that may have `files` open. An eighth of those is left to the store
+    /// and the other listeners, and an eighth of the rest to connections without a turn.
+    fn for_files(files: u64) -> Self {
+        let most = Self::default();
+        let files = usize::try_from(files).unwrap_or(usize::MAX);
+        let open = files
+            .saturating_sub((files / 8).max(32))
+            .clamp(8, most.open);
+        Self {
+            connections: most.connections.min(open - open / 8),
+            open,
+            ..most
+        }
+    }
+}
+
 /// Serves until `shutdown` completes, then gives the requests under way a few seconds to finish.
+/// `files` is the process's limit on file descriptors.
 pub(crate) async fn serve(
     listener: TcpListener,
     service: Service,
+    files: u64,
     shutdown: impl Future<Output = ()>,
 ) {
-    serve_within(Limits::default(), listener, service, shutdown).await;
+    serve_within(Limits::for_files(files), listener, service, shutdown).await;
 }
 
 pub(super) async fn serve_within(
@@ -61,16 +93,41 @@ pub(super) async fn serve_within(
     shutdown: impl Future<Output = ()>,
 ) {
     let (stop, stopping) = watch::channel(());
+    let admission = Arc::new(Admission::new(limits.connections, limits.turn));
     let mut connections = JoinSet::new();
-    let mut shutdown = pin!(shutdown);
-    loop {
-        tokio::select! {
-            () = &mut shutdown => break,
-            Some(_) = connections.join_next() => {}
-            stream = accept(&listener), if connections.len() < limits.connections => {
-                connections.spawn(converse(stream, service.clone(), limits, stopping.clone()));
+    let accepting = async {
+        let mut warned: Option<Instant> = None;
+        loop {
+            let accepted = listener.accept().await;
+            while connections.try_join_next().is_some() {}
+            match accepted {
+                Ok((stream, _)) => {
+                    let connection = Connection {
+                        service: service.clone(),
+                        admission: Arc::clone(&admission),
+                        limits,
+                        stopping: stopping.clone(),
+                    };
+                    connections.spawn(connection.run(stream));
+                    if connections.len() >= limits.open {
+                        make_room(&admission, &mut connections).await;
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
+                // Most likely the rest of the process has taken more descriptors than its share.
+                Err(error) => {
+                    if warned.is_none_or(|warned| warned.elapsed() > WARNING_INTERVAL) {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        warned = Some(Instant::now());
+                    }
+                    let _ = timeout(ACCEPT_PAUSE, make_room(&admission, &mut connections)).await;
+                }
             }
         }
+    };
+    tokio::select! {
+        () = shutdown => {}
+        () = accepting => {}
     }
     drop((listener, stop));
     let finished = async { while connections.join_next().await.is_some() {} };
@@ -80,55 +137,10 @@ pub(super) async fn serve_within(
     }
 }
 
-async fn accept(listener: &TcpListener) -> TcpStream {
-    loop {
-        match listener.accept().await {
-            Ok((stream, _)) => return stream,
-            Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-            // Most likely out of file descriptors, which passes as connections end.
-            Err(error) => {
-                tracing::warn!("cannot accept a connection: {error}");
-                sleep(ACCEPT_PAUSE).await;
-            }
-        }
-    }
-}
-
-async fn converse(
-    mut stream: TcpStream,
-    service: Service,
-    limits: Limits,
-    mut stopping: watch::Receiver<()>,
-) {
-    // It fails only on a connection that is already dead, which the first read finds out.
-    let _ = stream.set_nodelay(true);
-    let outcome = {
-        let io = TokioIo::new(Impatient::new(&mut stream, limits.stalled_write));
-        let mut connection = pin!(
-            http1::Builder::new()
-                .timer(TokioTimer::new())
-                .header_read_timeout(limits.head)
-                .max_buf_size(BUFFER_BYTES)
-                .serve_connection(io, TowerToHyperService::new(service))
-        );
-        tokio::select! {
-            outcome = connection.as_mut() => outcome,
-            _ = stopping.changed() => {
-                connection.as_mut().graceful_shutdown();
-                connection.await
-            }
-        }
-    };
-    match outcome {
-        Err(error) if !error.is_parse() => tracing::debug!("a connection broke off: {error}"),
-        // Closing on unread bytes resets the connection, and a client that is still sending would
-        // lose the answer that says why it was refused.
-        _ => {
-            let mut sink = tokio::io::sink();
-            tokio::select! {
-                _ = timeout(limits.linger, tokio::io::copy(&mut stream, &mut sink)) => {}
-                _ = stopping.changed() => {}
-            }
-        }
+/// Waits until a connection has ended, by itself or because it was shed. With none, that is never.
+async fn make_room(admission: &Admission, connections: &mut JoinSet<()>) {
+    let _request = admission.request_shedding();
+    if connections.join_next().await.is_none() {
+        std::future::pending().await
     }
 }

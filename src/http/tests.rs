@@ -124,6 +124,49 @@ async fn clients_past_the_connection_limit_wait_their_turn() {
 }
 
 #[tokio::test]
+async fn an_idle_connection_gives_its_turn_to_one_that_waits() {
+    let limits = Limits {
+        connections: 1,
+        contended_idle: BRIEF,
+        head: AGES * 2,
+        ..Limits::default()
+    };
+    let server = Server::start(limits, Capacity::default()).await;
+    let mut idle = server
+        .open(&get("/live").replace("close", "keep-alive"))
+        .await;
+    idle.read_u8().await.unwrap();
+    server.expect(200, &post(PUT.len(), PUT)).await;
+    assert!(rest(idle).await.ends_with(r#"{"status":"ok"}"#));
+}
+
+#[tokio::test]
+async fn a_request_that_gets_no_turn_is_refused_as_busy_and_changes_nothing() {
+    let no_time = Limits {
+        turn: BRIEF,
+        ..Limits::default()
+    };
+    let no_room = Limits {
+        open: 2,
+        ..Limits::default()
+    };
+    for limits in [no_time, no_room] {
+        let limits = Limits {
+            connections: 1,
+            contended_head: AGES,
+            ..limits
+        };
+        let server = Server::start(limits, Capacity::default()).await;
+        let head = post(PUT.len(), "").replace("Connection: close", "Expect: 100-continue");
+        let mut busy = server.open(&head).await;
+        busy.read_u8().await.unwrap();
+        server.expect(503, &post(PUT.len(), PUT)).await;
+        server.expect(200, &get("/health")).await;
+        assert_eq!(total(&server.store), 0);
+    }
+}
+
+#[tokio::test]
 async fn a_client_that_stops_sending_is_let_go_and_changes_nothing() {
     let limits = Limits {
         head: BRIEF,

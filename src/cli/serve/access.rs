@@ -1,19 +1,24 @@
 //! Where the API listens, and who may use it.
 
+use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::builder::BoolishValueParser;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpSocket};
 
 use super::address::{cannot_listen, is_loopback, resolve};
 use super::secrets::{read_token, systemd_token};
 use crate::cli::terminal;
 use crate::error::{Error, Quoted, Result};
-use crate::http::Service;
+use crate::http::{Service, WANTED_FILES};
 use crate::secret::Secret;
 
 const TOKEN_VARIABLE: &str = "BROKERSTATS_TOKEN";
+/// A client that finds the backlog full tries again only after a second or more, and the default
+/// of 128 is filled by any burst of connections.
+const BACKLOG: u32 = 4_096;
+const USUAL_FILES: u64 = 1_024;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Access")]
@@ -43,7 +48,7 @@ pub(super) struct Door {
 
 impl Access {
     /// Beside a token, `--no-auth` makes sense only if another port needs it.
-    pub async fn bind(&self, another_needs_no_auth: bool) -> Result<Door> {
+    pub fn bind(&self, another_needs_no_auth: bool) -> Result<Door> {
         let token = self.token(self.no_auth && !another_needs_no_auth)?;
         let addresses = resolve("--listen", &self.listen)?;
         if token.is_some() && self.no_auth && !another_needs_no_auth {
@@ -59,9 +64,7 @@ impl Access {
             )));
         }
         let cannot = |cause| cannot_listen("--listen", &self.listen, cause);
-        let listener = TcpListener::bind(addresses.as_slice())
-            .await
-            .map_err(cannot)?;
+        let listener = listen(&addresses).map_err(cannot)?;
         let address = listener.local_addr().map_err(cannot)?;
         Ok(Door {
             listener,
@@ -91,4 +94,27 @@ impl Door {
             None => Ok(service),
         }
     }
+}
+
+/// Listens on the first of `addresses` that can be bound.
+fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
+    let listen_on = |address: SocketAddr| {
+        let socket = match address {
+            SocketAddr::V4(_) => TcpSocket::new_v4(),
+            SocketAddr::V6(_) => TcpSocket::new_v6(),
+        }?;
+        // This lets a server restart at once. On Windows it would let it take a port in use.
+        socket.set_reuseaddr(cfg!(unix))?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    let none = Err(io::ErrorKind::AddrNotAvailable.into());
+    addresses.iter().fold(none, |found, address| {
+        found.or_else(|_| listen_on(*address))
+    })
+}
+
+/// Raises the soft limit on open files as far as is useful and allowed, and returns it.
+pub(super) fn raise_file_limit() -> u64 {
+    rlimit::increase_nofile_limit(WANTED_FILES).unwrap_or(USUAL_FILES)
 }

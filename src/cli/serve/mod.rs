@@ -97,7 +97,7 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     let destination = arguments.remote_write.check()?;
     let remoting = arguments.remoting.bind(arguments.access.no_auth)?;
     let is_exposed = remoting.as_ref().is_some_and(|bound| bound.is_exposed());
-    let door = arguments.access.bind(is_exposed).await?;
+    let door = arguments.access.bind(is_exposed)?;
     let demo = arguments
         .demo
         .then(|| Demo::new(db_is_flag.then_some(db)))
@@ -115,8 +115,9 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     let service =
         door.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
     let (listener, address) = (door.listener, door.address);
-    tasks.spawn(|shutdown| async {
-        http::serve(listener, service, shutdown.requested()).await;
+    let files = access::raise_file_limit();
+    tasks.spawn(|shutdown| async move {
+        http::serve(listener, service, files, shutdown.requested()).await;
         Ok(())
     });
     if let Some(remoting) = remoting {

@@ -1,6 +1,7 @@
 //! The real program under `kill -9` and under hard use.
 
 mod client;
+mod connections;
 mod gauges;
 mod kills;
 mod limits;

@@ -1,0 +1,97 @@
+//! Which connections are served, and which are given up when too many are open.
+//!
+//! A connection needs a turn for anything but a probe. While some wait for a turn, those that have
+//! one close after their next answer or a short silence, so keep-alive clients cannot keep them all.
+
+use std::time::Duration;
+
+use tokio::sync::{Semaphore, watch};
+
+use super::capacity::{Busy, Pool, Share};
+
+pub(super) struct Admission {
+    turns: Pool,
+    /// How many connections wait for a turn. Only a rise from zero wakes its watchers.
+    waiting: watch::Sender<usize>,
+    /// Holds a permit while the accept loop wants one connection to close.
+    shedding: Semaphore,
+}
+
+impl Admission {
+    pub fn new(turns: usize, wait: Duration) -> Self {
+        let turns = u32::try_from(turns).unwrap_or(u32::MAX);
+        Self {
+            turns: Pool::new("connections", turns, wait),
+            waiting: watch::Sender::new(0),
+            shedding: Semaphore::new(0),
+        }
+    }
+
+    /// A turn, if one is free and nobody waits for it.
+    pub fn free_turn(&self) -> Option<Share> {
+        self.turns.try_take_one()
+    }
+
+    /// Waits in line for a turn, unless the wait is too long or the connection is shed.
+    pub async fn turn(&self) -> Result<Share, Busy> {
+        let _waiting = Waiting::begin(&self.waiting);
+        tokio::select! {
+            biased;
+            turn = self.turns.take(1) => turn,
+            () = self.shed() => Err(self.turns.busy()),
+        }
+    }
+
+    pub fn is_contended(&self) -> bool {
+        *self.waiting.borrow() > 0
+    }
+
+    /// Completes once some connection waits for a turn.
+    pub async fn contended(&self) {
+        // It fails only without a sender, and `self` is one.
+        let _ = self.waiting.subscribe().wait_for(|count| *count > 0).await;
+    }
+
+    /// Completes if the caller's connection is to close. The one that called first goes first.
+    pub async fn shed(&self) {
+        if let Ok(permit) = self.shedding.acquire().await {
+            permit.forget();
+        }
+    }
+
+    /// Asks for one connection to be shed, until the request is dropped.
+    pub fn request_shedding(&self) -> SheddingRequest<'_> {
+        self.shedding.add_permits(1);
+        SheddingRequest(&self.shedding)
+    }
+}
+
+pub(super) struct SheddingRequest<'a>(&'a Semaphore);
+
+impl Drop for SheddingRequest<'_> {
+    fn drop(&mut self) {
+        self.0.forget_permits(usize::MAX);
+    }
+}
+
+/// Counts a connection as waiting until it is dropped.
+struct Waiting<'a>(&'a watch::Sender<usize>);
+
+impl<'a> Waiting<'a> {
+    fn begin(waiting: &'a watch::Sender<usize>) -> Self {
+        waiting.send_if_modified(|count| {
+            *count += 1;
+            *count == 1
+        });
+        Self(waiting)
+    }
+}
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.send_if_modified(|count| {
+            *count -= 1;
+            false
+        });
+    }
+}
