@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::tasks::Tasks;
 use crate::cli::terminal;
 use crate::error::{Error, Result};
-use crate::export::remote_write::{Credentials, ExtraLabels, Receiver, Sender};
+use crate::export::remote_write::{Credentials, ExtraHeaders, ExtraLabels, Receiver, Sender};
 use crate::secret::Secret;
 use crate::store::Store;
 use crate::time::parse_duration;
@@ -41,6 +41,16 @@ pub(super) struct RemoteWrite {
         requires = "remote_write"
     )]
     remote_write_label: Vec<String>,
+    /// A header for every request, such as 'X-Scope-OrgID: team-a'; repeatable
+    #[arg(
+        long,
+        value_name = "NAME: VALUE",
+        env = "BROKERSTATS_REMOTE_WRITE_HEADER",
+        hide_env_values = true,
+        value_delimiter = '\n',
+        requires = "remote_write"
+    )]
+    remote_write_header: Vec<String>,
     /// A file with the bearer token, in place of BROKERSTATS_REMOTE_WRITE_TOKEN
     #[arg(
         long,
@@ -90,8 +100,11 @@ impl RemoteWrite {
         let receiver = self.credentials().and_then(|credentials| {
             Receiver::new(url, credentials, self.remote_write_ca_file.as_deref())
         });
+        let receiver = receiver.map_err(|error| error.at("--remote-write"))?;
         Ok(Some(Destination {
-            receiver: receiver.map_err(|error| error.at("--remote-write"))?,
+            receiver: ExtraHeaders::parse(&self.remote_write_header)
+                .and_then(|headers| receiver.with_headers(headers))
+                .map_err(|error| error.at("--remote-write-header"))?,
             labels: ExtraLabels::parse(&self.remote_write_label)
                 .map_err(|error| error.at("--remote-write-label"))?,
             since: self.remote_write_since,

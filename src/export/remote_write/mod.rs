@@ -3,7 +3,9 @@
 mod compose;
 mod credentials;
 mod cursor;
+mod headers;
 mod receiver;
+mod redact;
 mod sender;
 #[cfg(test)]
 mod tests;
@@ -11,5 +13,6 @@ mod wire;
 
 pub(crate) use compose::ExtraLabels;
 pub(crate) use credentials::Credentials;
+pub(crate) use headers::ExtraHeaders;
 pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;

@@ -11,17 +11,19 @@ use std::time::Duration;
 use percent_encoding::percent_decode_str;
 use twox_hash::XxHash3_128;
 use ureq::http::Uri;
+use ureq::http::header::AUTHORIZATION;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use super::Credentials;
+use super::redact::redact;
+use super::{Credentials, ExtraHeaders};
 use crate::error::{Error, Result};
 use crate::secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// Far more than a system's whole bundle of authorities.
 const CA_FILE_BYTES: u64 = 16 << 20;
-const EXPLANATION_BYTES: u64 = 512;
+const EXPLANATION_BYTES: usize = 512;
 
 /// What became of a request.
 #[derive(Debug)]
@@ -58,7 +60,9 @@ pub(crate) struct Receiver {
     /// The URL without its path and query, which may be secret.
     origin: String,
     credentials: Option<Credentials>,
-    /// Names the cursor. It leaves out the query, so that a token there can change.
+    headers: ExtraHeaders,
+    /// Names the cursor. It leaves out the query and the headers, so that a token there can change
+    /// and a backlog that waited for a missing header is still sent.
     pub(super) identity: [u8; 16],
 }
 
@@ -153,7 +157,17 @@ impl Receiver {
                 .map_or(endpoint.clone(), |query| format!("{endpoint}?{query}")),
             origin,
             credentials,
+            headers: ExtraHeaders::default(),
         })
+    }
+
+    pub fn with_headers(self, headers: ExtraHeaders) -> Result<Self> {
+        if self.credentials.is_some() && headers.has(&AUTHORIZATION) {
+            return Err(Error::invalid(
+                "there is an Authorization header, and other credentials are set too; give only one",
+            ));
+        }
+        Ok(Self { headers, ..self })
     }
 
     pub(super) fn send(&self, body: &[u8]) -> Answer {
@@ -168,26 +182,41 @@ impl Receiver {
             .header("Content-Encoding", "snappy")
             .header("Content-Type", "application/x-protobuf")
             .header("X-Prometheus-Remote-Write-Version", "0.1.0");
-        if let Some(credentials) = &self.credentials {
-            request = request.header("Authorization", credentials.header()?);
+        let authorization = self
+            .credentials
+            .as_ref()
+            .map(Credentials::header)
+            .transpose()?;
+        let mut secrets = Vec::new();
+        if let Some(authorization) = &authorization {
+            request = request.header(AUTHORIZATION, authorization);
+            secrets.push(authorization.as_bytes());
+        }
+        for (name, value) in self.headers.iter() {
+            request = request.header(name, value);
+            secrets.push(value.as_bytes());
         }
         let mut response = request
             .send(body)
             .map_err(|cause| Error::io("reach the receiver", cause))?;
         let (status, mut words) = (response.status(), Vec::new());
+        // A secret that begins in the part that is shown must be read whole to be recognized.
+        let longest = secrets.iter().map(|secret| secret.len()).max().unwrap_or(0);
         // The status decides, even if the rest is cut short.
         let _ = response
             .body_mut()
             .as_reader()
-            .take(EXPLANATION_BYTES)
+            .take((EXPLANATION_BYTES + longest) as u64)
             .read_to_end(&mut words);
+        let mut shown = redact(&words, &secrets);
+        shown.truncate(EXPLANATION_BYTES);
         let seconds = response
             .headers()
             .get("retry-after")
             .and_then(|value| value.to_str().ok()?.parse().ok());
         let mut problem = Problem {
             summary: format!("the receiver answered {status}"),
-            explanation: String::from_utf8_lossy(&words).trim().to_owned(),
+            explanation: String::from_utf8_lossy(&shown).trim().to_owned(),
             retry_after: Duration::from_secs(seconds.unwrap_or(0)),
         };
         Ok(match status.as_u16() {
@@ -195,7 +224,7 @@ impl Receiver {
             300..400 | 401 | 403 | 404 | 405 | 407 => {
                 problem
                     .summary
-                    .push_str("; check the URL and the credentials");
+                    .push_str("; check the URL and the credentials, and any tenant header");
                 Answer::Barred(problem)
             }
             429 => Answer::Failed(problem),

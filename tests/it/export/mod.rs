@@ -1,6 +1,11 @@
 //! `/metrics` and the flags of remote write, through the program.
 
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
 use crate::program::{Server, command, run};
+use crate::receiver::{Receiver, leave_backlog};
 
 #[test]
 fn counters_outlive_a_kill_and_keys_stay_label_values() {
@@ -49,6 +54,31 @@ fn bad_flags_are_refused_without_a_file_or_an_echo_of_the_secret() {
             "http://127.0.0.1/ --remote-write-token-file missing",
             "cannot read missing",
         ),
+        (
+            "http://127.0.0.1/ --remote-write-header hush",
+            "NAME: VALUE",
+        ),
+        ("http://127.0.0.1/ --remote-write-header=", "NAME: VALUE"),
+        (
+            "http://127.0.0.1/ --remote-write-header Tenant:",
+            "NAME: VALUE",
+        ),
+        (
+            "http://127.0.0.1/ --remote-write-header A:hush\r\nB:b",
+            "NAME: VALUE",
+        ),
+        (
+            "http://127.0.0.1/ --remote-write-header Content-Type:hush",
+            "protocol",
+        ),
+        (
+            "http://127.0.0.1/ --remote-write-header A:hush --remote-write-header a=hush",
+            "twice",
+        ),
+        (
+            "http://me:x@127.0.0.1/ --remote-write-header Authorization:hush",
+            "only one",
+        ),
         ("http://127.0.0.1/ --remote-write-label topic=x", "is taken"),
         (
             "http://127.0.0.1/ --remote-write-label __name__=x",
@@ -70,8 +100,64 @@ fn bad_flags_are_refused_without_a_file_or_an_echo_of_the_secret() {
     let mut help = command(&db, &["serve", "--help"]);
     let help = help
         .env("BROKERSTATS_REMOTE_WRITE", "http://me:hush@127.0.0.1/")
+        .env("BROKERSTATS_REMOTE_WRITE_HEADER", "X-Key: hush")
         .output()
         .unwrap();
     let help = String::from_utf8(help.stdout).unwrap();
     assert!(help.contains("BROKERSTATS_REMOTE_WRITE") && !help.contains("hush"));
+}
+
+#[test]
+fn headers_are_sent_and_their_values_are_neither_shown_nor_stored() {
+    let headers = [
+        "X-Scope-OrgID: hush-a|b",
+        "X-Key=hush,b=c:d",
+        "User-Agent: hush",
+    ];
+    for is_variable in [false, true] {
+        let folder = tempfile::tempdir().unwrap();
+        let db = folder.path().join("stats.redb");
+        leave_backlog(&db);
+        let receiver = Receiver::start(503);
+        let mut serve = command(&db, &["serve", "--listen", "0", "--log-level", "trace"]);
+        serve
+            .args(["--remote-write", &receiver.url])
+            .stderr(Stdio::piped());
+        if is_variable {
+            serve.env("BROKERSTATS_REMOTE_WRITE_HEADER", headers.join("\n") + "\n");
+        } else {
+            serve.args(
+                headers
+                    .iter()
+                    .flat_map(|header| ["--remote-write-header", header]),
+            );
+        }
+        let mut server = Server::spawn(serve);
+        // The first failure has been reported by the time of the second attempt.
+        for head in [receiver.next_head(), receiver.next_head()] {
+            for line in [
+                "x-scope-orgid: hush-a|b",
+                "x-key: hush,b=c:d",
+                "user-agent: hush",
+            ] {
+                assert!(head.lines().any(|sent| sent == line), "{head}");
+            }
+            assert_eq!(head.matches("user-agent").count(), 1);
+        }
+        let shown = server.get("/health").1 + &server.get("/metrics").1;
+        assert!(shown.contains("answered 503") && !shown.contains("hush"));
+        let log = BufReader::new(server.child.stderr.take().unwrap());
+        drop(server);
+        let log: String = log.lines().map(Result::unwrap).collect();
+        assert!(
+            log.contains("x-scope-orgid: ****") && !log.contains("hush"),
+            "{log}"
+        );
+        assert!(
+            !fs::read(&db)
+                .unwrap()
+                .windows(4)
+                .any(|bytes| bytes == b"hush")
+        );
+    }
 }
