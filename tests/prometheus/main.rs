@@ -201,6 +201,44 @@ fn prometheus_has_every_minute_after_an_outage_and_a_kill() {
 }
 
 #[test]
+fn prometheus_has_every_minute_of_a_backlog_that_is_not_too_old_for_it() {
+    // Past its hour it answers 400. Past a window for late samples, versions before 2.50 answer 500.
+    let late_samples = json!({"storage": {"tsdb": {"out_of_order_time_window": "75m"}}});
+    for (config, window) in [(json!({}), 60), (late_samples, 75)] {
+        let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+        let prometheus = Database::prometheus(folder.path(), &address, &config.to_string());
+        let url = format!("http://{address}/api/v1/write");
+        // Another store's samples give it a present. That store is stopped so that it stays put.
+        let other = folder.path().join("other.redb");
+        fill(&other, 1, 1);
+        let flags = ["--remote-write", &url, "--remote-write-label", "site=other"];
+        let other = Server::start(&other, &flags);
+        await_sent(&other, now() - 120);
+        drop(other);
+        let present = eventually("it has the other store's samples", || {
+            let found = prometheus.query(&format!("timestamp({PUTS})"), now())?;
+            found.first()?["value"][1].as_str()?.parse::<u64>().ok()
+        });
+
+        let (db, topics, minutes) = (folder.path().join("stats.redb"), 300, 110);
+        let start = fill(&db, topics, minutes);
+        let sender = Server::start(&db, &["--remote-write", &url, "--remote-write-since", "3h"]);
+        let too_old = (present - window * 60 - start) / 60 - 1;
+        let health = eventually("the backlog is sent", || {
+            let health = remote_health(&sender);
+            (health["backlog_minutes"].as_u64()? < 2).then_some(health)
+        });
+        assert_eq!(health["rejected_minutes"], too_old);
+        let query = format!("count_over_time({PUTS}{{site=\"\"}}[1d])");
+        let found = prometheus.query(&query, start + minutes * 60 + 1).unwrap();
+        assert_eq!(found.len() as u64, topics);
+        for series in found {
+            assert_eq!(series["value"][1], (minutes - too_old).to_string());
+        }
+    }
+}
+
+#[test]
 fn victoria_metrics_has_every_minute_after_kills_amid_the_backlog_over_tls() {
     let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
     let (folder, minutes) = (folder.path(), 600);

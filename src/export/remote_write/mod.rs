@@ -3,9 +3,13 @@
 mod compose;
 mod credentials;
 mod cursor;
+mod delivery;
 mod headers;
+mod parts;
+mod probe;
 mod receiver;
 mod redact;
+mod refusal;
 mod sender;
 #[cfg(test)]
 mod tests;

@@ -16,6 +16,7 @@ use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
 use super::redact::redact;
+use super::refusal::Refusal;
 use super::{Credentials, ExtraHeaders};
 use crate::error::{Error, Result};
 use crate::secret;
@@ -33,8 +34,10 @@ pub(super) enum Answer {
     Failed(Problem),
     /// Probably the URL or the credentials are wrong.
     Barred(Problem),
-    /// Its samples will never be taken.
-    Rejected(Problem),
+    /// A 5xx whose words do not blame the samples. It may succeed later.
+    ServerError(u16, Problem),
+    /// Some of its samples will never be taken.
+    Refused(Refusal, Problem),
 }
 
 #[derive(Debug, Default)]
@@ -227,8 +230,12 @@ impl Receiver {
                     .push_str("; check the URL and the credentials, and any tenant header");
                 Answer::Barred(problem)
             }
-            429 => Answer::Failed(problem),
-            400..500 => Answer::Rejected(problem),
+            408 | 429 => Answer::Failed(problem),
+            code @ 400..500 => Answer::Refused(Refusal::of_client_error(code, &words), problem),
+            code @ 500..600 => match Refusal::of_server_error(&words) {
+                Some(refusal) => Answer::Refused(refusal, problem),
+                None => Answer::ServerError(code, problem),
+            },
             _ => Answer::Failed(problem),
         })
     }

@@ -1,12 +1,13 @@
 //! Sends closed minutes in order, one request at a time.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::compose::{ExtraLabels, compose};
 use super::cursor::{Cursor, Position};
-use super::receiver::{Answer, Problem, Receiver};
-use super::wire::WriteRequest;
+use super::delivery::{Delivery, Progress};
+use super::receiver::{Problem, Receiver};
 use crate::error::{ErrorKind, Result};
 use crate::query::running::{next_news, readable_minutes};
 use crate::store::{Engine, Shipping};
@@ -27,16 +28,16 @@ const DOUBT: Duration = Duration::from_secs(600);
 #[derive(Debug)]
 pub(crate) struct Sender {
     engine: Arc<Engine>,
-    receiver: Receiver,
+    delivery: Delivery,
     labels: ExtraLabels,
     cursor: Cursor,
     is_saved: bool,
-    /// Whether the receiver turns down even a request without samples.
-    is_barred: bool,
     backoff: Duration,
     report: Shipping,
-    /// The end of the last minutes counted as rejected, and as damaged.
-    counted: [i64; 2],
+    /// The times, among the minutes under way, that have been counted as rejected.
+    rejected_ms: BTreeSet<i64>,
+    /// Whether the minutes under way have been counted as damaged.
+    is_damaged: bool,
     /// The wall clock less the steady one when it was last believed, and the steady time then.
     believed: (i64, Duration),
 }
@@ -64,14 +65,14 @@ impl Sender {
         });
         let mut sender = Self {
             engine,
-            receiver,
+            delivery: Delivery::new(receiver),
             labels,
             cursor,
             is_saved,
-            is_barred: false,
             backoff: Duration::ZERO,
             report: Shipping::default(),
-            counted: [0; 2],
+            rejected_ms: BTreeSet::new(),
+            is_damaged: false,
             believed: (now.saturating_sub_unsigned(steady.as_secs()), steady),
         };
         sender.publish();
@@ -104,6 +105,9 @@ impl Sender {
         self.save()?;
         if !self.cursor.request.is_empty() {
             self.deliver()?;
+            if self.delivery.is_unfinished() {
+                return Ok(Duration::ZERO);
+            }
             self.cursor.request = Vec::new();
             self.is_saved = false;
         } else if !self.backoff.is_zero() {
@@ -117,44 +121,34 @@ impl Sender {
 
     fn save(&mut self) -> Result<()> {
         if !self.is_saved {
-            self.cursor.save(&self.engine, &self.receiver.identity)?;
+            self.cursor
+                .save(&self.engine, &self.delivery.receiver.identity)?;
             self.is_saved = true;
         }
         Ok(())
     }
 
-    /// Succeeds once the request is done with, whether taken or skipped.
+    /// Succeeds if the request, or its next part, need not be sent again as it is.
     fn deliver(&mut self) -> Result<(), Problem> {
-        if self.is_barred {
-            self.probe()?;
-        }
-        let rejection = match self.receiver.send(&self.cursor.request) {
-            Answer::Accepted => {
+        let now = self.engine.clock.now();
+        match self.delivery.attempt(&self.cursor.request, now)? {
+            Progress::Accepted => {
                 if self.report.error.take().is_some() {
-                    tracing::info!("remote write to {} works again", self.receiver);
+                    tracing::info!("remote write to {} works again", self.delivery.receiver);
                 }
-                return Ok(());
             }
-            Answer::Failed(problem) => return Err(problem),
-            Answer::Barred(problem) => self.probe().map(|()| problem)?,
-            Answer::Rejected(problem) => problem,
-        };
-        self.report.rejected_minutes += self.count_once(0);
-        self.complain(rejection, "skips those samples");
-        Ok(())
-    }
-
-    /// A 4xx must not be retried, but a wrong token or path should not cost the backlog either.
-    /// A request without samples tells whether it is they that the receiver objects to.
-    fn probe(&mut self) -> Result<(), Problem> {
-        self.is_barred = true;
-        match self.receiver.send(&WriteRequest::default().compress()?) {
-            Answer::Barred(problem) | Answer::Failed(problem) => Err(problem),
-            Answer::Accepted | Answer::Rejected(_) => {
-                self.is_barred = false;
-                Ok(())
+            Progress::Divided => {}
+            Progress::Skipped(times_ms, problem) => {
+                let counted = self.rejected_ms.len();
+                self.rejected_ms.extend(times_ms);
+                // Other series' samples of the same minutes are no news.
+                if self.rejected_ms.len() > counted {
+                    self.report.rejected_minutes += (self.rejected_ms.len() - counted) as u64;
+                    self.complain(problem, "skips the samples that were refused");
+                }
             }
         }
+        Ok(())
     }
 
     /// Moves the cursor on to the next request. Returns false if no closed minute is left.
@@ -175,7 +169,9 @@ impl Sender {
             return Ok(true);
         };
         if let Some(damage) = &composed.damage {
-            self.report.damaged_minutes += self.count_once(1);
+            if !std::mem::replace(&mut self.is_damaged, true) {
+                self.report.damaged_minutes += minutes.end.abs_diff(minutes.start) / 60;
+            }
             tracing::warn!("remote write leaves series out: {damage}");
         }
         if composed.request.samples > 0 {
@@ -219,6 +215,8 @@ impl Sender {
         } else {
             self.cursor.minutes.end = kept.end.min(kept.start + RUN);
             self.cursor.next = Some(Position::default());
+            self.delivery.begin_minutes();
+            (self.rejected_ms, self.is_damaged) = (BTreeSet::new(), false);
         }
         Ok(true)
     }
@@ -231,17 +229,6 @@ impl Sender {
         }
         self.believed = (offset, steady);
         Some(now)
-    }
-
-    /// The minutes under way, unless an earlier request for them has already counted them.
-    fn count_once(&mut self, tally: usize) -> u64 {
-        let minutes = &self.cursor.minutes;
-        let is_new = std::mem::replace(&mut self.counted[tally], minutes.end) != minutes.end;
-        if is_new {
-            minutes.end.abs_diff(minutes.start) / 60
-        } else {
-            0
-        }
     }
 
     /// A problem is logged when it starts or changes, not at every attempt.
@@ -259,7 +246,7 @@ impl Sender {
             };
             tracing::warn!(
                 "remote write to {} {consequence}: {summary}{words}",
-                self.receiver
+                self.delivery.receiver
             );
         }
         self.report.error = Some(summary);

@@ -1,10 +1,45 @@
 //! The protobuf of a `prometheus.WriteRequest`.
 
+use prost::Message;
+
 use crate::error::{Error, Result};
 
 /// The NaN that ends a series.
 pub(super) const STALE: u64 = 0x7ff0_0000_0000_0002;
 
+#[derive(Clone, PartialEq, Message)]
+struct Body {
+    #[prost(message, repeated, tag = 1)]
+    series: Vec<TimeSeries>,
+}
+
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct TimeSeries {
+    #[prost(message, repeated, tag = 1)]
+    pub labels: Vec<Label>,
+    /// In time order.
+    #[prost(message, repeated, tag = 2)]
+    pub samples: Vec<Sample>,
+}
+
+// The fields below are `required` so that an empty or zero value is written out like any other.
+#[derive(Clone, PartialEq, Message)]
+pub(super) struct Label {
+    #[prost(string, required, tag = 1)]
+    name: String,
+    #[prost(string, required, tag = 2)]
+    value: String,
+}
+
+#[derive(Clone, Copy, PartialEq, Message)]
+pub(super) struct Sample {
+    #[prost(double, required, tag = 1)]
+    value: f64,
+    #[prost(int64, required, tag = 2)]
+    pub at_ms: i64,
+}
+
+/// A request that is being written.
 #[derive(Debug, Default)]
 pub(super) struct WriteRequest {
     pub bytes: Vec<u8>,
@@ -18,24 +53,25 @@ impl WriteRequest {
         mut labels: Vec<(&str, &str)>,
         samples: impl Iterator<Item = (i64, Option<f64>)>,
     ) {
-        let (mut series, mut item) = (Vec::new(), Vec::new());
         labels.sort_unstable();
-        for (name, value) in labels {
-            item.clear();
-            field(&mut item, 1, name.as_bytes());
-            field(&mut item, 2, value.as_bytes());
-            field(&mut series, 1, &item);
-        }
-        for (unix, value) in samples {
-            item.clear();
-            item.push(1 << 3 | 1); // Field 1, of 64 bits.
-            item.extend(value.map_or(STALE, f64::to_bits).to_le_bytes());
-            item.push(2 << 3); // Field 2, a varint.
-            varint(&mut item, (unix * 1_000).cast_unsigned());
-            field(&mut series, 2, &item);
-            self.samples += 1;
-        }
-        field(&mut self.bytes, 1, &series);
+        let labels = labels.into_iter().map(|(name, value)| Label {
+            name: name.to_owned(),
+            value: value.to_owned(),
+        });
+        let samples = samples.map(|(unix, value)| Sample {
+            value: value.unwrap_or(f64::from_bits(STALE)),
+            at_ms: unix * 1_000,
+        });
+        self.extend(vec![TimeSeries {
+            labels: labels.collect(),
+            samples: samples.collect(),
+        }]);
+    }
+
+    /// Protobuf reads two messages in a row as one that has the series of both.
+    pub fn extend(&mut self, series: Vec<TimeSeries>) {
+        self.samples += series.iter().map(|one| one.samples.len()).sum::<usize>();
+        self.bytes.extend(Body { series }.encode_to_vec());
     }
 
     /// The body, in snappy's block format.
@@ -45,16 +81,8 @@ impl WriteRequest {
     }
 }
 
-fn field(output: &mut Vec<u8>, number: u8, bytes: &[u8]) {
-    output.push(number << 3 | 2);
-    varint(output, bytes.len() as u64);
-    output.extend(bytes);
-}
-
-fn varint(output: &mut Vec<u8>, mut value: u64) {
-    while value >= 0x80 {
-        output.push(value as u8 | 0x80);
-        value >>= 7;
-    }
-    output.push(value as u8);
+/// The series in a body that [`WriteRequest::compress`] made.
+pub(super) fn decode(body: &[u8]) -> Option<Vec<TimeSeries>> {
+    let bytes = snap::raw::Decoder::new().decompress_vec(body).ok()?;
+    Some(Body::decode(bytes.as_slice()).ok()?.series)
 }

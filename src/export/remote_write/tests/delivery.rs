@@ -72,16 +72,15 @@ fn a_crash_at_any_request_resends_that_request_alone_and_leaves_no_hole() {
 }
 
 #[test]
-fn rejected_minutes_are_not_retried_but_counted() {
-    for status in [400, 403, 413] {
+fn a_minute_that_is_rejected_alone_is_not_retried_but_counted() {
+    for statuses in [&[400, 400][..], &[403, 204, 403], &[413, 413]] {
         let rig = Rig::new();
         rig.put(-30, 7);
-        rig.mock.answer_with(&[status]);
-        let mut sender = rig.sender();
-        rig.pass(MINUTE);
-        drain(&mut sender);
-        assert_eq!(rig.samples(ORDERS), [(0, 7.0)], "{status}");
-        assert_eq!(rig.health().rejected_minutes, 30);
+        rig.mock.answer_with(statuses);
+        drain(&mut rig.sender());
+        let rest: Vec<_> = (-29..0).map(|minute| (minute, 7.0)).collect();
+        assert_eq!(rig.samples(ORDERS), rest, "{statuses:?}");
+        assert_eq!(rig.health().rejected_minutes, 1);
     }
 }
 

@@ -3,6 +3,7 @@
 mod delivery;
 mod format_1;
 mod mock;
+mod refusals;
 mod samples;
 
 use std::sync::Arc;
@@ -113,7 +114,7 @@ impl Rig {
 
 /// Steps until the sender would wait, and returns for how long.
 fn drain(sender: &mut Sender) -> Duration {
-    (0..1_000)
+    (0..10_000)
         .map(|_| sender.step())
         .find(|pause| !pause.is_zero())
         .expect("it never waits")
