@@ -32,13 +32,13 @@ impl Admission {
         self.turns.try_take_one()
     }
 
-    /// Waits in line for a turn, unless the wait is too long or the connection is shed.
-    pub async fn turn(&self) -> Result<Share, Busy> {
+    /// Waits in line for a turn, unless the wait is too long or `give_up` completes.
+    pub async fn turn(&self, give_up: impl Future<Output = ()>) -> Result<Share, Busy> {
         let _waiting = Waiting::begin(&self.waiting);
         tokio::select! {
             biased;
             turn = self.turns.take(1) => turn,
-            () = self.shed() => Err(self.turns.busy()),
+            () = give_up => Err(self.turns.busy()),
         }
     }
 

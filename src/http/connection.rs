@@ -83,7 +83,7 @@ impl Connection {
         let grant = match self.admission.free_turn() {
             Some(_turn) => Grant::Turn { _turn },
             None if is_probe(&start) => Grant::Probe,
-            None => match self.admission.turn().await {
+            None => match self.admission.turn(self.shed_after_grace()).await {
                 Ok(_turn) => Grant::Turn { _turn },
                 Err(busy) if has_whole_head(&start) => Grant::Refusal(busy),
                 // To be refused in words, this client would first have to be waited for.
@@ -163,9 +163,9 @@ impl Connection {
         }
     }
 
-    /// A probe that has only just connected must not be shed before it can speak.
+    /// A probe must not be shed before it can speak, nor a request whose line is moving fast.
     async fn shed_after_grace(&self) {
-        sleep(self.limits.contended_head).await;
+        sleep(self.limits.shed_after).await;
         self.admission.shed().await;
     }
 

@@ -31,8 +31,8 @@ pub(super) struct Limits {
     pub turn: Duration,
     /// How long a connection keeps its turn after an answer, while others wait for one.
     pub contended_idle: Duration,
-    /// How long a new client has to send its request, while connections are being shed.
-    pub contended_head: Duration,
+    /// How long a client may wait, to send its request or for a turn, before it can be shed.
+    pub shed_after: Duration,
     /// For a request's head, counted from the previous answer, so it ends idle connections too.
     pub head: Duration,
     pub stalled_write: Duration,
@@ -49,7 +49,7 @@ impl Default for Limits {
             open: 10_000,
             turn: Duration::from_secs(30),
             contended_idle: Duration::from_secs(1),
-            contended_head: Duration::from_millis(250),
+            shed_after: Duration::from_millis(250),
             head: Duration::from_secs(20),
             stalled_write: Duration::from_secs(20),
             linger: Duration::from_secs(5),
@@ -60,7 +60,8 @@ impl Default for Limits {
 
 impl Limits {
     /// The limits of a process that may have `files` open. An eighth of those is left to the store
-    /// and the other listeners, and an eighth of the rest to connections without a turn.
+    /// and the other listeners, and half of the rest to connections without a turn: the more of
+    /// those there are, the faster a flood of clients is taken from the backlog.
     fn for_files(files: u64) -> Self {
         let most = Self::default();
         let files = usize::try_from(files).unwrap_or(usize::MAX);
@@ -68,7 +69,7 @@ impl Limits {
             .saturating_sub((files / 8).max(32))
             .clamp(8, most.open);
         Self {
-            connections: most.connections.min(open - open / 8),
+            connections: most.connections.min(open / 2),
             open,
             ..most
         }

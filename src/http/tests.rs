@@ -153,7 +153,6 @@ async fn a_request_that_gets_no_turn_is_refused_as_busy_and_changes_nothing() {
     for limits in [no_time, no_room] {
         let limits = Limits {
             connections: 1,
-            contended_head: AGES,
             ..limits
         };
         let server = Server::start(limits, Capacity::default()).await;
