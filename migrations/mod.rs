@@ -1,14 +1,22 @@
 //! The schema, as ordered steps. A store's format version is the number of steps it has had.
 //!
 //! Creating a file runs them all and opening one runs those it lacks, each in one transaction with
-//! its record. A released step never changes: it names its tables and encodings itself, so that
-//! later code cannot alter what it does.
+//! its record. A released step never changes: it spells out the keys and records of its own
+//! time, so that later types cannot alter what it does. A test on each format's sample file holds
+//! it to that.
 
 mod m0001_create_tables;
+mod m0002_coverage_by_source;
 
 use super::migrate::Step;
 
-pub(super) const STEPS: &[Step] = &[Step {
-    name: "0001_create_tables",
-    apply: m0001_create_tables::apply,
-}];
+pub(super) const STEPS: &[Step] = &[
+    Step {
+        name: "0001_create_tables",
+        apply: m0001_create_tables::apply,
+    },
+    Step {
+        name: "0002_coverage_by_source",
+        apply: m0002_coverage_by_source::apply,
+    },
+];

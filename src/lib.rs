@@ -53,6 +53,7 @@ mod export;
 pub mod fuzz;
 #[cfg(feature = "http")]
 pub mod http;
+mod ingest;
 mod maintenance;
 mod model;
 mod query;
@@ -76,12 +77,13 @@ pub use error::{Error, ErrorKind, Result};
 pub use maintenance::{Backup, Compacted, Maintenance};
 pub use model::{Kind, NodeState, Role, Topics};
 pub use query::{
-    Baseline, Baselines, BrokerInfo, Compared, Coverage, Daily, DayTotals, Figure, History,
-    HistoryPoint, Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime, SeriesInfo,
-    SeriesPage, Sort, StatInfo, Step, Top, TopKey, Window, Windows,
+    Baseline, BaselineCaveats, Baselines, BrokerInfo, Caveat, Compared, Coverage, Daily, DayTotals,
+    Figure, History, HistoryPoint, Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime,
+    SeriesInfo, SeriesPage, Sort, StatInfo, Step, Top, TopKey, Window, Windows,
 };
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{
-    Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, Status, Store, Topic,
+    BlindSource, Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, SourceKind,
+    Status, Store, Topic,
 };
 pub use time::{Date, ManualClock, Timestamp, When};

@@ -24,7 +24,7 @@ pub(super) struct Arguments {
     /// The zone whose days a new store counts, such as Asia/Shanghai [default: the host's]
     #[arg(long, allow_hyphen_values = true)]
     zone: Option<String>,
-    /// The zone of the logs' stamps; RocketMQ's stock configuration writes GMT+8 everywhere
+    /// The zone of stamps that name none; RocketMQ's stock configuration writes GMT+8 everywhere
     #[arg(
         long,
         value_name = "ZONE",
@@ -41,6 +41,9 @@ pub(super) struct Arguments {
     /// The node that wrote the logs: 0 for the master, or a slave's brokerId
     #[arg(long, value_name = "N", default_value_t = 0)]
     broker_id: u64,
+    /// Import the logs although the store has the very same figures under another broker or zone
+    #[arg(long)]
+    allow_identical: bool,
     /// Check the logs and print the summary, but create and change nothing
     #[arg(long)]
     dry_run: bool,
@@ -72,6 +75,9 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     let import = with_bar("reading", bytes, |advance| {
         Import::survey(logs, target, catalog.as_deref(), now, advance)
     })?;
+    if catalog.is_some() && !arguments.allow_identical {
+        import.refuse_duplicate(&access)?;
+    }
     let mut summary = with_bar("checking", bytes, |advance| {
         import.rehearse(catalog.is_some().then_some(&access), advance)
     })?;
@@ -141,6 +147,10 @@ fn describe(summary: &Summary, zone: &Zone) -> String {
         (summary.already_imported, "already imported"),
         (summary.recorded, &recorded),
         (
+            summary.posted,
+            "of series that events have counted in the same minute",
+        ),
+        (
             summary.hour_and_day,
             "hour and day figures, which repeat the minutes",
         ),
@@ -159,6 +169,14 @@ fn describe(summary: &Summary, zone: &Zone) -> String {
     let mut text = format!("\n{:>10} {} {used}", summary.used, lines(summary.used));
     for (count, reason) in skipped.into_iter().filter(|(count, _)| *count > 0) {
         let _ = write!(text, "\n{count:>10} {} skipped: {reason}", lines(count));
+    }
+    if summary.invalid_names > 0 {
+        let count = summary.invalid_names;
+        let _ = write!(
+            text,
+            "\n{count:>10} {} named against the rules, and counted under __invalid__",
+            lines(count)
+        );
     }
     let [put, get] = summary.messages;
     let _ = write!(text, "\nadded to the daily totals: put {put}, get {get}");

@@ -7,12 +7,11 @@ use super::names::{Figure, Naming};
 use crate::error::{Error, Result};
 use crate::model::limits::DEFAULT_LIVE_SERIES;
 use crate::model::{Kind, NodeState};
-use crate::query::known_days;
 use crate::query::pages::pages;
 use crate::query::running::standings;
+use crate::query::{Baselines, Caveat, MISSED_FOR, of_broker};
 use crate::storage::{BrokerEntry, FamilyId, Snapshot};
-use crate::store::{Engine, Health, Status};
-use crate::time::DAY;
+use crate::store::{Engine, Health, SourceKind, Status};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PAGE_SERIES: u32 = 4_096;
@@ -162,10 +161,30 @@ impl Exposition {
             ("broker", broker.name().name()),
             ("cluster", broker.name().cluster()),
         ];
-        let flows = [("put", "put"), ("get", "delivered")];
-        for ((flow, verb), days) in flows.into_iter().zip(known_days(snapshot, broker, now)?) {
-            for (day, messages) in ["today", "yesterday"].into_iter().zip(days) {
-                if let Some(messages) = messages {
+        let Baselines {
+            put, get, caveats, ..
+        } = of_broker(snapshot, broker, now)?;
+        let flows = [
+            (
+                "put",
+                "put",
+                [
+                    (put.today, caveats.put_today),
+                    (put.yesterday, caveats.put_yesterday),
+                ],
+            ),
+            (
+                "get",
+                "delivered",
+                [
+                    (get.today, caveats.get_today),
+                    (get.yesterday, caveats.get_yesterday),
+                ],
+            ),
+        ];
+        for (flow, verb, days) in flows {
+            for (day, (messages, caveat)) in ["today", "yesterday"].into_iter().zip(days) {
+                if caveat != Some(Caveat::Unknown) {
                     let help = format!(
                         "Messages {verb} {day} in the store's zone, outside system topics."
                     );
@@ -185,7 +204,7 @@ impl Exposition {
         for (id, node) in snapshot.nodes(broker.id)? {
             let last_poll = node.last_poll_ms.map(|ms| ms.div_euclid(1_000));
             // A node that was retired must not keep an alert firing for ever.
-            if node.state == NodeState::Gone && last_poll.is_none_or(|at| at < now - DAY) {
+            if node.state == NodeState::Gone && last_poll.is_none_or(|at| at < now - MISSED_FOR) {
                 continue;
             }
             let id = id.to_string();
@@ -204,6 +223,10 @@ impl Exposition {
             if let Some(at) = last_poll {
                 let help = "When a collected node last answered a poll.";
                 self.add("brokerstats_last_poll_timestamp_seconds", help, &labels, at);
+            }
+            if let Some(seconds) = broker.facts.poll_seconds {
+                let help = "How often a collected node is polled.";
+                self.add("brokerstats_poll_interval_seconds", help, &labels, seconds);
             }
         }
         Ok(())
@@ -232,6 +255,15 @@ impl Exposition {
         ];
         for (name, help, value) in figures {
             self.add(&format!("brokerstats_{name}"), help, &[], value);
+        }
+        for (kind, count) in SourceKind::ALL.into_iter().zip(health.blind_by_kind) {
+            let help = "Sources that give no figures at present.";
+            self.add(
+                "brokerstats_blind_sources",
+                help,
+                &[("kind", &kind.to_string())],
+                count,
+            );
         }
         let Some(remote) = &health.remote_write else {
             return;

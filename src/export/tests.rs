@@ -51,12 +51,10 @@ fn a_backfill_moves_no_counter_and_what_offsets_cannot_tell_is_absent() {
         count(Origin::Imported, PUT.counted, "c", NOON - DAY, 900);
         count(Origin::Current, TOPIC_PUT_NUMS, "orders", NOON, 5);
         count(Origin::Current, TOPIC_PUT_NUMS, "idle", NOON - 2 * DAY, 1);
-        let lane = |source| Lane {
-            source,
-            ..Lane::live(broker.clone())
-        };
+        let lane = |source| Lane::observed(broker, source);
         batch.cover(lane(Source::Backfill), NOON - DAY..NOON - 60);
-        batch.cover(lane(Source::Collected), NOON - 60..NOON);
+        batch.cover(lane(Source::QueueOffsets), NOON - 60..NOON);
+        batch.cover(lane(Source::GetCounter), NOON - 60..NOON);
     });
     let expected = [
         "broker_put_counted_messages_total{broker=b,cluster=c} 0",

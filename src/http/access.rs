@@ -3,6 +3,7 @@
 use std::fmt;
 use std::net::IpAddr;
 
+use axum::http::HeaderMap;
 use axum::http::header::{AUTHORIZATION, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -54,6 +55,15 @@ impl fmt::Debug for Token {
 }
 
 impl Access {
+    /// Whether a request may see what the store holds: there is no token, or it carries it.
+    pub fn is_trusted(&self, headers: &HeaderMap) -> bool {
+        let authorization = headers
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok());
+        (self.token.as_ref())
+            .is_none_or(|token| authorization.is_some_and(|text| token.is_in(text)))
+    }
+
     pub fn admit(&self, request: &Parts) -> Result<(), Failure> {
         let header = |name: &str| {
             let value = request.headers.get(name)?;

@@ -26,7 +26,7 @@ fn new_store() -> Store {
 }
 
 fn post(store: &Store, body: &[u8]) -> Result<u64> {
-    super::events::ingest(&store.engine, broker(), body, None)
+    super::events::ingest(&store.engine, broker(), body, None).map(|outcome| outcome.accepted)
 }
 
 fn broker() -> BrokerName {

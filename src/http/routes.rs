@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::{Method, StatusCode, Uri};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use axum::{Json, Router};
@@ -61,13 +61,18 @@ pub(super) fn router() -> Router<Arc<Context>> {
         .fallback(unknown_route)
 }
 
-/// The store's health
+/// The store's health, and the sources that are blind
+///
+/// Where a token is set, a request without it gets only the status and the counts.
 #[utoipa::path(get, path = "/health", security(()), responses(
-    (status = OK, body = Health, description = "Records are reaching the disk."),
+    (status = OK, body = Health, description = "Records are reaching the disk, even if some sources are blind."),
     (status = SERVICE_UNAVAILABLE, body = Health, description = "Degraded; `cause` says why."),
 ))]
-async fn health(State(context): State<Arc<Context>>) -> impl IntoResponse {
-    let health = context.engine.health();
+async fn health(State(context): State<Arc<Context>>, headers: HeaderMap) -> impl IntoResponse {
+    let health = match context.access.is_trusted(&headers) {
+        true => context.engine.health(),
+        false => context.engine.health().without_text(),
+    };
     let status = match health.status {
         Status::Ok => StatusCode::OK,
         Status::Degraded => StatusCode::SERVICE_UNAVAILABLE,

@@ -25,6 +25,7 @@ use crate::store::Store;
 pub fn service(store: &Store) -> Service {
     Service::new(Context {
         engine: Arc::clone(&store.engine),
+        _owner: Arc::clone(&store.owner),
         access: Access::default(),
         capacity: Capacity::default(),
         default_broker: None,

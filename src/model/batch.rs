@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::{BrokerName, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series};
+use super::{
+    BrokerName, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series, SourceFacts,
+};
 use crate::time::{MAX_UNIX, MIN_UNIX};
 
 /// Whether counts are news. Exported counters leave out what was loaded from the past, so that
@@ -43,6 +45,11 @@ pub(crate) struct Batch {
     pub readings: Vec<(Arc<Series>, Reading)>,
     /// Unix seconds to add to the coverage.
     pub spans: BTreeMap<Lane, Ranges<i64>>,
+    /// For each broker, Unix seconds whose coverage by the collector is taken back, before `spans`
+    /// are added. It was written under a clock that has proved to be ahead.
+    pub retracted: BTreeMap<BrokerName, Range<i64>>,
+    /// What to add to the facts about each broker's sources.
+    pub facts: BTreeMap<BrokerName, SourceFacts>,
     /// Brokers to list even without data, each with system topics to add to its own.
     pub brokers: BTreeMap<BrokerName, BTreeSet<String>>,
     /// Positions to store, or with `None` to delete.
@@ -72,7 +79,6 @@ impl Batch {
     }
 
     /// Spreads `point` evenly over the minutes that `ms` touches, which lie within one day.
-    #[cfg(feature = "cli")]
     pub fn spread(&mut self, series: &Arc<Series>, ms: &Range<i64>, point: Point) {
         let held = self.entries.len();
         self.count(series, ms.start, point);
@@ -98,6 +104,8 @@ impl Batch {
     pub fn has_data(&self) -> bool {
         !(self.entries.is_empty()
             && self.brokers.is_empty()
+            && self.facts.is_empty()
+            && self.retracted.is_empty()
             && self.cursors.is_empty()
             && self.nodes.is_empty()
             && self.runtimes.is_empty())
@@ -116,6 +124,10 @@ impl Batch {
         self.runtimes.append(&mut later.runtimes);
         for (lane, seconds) in later.spans {
             self.spans.entry(lane).or_default().extend(seconds.iter());
+        }
+        self.retracted.append(&mut later.retracted);
+        for (broker, facts) in later.facts {
+            self.facts.entry(broker).or_default().merge(&facts);
         }
         for (broker, topics) in later.brokers {
             self.brokers.entry(broker).or_default().extend(topics);

@@ -2,9 +2,14 @@
 
 use std::time::Duration;
 
+use crate::error::Error;
+
 pub const NAME_BYTES: usize = 128;
 pub const KEY_BYTES: usize = 512;
 pub const DEFAULT_LIVE_SERIES: usize = 250_000;
+/// The collector's series in memory, apart from the live ones. A cluster of a million has room for
+/// the names that come and go beside them.
+pub const COLLECTED_SERIES: usize = 1_500_000;
 pub const STORED_SERIES: u64 = 10_000_000;
 pub const STATS: usize = 1_000;
 pub const BROKERS: usize = 1_000;
@@ -23,3 +28,19 @@ pub const IDEMPOTENCY_KEPT_MS: i64 = 24 * 3_600 * 1_000;
 
 pub const ANSWER_POINTS: usize = 50_000;
 pub const ANSWER_KEYS: usize = 10_000;
+
+pub fn too_many_stored_series(limit: u64) -> Error {
+    Error::invalid(format!(
+        "the store is at its limit of {limit} series; use existing keys"
+    ))
+}
+
+pub fn too_many_stats() -> Error {
+    Error::invalid(format!("the store is at its limit of {STATS} stats"))
+}
+
+pub fn too_many_brokers() -> Error {
+    Error::invalid(format!(
+        "the store is at its limit of {BROKERS} brokers; use another store"
+    ))
+}

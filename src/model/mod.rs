@@ -14,7 +14,7 @@ pub(crate) mod stats;
 mod topics;
 
 pub(crate) use batch::{Batch, CursorKey, Entry, Origin};
-pub(crate) use coverage::{Lane, Quality, Source};
+pub(crate) use coverage::{Lane, Quality, SENDER_LEASE, Source, SourceFacts};
 pub(crate) use names::BrokerName;
 pub(crate) use node::{MASTER, Node};
 pub use node::{NodeState, Role};

@@ -46,6 +46,34 @@ impl<T: Copy + Ord> Ranges<T> {
         self.overlapping(range).next().is_some()
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// From the first start to the last end.
+    pub fn hull(&self) -> Option<Range<T>> {
+        Some(self.0.first()?.start..self.0.last()?.end)
+    }
+
+    /// The parts of the set that lie in `range`.
+    pub fn within(&self, range: Range<T>) -> impl Iterator<Item = Range<T>> {
+        let (start, end) = (range.start, range.end);
+        (self.overlapping(range)).map(move |held| held.start.max(start)..held.end.min(end))
+    }
+
+    /// The parts of the set that are not in `other`.
+    pub fn without(&self, other: &Self) -> Self {
+        let mut rest = Self::default();
+        for Range { mut start, end } in self.iter() {
+            for hole in other.overlapping(start..end) {
+                rest.insert(start..hole.start);
+                start = hole.end;
+            }
+            rest.insert(start..end);
+        }
+        rest
+    }
+
     pub fn contains(&self, value: T) -> bool {
         let first = self.0.partition_point(|held| held.end <= value);
         self.0.get(first).is_some_and(|held| held.start <= value)
@@ -55,12 +83,20 @@ impl<T: Copy + Ord> Ranges<T> {
 impl Ranges<i64> {
     /// How much of `range` is in the set.
     pub fn length_within(&self, range: Range<i64>) -> u64 {
-        let clipped = |held: Range<i64>| {
-            held.end
-                .min(range.end)
-                .abs_diff(held.start.max(range.start))
-        };
-        self.overlapping(range.clone()).map(clipped).sum()
+        self.within(range)
+            .map(|part| part.end.abs_diff(part.start))
+            .sum()
+    }
+}
+
+impl<T: Copy + Ord> FromIterator<Range<T>> for Ranges<T> {
+    fn from_iter<I: IntoIterator<Item = Range<T>>>(ranges: I) -> Self {
+        // In order, each insertion is at the end, and moves nothing.
+        let mut ranges = Vec::from_iter(ranges);
+        ranges.sort_by_key(|range| range.start);
+        let mut set = Self::default();
+        set.extend(ranges);
+        set
     }
 }
 
@@ -82,5 +118,7 @@ mod tests {
         assert_eq!(set.length_within(6..22), 4);
         assert!(set.contains(20) && !set.contains(8));
         assert!(!set.overlaps(8..20) && !set.overlaps(25..25));
+        let rest = set.without(&Ranges::from_iter([30..35, 6..21, 49..70]));
+        assert_eq!(rest.iter().collect::<Vec<_>>(), [0..6, 21..30, 35..49]);
     }
 }

@@ -57,6 +57,20 @@ pub const GET: Flow = Flow {
     counted: BROKER_GET_COUNTED,
 };
 
+pub const FLOWS: [Flow; 2] = [PUT, GET];
+
+/// All that puts and gets feed.
+pub const TRAFFIC: [&str; 8] = [
+    PUT.nums,
+    PUT.size,
+    PUT.broker,
+    PUT.counted,
+    GET.nums,
+    GET.size,
+    GET.broker,
+    GET.counted,
+];
+
 /// What the `@`-separated parts of a stat's keys are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum KeyShape {

@@ -4,21 +4,23 @@
 //! can go negative, and the same rule answers for any past date.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use foldhash::HashMap;
 use serde::Serialize;
 
+use super::coverage::Known;
 use super::scope::Scope;
-use super::{Query, Question, Reader};
+use super::{Caveat, Query, Question, Reader};
 use crate::error::{Error, Result};
 use crate::model::stats::{GET, PUT};
-use crate::model::{BrokerName, Entry, Kind};
-use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
+use crate::model::{BrokerName, Kind, Point};
+use crate::storage::{BrokerEntry, Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::Date;
 
 /// The messages that went in and out, system topics excluded, around one date.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+///
+/// Two are equal if their totals are. The caveats are left out of that, since they change as time
+/// passes although no count does.
+#[derive(Clone, Debug, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
 pub struct Baselines {
@@ -30,6 +32,31 @@ pub struct Baselines {
     pub put: Baseline,
     /// Messages delivered.
     pub get: Baseline,
+    /// How well the two days are known.
+    pub caveats: BaselineCaveats,
+}
+
+impl PartialEq for Baselines {
+    fn eq(&self, other: &Self) -> bool {
+        (&self.zone, self.date, self.put, self.get)
+            == (&other.zone, other.date, other.put, other.get)
+    }
+}
+
+/// The caveats on the daily figures of a [`Baselines`], which are numbers even where nothing is
+/// known, as RocketMQ's are. `None` is an exact figure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct BaselineCaveats {
+    /// On `put.yesterday`.
+    pub put_yesterday: Option<Caveat>,
+    /// On `put.today`.
+    pub put_today: Option<Caveat>,
+    /// On `get.yesterday`.
+    pub get_yesterday: Option<Caveat>,
+    /// On `get.today`.
+    pub get_today: Option<Caveat>,
 }
 
 /// The baselines of one direction.
@@ -49,17 +76,17 @@ pub struct Baseline {
     pub now: u64,
 }
 
-const COUNTED: [&str; 2] = [PUT.counted, GET.counted];
+pub(super) const COUNTED: [&str; 2] = [PUT.counted, GET.counted];
 
 /// One direction's lifetime total, and its days from some date on.
 #[derive(Clone, Debug, Default)]
-struct Account {
+pub(super) struct Account {
     lifetime: u64,
     days: BTreeMap<Slot, u64>,
 }
 
 impl Account {
-    fn load(
+    pub fn load(
         &mut self,
         snapshot: &Snapshot,
         broker: &BrokerName,
@@ -77,6 +104,12 @@ impl Account {
         snapshot.scan(Level::Day, slots, &selection, |_, day, point| {
             self.add_to_day(day, point.sum)
         })
+    }
+
+    /// Takes in messages that have been committed since it was loaded.
+    pub fn add(&mut self, day: Slot, sum: u64) {
+        self.lifetime = self.lifetime.saturating_add(sum);
+        self.add_to_day(day, sum);
     }
 
     fn add_to_day(&mut self, day: Slot, sum: u64) {
@@ -99,12 +132,37 @@ impl Account {
     }
 }
 
-fn baselines(catalog: &Catalog, [put, get]: &[Account; 2], date: Date) -> Baselines {
+/// `known` is asked about each of the two counted stats.
+pub(super) fn baselines(
+    catalog: &Catalog,
+    accounts: &[Account; 2],
+    date: Date,
+    known: impl Fn(&str) -> Known,
+) -> Baselines {
+    let [put, get] = accounts.each_ref().map(|account| account.baseline(date));
+    let caveats = |stat, baseline: Baseline| {
+        let known = known(stat);
+        [(-1, baseline.yesterday), (0, baseline.today)].map(|(days, messages)| {
+            let day = catalog.calendar.day(date.add_days(days));
+            known
+                .over(&(day.start..day.end))
+                .figure(Point::new(messages, 0))
+                .caveat
+        })
+    };
+    let [put_yesterday, put_today] = caveats(PUT.counted, put);
+    let [get_yesterday, get_today] = caveats(GET.counted, get);
     Baselines {
         zone: catalog.settings.zone.clone(),
         date,
-        put: put.baseline(date),
-        get: get.baseline(date),
+        put,
+        get,
+        caveats: BaselineCaveats {
+            put_yesterday,
+            put_today,
+            get_yesterday,
+            get_today,
+        },
     }
 }
 
@@ -116,7 +174,22 @@ pub(super) fn of_scope(scope: &Scope<'_>, date: Date) -> Result<Baselines> {
             account.load(scope.snapshot, broker.name(), stat, date.add_days(-1))?;
         }
     }
-    Ok(baselines(scope.catalog(), &accounts, date))
+    let calendar = scope.calendar();
+    let spans = scope.spans(&(calendar.day(date.add_days(-1)).start..calendar.day(date).end))?;
+    let known = |stat: &str| spans.known(&[stat], Kind::Counter, None);
+    Ok(baselines(scope.catalog(), &accounts, date, known))
+}
+
+/// Today's baselines of one broker, for a caller that holds a snapshot.
+pub(crate) fn of_broker(snapshot: &Snapshot, broker: &BrokerEntry, now: i64) -> Result<Baselines> {
+    let scope = Scope {
+        snapshot,
+        query: &Query::new(),
+        now_ms: now * 1_000,
+        brokers: vec![broker],
+        quiet: &BTreeMap::new(),
+    };
+    of_scope(&scope, scope.calendar().day_at(now).date)
 }
 
 impl Reader {
@@ -142,62 +215,5 @@ impl Reader {
             }
             of_scope(scope, date)
         })
-    }
-}
-
-/// Every broker's committed daily totals, kept in memory so that baselines need no disk.
-#[derive(Debug)]
-pub(crate) struct Ledger {
-    pub catalog: Arc<Catalog>,
-    /// The day for which it was loaded; it holds the days from the one before.
-    date: Date,
-    accounts: HashMap<BrokerName, [Account; 2]>,
-}
-
-impl Ledger {
-    pub fn load(snapshot: &Snapshot, now: i64) -> Result<Self> {
-        let catalog = Arc::clone(&snapshot.catalog);
-        let date = catalog.calendar.day_at(now).date;
-        let mut all = HashMap::default();
-        for broker in &catalog.brokers {
-            let accounts: &mut [Account; 2] = all.entry(broker.name().clone()).or_default();
-            for (account, stat) in accounts.iter_mut().zip(COUNTED) {
-                account.load(snapshot, broker.name(), stat, date.add_days(-1))?;
-            }
-        }
-        Ok(Self {
-            catalog,
-            date,
-            accounts: all,
-        })
-    }
-
-    /// Whether the day has changed. After a step back it lacks days, and after a step forward it
-    /// holds some that it no longer needs.
-    pub fn is_stale(&self, now: i64) -> bool {
-        self.catalog.calendar.day_at(now).date != self.date
-    }
-
-    /// Takes in entries that have been committed.
-    pub fn apply(&mut self, entries: &[Entry]) {
-        for entry in entries {
-            let family = &entry.series.family;
-            if let Some(direction) = COUNTED.iter().position(|stat| **stat == *family.stat) {
-                let day = Slot::at(&self.catalog.calendar, entry.unix_seconds()).floor(Level::Day);
-                let account =
-                    &mut self.accounts.entry(family.broker.clone()).or_default()[direction];
-                account.lifetime = account.lifetime.saturating_add(entry.point.sum);
-                account.add_to_day(day, entry.point.sum);
-            }
-        }
-    }
-
-    pub fn baselines(&self, broker: &BrokerName, now: i64) -> Baselines {
-        let date = self.catalog.calendar.day_at(now).date;
-        baselines(
-            &self.catalog,
-            self.accounts.get(broker).unwrap_or(&Default::default()),
-            date,
-        )
     }
 }

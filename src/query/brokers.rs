@@ -3,11 +3,11 @@
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::coverage::hull;
 use super::scope::Scope;
+use super::spans::hull;
 use super::{Query, Question, Reader};
 use crate::error::Result;
-use crate::model::{NodeState, Role};
+use crate::model::{NodeState, Role, Source};
 use crate::storage::BrokerEntry;
 use crate::time::Timestamp;
 
@@ -24,6 +24,10 @@ pub struct BrokerInfo {
     pub first_seen: Option<Timestamp>,
     /// The end of the last.
     pub last_seen: Option<Timestamp>,
+    /// Whether any source covers the present, or is about to.
+    pub reporting: bool,
+    /// The collector's interval in seconds, if it is collected.
+    pub poll_seconds: Option<u32>,
     /// Its master and slaves by broker id, if it is collected.
     pub nodes: Vec<NodeInfo>,
 }
@@ -61,11 +65,13 @@ impl BrokerInfo {
 impl Serialize for BrokerInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let first = self.nodes.first();
-        let mut fields = serializer.serialize_struct("BrokerInfo", 13)?;
+        let mut fields = serializer.serialize_struct("BrokerInfo", 15)?;
         fields.serialize_field("name", &self.name)?;
         fields.serialize_field("cluster", &self.cluster)?;
         fields.serialize_field("first_seen", &self.first_seen)?;
         fields.serialize_field("last_seen", &self.last_seen)?;
+        fields.serialize_field("reporting", &self.reporting)?;
+        fields.serialize_field("poll_seconds", &self.poll_seconds)?;
         fields.serialize_field("broker_id", &first.map(|node| node.broker_id))?;
         fields.serialize_field("address", &first.map(|node| &node.address))?;
         fields.serialize_field("role", &first.map(|node| node.role))?;
@@ -93,7 +99,23 @@ impl Reader {
 
 fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
     let lanes = scope.snapshot.lanes(broker.id)?;
-    let seen = hull(lanes.into_iter().map(|(_, extent)| extent));
+    let extents = lanes
+        .into_iter()
+        .filter_map(|(lane, extent)| match lane.source {
+            Source::DatedEvents => None,
+            // A sender's last span reaches ahead, to the end of its lease.
+            Source::Sender => Some(extent.start..extent.end.min(scope.now()).max(extent.start)),
+            _ => Some(extent),
+        });
+    let seen = hull(
+        extents.chain(
+            scope
+                .quiet
+                .get(broker.name())
+                .filter(|it| !it.is_empty())
+                .cloned(),
+        ),
+    );
     let nodes = scope.snapshot.nodes(broker.id)?.into_iter();
     let nodes = nodes.map(|(broker_id, node)| NodeInfo {
         broker_id,
@@ -112,6 +134,10 @@ fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
         cluster: broker.name().cluster().to_owned(),
         first_seen: seen.as_ref().map(|seen| scope.timestamp(seen.start)),
         last_seen: seen.map(|seen| scope.timestamp(seen.end)),
+        reporting: scope
+            .spans_of(broker, &(scope.now()..scope.now() + 1))?
+            .is_reporting(&broker.facts, scope.now()),
+        poll_seconds: broker.facts.poll_seconds,
         nodes: nodes.collect(),
     })
 }

@@ -1,18 +1,19 @@
-//! How much of a bucket is known, and what its sources could tell.
+//! The one rule for what is known. Every figure of every answer is made by a [`Known`].
+//!
+//! A second is covered for a stat if every broker that was in service then had a source that
+//! supplies the stat. It is estimated if any of those sources spread its counts over it.
 
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::Figure;
-use super::scope::{Scope, Target};
-use crate::error::Result;
-use crate::model::{Kind, Point, Quality, Ranges, Source};
+use super::spans::BrokerSpans;
+use super::{Caveat, Figure};
+use crate::model::{Kind, Point, Ranges, Source, SourceFacts, stats};
 
 /// Tells a quiet stretch of time from one that nobody watched.
 ///
-/// Seconds that are neither observed nor estimated are unknown. Over several brokers it is the
-/// least among those in service at the time.
+/// Over several brokers, a second counts only if it is known of all that were in service then.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -23,59 +24,121 @@ pub struct Coverage {
     pub observed_seconds: u64,
     /// Seconds over which counts were spread, because their exact minute is unknown.
     pub estimated_seconds: u64,
+    /// Seconds that have passed and are neither, apart from those that a source is about to
+    /// report. JSON leaves it out where it is 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unknown_seconds: u64,
 }
 
-/// The spans of the brokers in scope, within one range.
-pub(super) struct Spans {
-    brokers: Vec<BrokerSpans>,
-    by_source: [Ranges<i64>; 4],
-    /// Where any span starts or ends, in order.
+fn is_zero(seconds: &u64) -> bool {
+    *seconds == 0
+}
+
+/// What is known of one stat on some brokers, within the range that their spans were loaded for.
+#[derive(Debug)]
+pub(super) struct Known {
+    kind: Kind,
+    now: i64,
+    covered: Ranges<i64>,
+    estimated: Ranges<i64>,
+    /// The time that some broker has yet to report, and the part of it that no other is missing.
+    awaited: Ranges<i64>,
+    pending: Ranges<i64>,
+    /// The time that at least one broker's sources covered, for the stat and for its calls.
+    supplied: Ranges<i64>,
+    with_calls: Ranges<i64>,
+    /// The time of any source, whatever it supplied.
+    watched: Ranges<i64>,
+    /// Whether there are sources, and none of them has ever supplied the stat.
+    is_never_supplied: bool,
+    /// Where any of the sets starts or ends, in order.
     edges: Vec<i64>,
 }
 
-#[derive(Default)]
-struct BrokerSpans {
-    in_service: Range<i64>,
-    covered: Ranges<i64>,
-    estimated: Ranges<i64>,
+/// What a [`Known`] says of one stretch of time.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Certainty {
+    pub coverage: Coverage,
+    kind: Kind,
+    /// Whether any broker's source covered any of it.
+    is_supplied: bool,
+    /// Whether an idle point means 0. It does not where the sources could not have told.
+    has_sum: bool,
+    has_times: bool,
 }
 
-/// From the first start to the last end.
-pub(super) fn hull(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range<i64>> {
-    ranges
-        .into_iter()
-        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
-}
-
-impl Spans {
-    pub fn load(scope: &Scope<'_>, seconds: &Range<i64>) -> Result<Self> {
-        let mut by_source: [Ranges<i64>; 4] = Default::default();
-        let (mut brokers, mut edges) = (Vec::new(), Vec::new());
-        for broker in &scope.brokers {
-            let lanes = scope.snapshot.lanes(broker.id)?;
-            let mut spans = BrokerSpans {
-                in_service: hull(lanes.iter().map(|(_, extent)| extent.clone()))
-                    .unwrap_or_default(),
-                ..BrokerSpans::default()
+impl Known {
+    /// With several `stats`, time is covered where any of them is.
+    pub fn new<'a>(
+        brokers: impl IntoIterator<Item = (&'a BrokerSpans, &'a SourceFacts)>,
+        stats: &[&str],
+        kind: Kind,
+        now: i64,
+    ) -> Self {
+        let is_traffic = stats.iter().any(|stat| stats::TRAFFIC.contains(stat));
+        let [
+            mut supplied,
+            mut estimated,
+            mut with_calls,
+            mut watched,
+            mut pending,
+            mut missing,
+        ] = [const { Vec::new() }; 6];
+        let (mut has_sources, mut has_supplier) = (false, false);
+        for (spans, facts) in brokers {
+            let supply = spans.supply(facts, stats, now);
+            has_sources |= spans
+                .extent(|source| source != Source::DatedEvents)
+                .is_some();
+            has_supplier |= supply.in_service.is_some();
+            // A broker with any traffic has all kinds of it, whether or not its sources can tell.
+            let in_service = match is_traffic {
+                true => spans.supply(facts, &stats::TRAFFIC, now).in_service,
+                false => supply.in_service,
             };
-            for (lane, _) in lanes {
-                for span in scope.snapshot.spans(lane, seconds)? {
-                    if lane.quality == Quality::Estimated {
-                        spans.estimated.insert(span.clone());
-                    }
-                    edges.extend([span.start, span.end]);
-                    spans.covered.insert(span.clone());
-                    by_source[lane.source as usize].insert(span);
-                }
-            }
-            brokers.push(spans);
+            let mut accounted = supply.covered.clone();
+            accounted.insert(supply.pending.clone());
+            missing.extend(Ranges::from_iter(in_service).without(&accounted).iter());
+            supplied.extend(supply.covered.iter());
+            estimated.extend(supply.estimated.iter());
+            with_calls.extend(supply.with_calls.iter());
+            watched.extend(supply.watched.iter());
+            pending.push(supply.pending);
         }
+        let [supplied, estimated, with_calls, watched, pending, missing] =
+            [supplied, estimated, with_calls, watched, pending, missing].map(Ranges::from_iter);
+        let covered = supplied.without(&missing).without(&pending);
+        let estimated = estimated.without(&missing).without(&pending);
+        let (awaited, pending) = (pending.clone(), pending.without(&missing));
+
+        let sets = [
+            &covered,
+            &estimated,
+            &awaited,
+            &pending,
+            &supplied,
+            &with_calls,
+            &watched,
+        ];
+        let bounds = sets
+            .into_iter()
+            .flat_map(Ranges::iter)
+            .flat_map(|span| [span.start, span.end]);
+        let mut edges = Vec::from_iter(bounds.chain([now]));
         edges.sort_unstable();
-        Ok(Self {
-            brokers,
-            by_source,
+        Self {
+            kind,
+            now,
+            covered,
+            estimated,
+            awaited,
+            pending,
+            supplied,
+            with_calls,
+            watched,
+            is_never_supplied: has_sources && !has_supplier,
             edges,
-        })
+        }
     }
 
     /// Until when every second after `unix` is known just as that one is.
@@ -84,85 +147,72 @@ impl Spans {
         self.edges.get(next).copied().unwrap_or(i64::MAX)
     }
 
-    /// A second that one node observed and another estimated is estimated, as their sum is.
-    pub fn coverage(&self, seconds: &Range<i64>) -> Coverage {
-        let in_service = |broker: &&BrokerSpans| {
-            broker.in_service.start < seconds.end && seconds.start < broker.in_service.end
-        };
-        let lengths = self.brokers.iter().filter(in_service).map(|broker| {
-            let covered = broker.covered.length_within(seconds.clone());
-            (
-                covered - broker.estimated.length_within(seconds.clone()),
-                covered,
-            )
-        });
-        let (observed, covered) = lengths
-            .reduce(|a, b| (a.0.min(b.0), a.1.min(b.1)))
-            .unwrap_or_default();
-        Coverage {
-            seconds: seconds.end.abs_diff(seconds.start),
-            observed_seconds: observed,
-            estimated_seconds: covered - observed,
-        }
-    }
-
-    /// Makes the figures of one stat.
-    pub fn figures(&self, target: &Target<'_>) -> Figures<'_> {
-        Figures {
-            spans: self,
-            kind: target.kind,
-            supplies: Source::ALL.map(|source| source.supplies(target.stat)),
+    pub fn over(&self, seconds: &Range<i64>) -> Certainty {
+        let elapsed = seconds.start..seconds.end.min(self.now).max(seconds.start);
+        let [covered, estimated, pending] = [&self.covered, &self.estimated, &self.pending]
+            .map(|set| set.length_within(elapsed.clone()));
+        let overlaps = |set: &Ranges<i64>| set.overlaps(seconds.clone());
+        let is_watched = overlaps(&self.watched);
+        let is_supplied = overlaps(&self.supplied);
+        Certainty {
+            coverage: Coverage {
+                seconds: seconds.end.abs_diff(seconds.start),
+                observed_seconds: covered - estimated,
+                estimated_seconds: estimated,
+                unknown_seconds: elapsed.end.abs_diff(elapsed.start) - covered - pending,
+            },
+            kind: self.kind,
+            is_supplied,
+            has_sum: is_supplied
+                || overlaps(&self.awaited)
+                || !(is_watched || self.is_never_supplied),
+            has_times: overlaps(&self.with_calls) || !(is_watched || self.is_never_supplied),
         }
     }
 }
 
-/// Turns points into figures, which are `None` where a zero would only mean that no source could
-/// tell.
-pub(super) struct Figures<'a> {
-    spans: &'a Spans,
-    kind: Kind,
-    supplies: [bool; 4],
-}
-
-impl Figures<'_> {
-    pub fn of(&self, point: Point, seconds: &Range<i64>) -> Figure {
-        self.idle(seconds).with(point)
-    }
-
-    pub fn idle(&self, seconds: &Range<i64>) -> Figure {
-        let kind = self.kind;
-        if kind == Kind::Gauge {
-            return Figure {
-                kind,
-                value: None,
-                times: Some(0),
-            };
-        }
-        let can_tell = |can: &dyn Fn(Source) -> bool| {
-            let present =
-                |source: &Source| self.spans.by_source[*source as usize].overlaps(seconds.clone());
-            let mut sources = Source::ALL.into_iter().filter(present).peekable();
-            sources.peek().is_none() || sources.any(can)
+impl Certainty {
+    /// The figure of what was recorded in the stretch.
+    #[inline]
+    pub fn figure(&self, point: Point) -> Figure {
+        let (has_value, has_times) = match self.kind {
+            Kind::Counter => (
+                self.has_sum || !point.is_idle(),
+                self.has_times || point.times > 0,
+            ),
+            Kind::Gauge => (point.times > 0, true),
         };
         Figure {
-            kind,
-            value: can_tell(&|source| self.supplies[source as usize]).then_some(0),
-            times: can_tell(&Source::counts_calls).then_some(0),
+            kind: self.kind,
+            value: has_value.then_some(point.sum),
+            times: has_times.then_some(point.times),
+            caveat: match has_value {
+                true => self.caveat(!point.is_idle()),
+                false => Some(Caveat::Unknown),
+            },
         }
     }
-}
 
-impl Figure {
-    /// The figure of `point`, in a stretch where an idle point gives `self`.
-    pub(super) fn with(self, point: Point) -> Self {
-        let has_value = match self.kind {
-            Kind::Counter => self.value.is_some() || !point.is_idle(),
-            Kind::Gauge => point.times > 0,
-        };
-        Self {
-            value: has_value.then_some(point.sum),
-            times: (self.times.is_some() || point.times > 0).then_some(point.times),
-            ..self
+    /// The figure of a series' whole life. Such a total is whatever was counted, so its gaps are
+    /// no reason for a caveat.
+    pub fn lifetime_figure(&self, point: Point) -> Figure {
+        let mut figure = self.figure(point);
+        figure.caveat.take_if(|caveat| *caveat == Caveat::Partial);
+        figure
+    }
+
+    /// What a reader must know of the stretch, given whether anything was recorded in it.
+    pub fn caveat(&self, has_records: bool) -> Option<Caveat> {
+        let Coverage {
+            estimated_seconds,
+            unknown_seconds,
+            ..
+        } = self.coverage;
+        match has_records || self.is_supplied {
+            false if unknown_seconds > 0 || !self.has_sum => Some(Caveat::Unknown),
+            false => Some(Caveat::Pending),
+            true if estimated_seconds > 0 => Some(Caveat::Estimated),
+            true => (unknown_seconds > 0).then_some(Caveat::Partial),
         }
     }
 }

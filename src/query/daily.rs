@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::coverage::Spans;
 use super::history::listed_buckets;
-use super::{Coverage, Query, Question, Reader, grid};
+use super::{Caveat, Coverage, Figure, Query, Question, Reader, grid};
 use crate::error::Result;
+use crate::model::Kind;
 use crate::model::stats::{GET, PUT};
 use crate::storage::Level;
 use crate::time::{Date, Timestamp};
@@ -30,13 +30,19 @@ pub struct DayTotals {
     pub date: Date,
     /// Its first instant.
     pub start: Timestamp,
-    /// Its length, and how much of it is known.
+    /// Its length, and how much of it is known of puts or of gets.
     #[serde(flatten)]
     pub coverage: Coverage,
     /// Messages received; `None` if the day's sources cannot tell.
     pub put: Option<u64>,
     /// Messages delivered; `None` if the day's sources cannot tell.
     pub get: Option<u64>,
+    /// `None` if `put` is exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub put_caveat: Option<Caveat>,
+    /// `None` if `get` is exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub get_caveat: Option<Caveat>,
 }
 
 impl Reader {
@@ -68,15 +74,16 @@ impl Reader {
                 grid::widen(calendar, Level::Day, &asked),
             );
             let buckets = listed_buckets(scope, Level::Day, &seconds)?;
-            let spans = Spans::load(scope, &seconds)?;
-            let totals = |stat| -> Result<Vec<Option<u64>>> {
+            let spans = scope.spans(&seconds)?;
+            let either = spans.known(&[PUT.counted, GET.counted], Kind::Counter, None);
+            let totals = |stat| -> Result<Vec<Figure>> {
                 let target = scope.target(stat, None)?;
-                let figures = spans.figures(&target);
+                let known = spans.known(&[stat], Kind::Counter, None);
                 let points = scope.by_bucket(&target.parts, Level::Day, &buckets)?;
                 Ok(points
                     .iter()
                     .zip(&buckets)
-                    .map(|(point, day)| figures.of(*point, &day.seconds).value)
+                    .map(|(point, day)| known.over(&day.seconds).figure(*point))
                     .collect())
             };
             let totals = totals(PUT.counted)?.into_iter().zip(totals(GET.counted)?);
@@ -86,9 +93,11 @@ impl Reader {
                 .map(|(day, (put, get))| DayTotals {
                     date: calendar.day_at(day.seconds.start).date,
                     start: scope.timestamp(day.seconds.start),
-                    coverage: spans.coverage(&day.seconds),
-                    put,
-                    get,
+                    coverage: either.over(&day.seconds).coverage,
+                    put: put.value,
+                    get: get.value,
+                    put_caveat: put.caveat,
+                    get_caveat: get.caveat,
                 });
             Ok(Daily {
                 zone: scope.catalog().settings.zone.clone(),

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::pages::{GAUGE_PAGE_SERIES, PAGE_SERIES, pages};
 use super::scope::{Part, Scope};
 use crate::error::Result;
-use crate::model::{Kind, Point, Ranges};
+use crate::model::{BrokerName, Kind, Point, Ranges};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::{Calendar, Day, MINUTE};
 
@@ -162,6 +164,10 @@ impl Pieces {
         Ok(true)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = (Level, Range<Slot>)> {
+        self.0.iter().cloned()
+    }
+
     pub fn have_expired(&self, catalog: &Catalog) -> bool {
         self.0
             .iter()
@@ -256,4 +262,35 @@ impl Scope<'_> {
             None => visit_included(part.selection.clone()),
         }
     }
+}
+
+/// Visits each key of a broker's counter that got anything in `seconds`, with its sum. Where an end
+/// of the range has expired, the hour or day around it is read.
+pub(crate) fn each_sum(
+    snapshot: &Snapshot,
+    broker: &BrokerName,
+    stat: &str,
+    seconds: &Range<i64>,
+    mut visit: impl FnMut(&str, u64),
+) -> Result<()> {
+    let catalog = &snapshot.catalog;
+    let Some(family) = catalog.family(broker, stat) else {
+        return Ok(());
+    };
+    let (selection, mut sums) = (
+        Selection::all(family, Kind::Counter),
+        HashMap::<u32, Point>::default(),
+    );
+    let pieces = Pieces::new(&catalog.calendar, &answerable(catalog, seconds));
+    pieces.scan(snapshot, &selection, |n, point| {
+        sums.entry(n).or_default().add(point)
+    })?;
+    if sums.is_empty() {
+        return Ok(());
+    }
+    snapshot.keys(&selection, |n, key| {
+        sums.get(&n)
+            .into_iter()
+            .for_each(|point| visit(key, point.sum))
+    })
 }

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::coverage::{Figures, Spans};
+use super::coverage::Known;
 use super::grid::{self, Bucket};
 use super::scope::Scope;
-use super::{Coverage, Figure, Query, Question, Reader, Step};
+use super::{Caveat, Coverage, Figure, Query, Question, Reader, Step};
 use crate::error::{Error, Result};
 use crate::model::limits::ANSWER_POINTS;
 use crate::model::{Kind, Point, stats};
@@ -32,10 +32,26 @@ pub struct History {
     pub from: Timestamp,
     /// The end of the range used.
     pub to: Timestamp,
+    /// The range's length, and how much of it is known.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// The caveat on `total`; `None` if that is exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
     /// The points together.
+    #[serde(serialize_with = "without_caveat")]
     pub total: Figure,
     /// Every bucket of the range that has begun, idle ones included.
     pub points: Vec<HistoryPoint>,
+}
+
+/// In JSON a range's caveat stands beside its coverage, as it does in the other answers.
+fn without_caveat<S: Serializer>(total: &Figure, serializer: S) -> Result<S::Ok, S::Error> {
+    Figure {
+        caveat: None,
+        ..*total
+    }
+    .serialize(serializer)
 }
 
 /// One bucket of a [`History`].
@@ -75,21 +91,26 @@ impl Reader {
                 grid::widen(scope.calendar(), level, &asked),
             );
             let buckets = listed_buckets(scope, level, &seconds)?;
-            let recorded = scope.by_bucket(&target.parts, level, &buckets)?;
-            let spans = Spans::load(scope, &seconds)?;
-            let figures = spans.figures(&target);
+            let mut recorded = scope.by_bucket(&target.parts, level, &buckets)?;
+            if target.kind == Kind::Gauge {
+                scope.correct_peaks(&target.parts, level, &buckets, &mut recorded)?;
+            }
+            let known = scope.known(&target, &seconds)?;
+            let whole = known.over(&seconds);
             let mut total = Point::default();
             recorded
                 .iter()
                 .for_each(|point| total.merge(*point, target.kind));
-            let points = describe(scope, &spans, &figures, &buckets, &recorded);
+            let points = describe(scope, &known, &buckets, &recorded);
             Ok(History {
                 stat: stat.to_owned(),
                 kind: target.kind,
                 step,
                 from: scope.timestamp(seconds.start),
                 to: scope.timestamp(seconds.end),
-                total: figures.of(total, &seconds),
+                coverage: whole.coverage,
+                caveat: whole.figure(total).caveat,
+                total: whole.figure(total),
                 points,
             })
         })
@@ -100,8 +121,7 @@ impl Reader {
 /// that costs more than reading a point.
 fn describe(
     scope: &Scope<'_>,
-    spans: &Spans,
-    figures: &Figures<'_>,
+    known: &Known,
     buckets: &[Bucket],
     recorded: &[Point],
 ) -> Vec<HistoryPoint> {
@@ -110,7 +130,7 @@ fn describe(
         let seconds = &first.seconds;
         let start = scope.timestamp(seconds.start);
         // No zone changes its offset twice in an hour.
-        let until = spans.alike_until(seconds.start).min(seconds.start + HOUR);
+        let until = known.alike_until(seconds.start).min(seconds.start + HOUR);
         let mut run = &later[..later.partition_point(|bucket| bucket.seconds.end <= until)];
         let differs = |last: &Bucket| {
             !start.has_offset_of(scope.timestamp(last.seconds.start))
@@ -119,14 +139,14 @@ fn describe(
         if run.last().is_some_and(differs) {
             run = &[];
         }
-        let (coverage, idle) = (spans.coverage(seconds), figures.idle(seconds));
+        let certainty = known.over(seconds);
         let run = std::iter::once(first)
             .chain(run)
             .zip(&recorded[points.len()..]);
         points.extend(run.map(|(bucket, point)| HistoryPoint {
             start: start.moved_to(bucket.seconds.start),
-            coverage,
-            figure: idle.with(*point),
+            coverage: certainty.coverage,
+            figure: certainty.figure(*point),
         }));
     }
     points

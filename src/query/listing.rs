@@ -7,14 +7,15 @@ use foldhash::HashMap;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
-use super::coverage::Spans;
+use super::grid::{self, Pieces};
 use super::order::each_key;
+use super::peaks::Addend;
 use super::scope::{Part, Scope};
 use super::{Figure, Query, Question, Reader};
 use crate::error::Result;
 use crate::model::{Kind, Point, Reading};
-use crate::storage::{FamilyId, Name, Selection};
-use crate::time::{MAX_UNIX, Timestamp};
+use crate::storage::{FamilyId, Level, Name, Selection};
+use crate::time::{DAY, MAX_UNIX, MIN_UNIX, Timestamp};
 
 const DEFAULT_LIMIT: usize = 100;
 
@@ -64,10 +65,12 @@ pub struct SeriesInfo {
 impl Serialize for SeriesInfo {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let is_gauge = self.figure.kind == Kind::Gauge;
-        let mut fields = serializer.serialize_struct("SeriesInfo", if is_gauge { 6 } else { 4 })?;
+        let mut fields = serializer.serialize_struct(
+            "SeriesInfo",
+            4 + 2 * usize::from(is_gauge) + usize::from(self.figure.caveat.is_some()),
+        )?;
         fields.serialize_field("key", &self.key)?;
-        fields.serialize_field(self.figure.kind.value_name(), &self.figure.value)?;
-        fields.serialize_field("times", &self.figure.times)?;
+        self.figure.serialize_fields(&mut fields)?;
         fields.serialize_field("first_seen", &self.first_seen)?;
         if is_gauge {
             fields.serialize_field("last", &self.last)?;
@@ -80,6 +83,8 @@ impl Serialize for SeriesInfo {
 #[derive(Clone, Copy)]
 struct Lifetime {
     total: Point,
+    /// The largest value among the series that were added.
+    largest: u64,
     first_seen: i64,
     last: Option<Reading>,
 }
@@ -87,6 +92,7 @@ struct Lifetime {
 impl Lifetime {
     fn add(&mut self, other: Self) {
         self.total.add(other.total);
+        self.largest = self.largest.max(other.largest);
         self.first_seen = self.first_seen.min(other.first_seen);
         self.last = self
             .last
@@ -141,11 +147,15 @@ impl Reader {
                 }
             }
             let has_more = page.len() > limit;
-            let spans = Spans::load(scope, &(0..MAX_UNIX))?;
-            let figures = spans.figures(&target);
+            if target.kind == Kind::Gauge && target.parts.len() > 1 {
+                correct_peaks(scope, &target.parts, &mut page)?;
+            }
+            let known = scope.known(&target, &(0..MAX_UNIX))?;
             let describe = |(key, lifetime): (String, Lifetime)| SeriesInfo {
                 key,
-                figure: figures.of(lifetime.total, &(lifetime.first_seen..MAX_UNIX)),
+                figure: known
+                    .over(&(lifetime.first_seen..MAX_UNIX))
+                    .lifetime_figure(lifetime.total),
                 first_seen: scope.timestamp(lifetime.first_seen),
                 last: lifetime.last.map(|reading| reading.value),
                 last_at: lifetime
@@ -164,6 +174,34 @@ impl Reader {
             })
         })
     }
+}
+
+/// Replaces the added peaks of a page with the true ones, as far as the days are kept.
+fn correct_peaks(
+    scope: &Scope<'_>,
+    parts: &[Part<'_>],
+    page: &mut BTreeMap<String, Lifetime>,
+) -> Result<()> {
+    let mut addends = Vec::new();
+    for ((key, lifetime), row) in page.iter().zip(0..) {
+        for part in parts
+            .iter()
+            .filter(|part| lifetime.largest < lifetime.total.sum && part.includes(key))
+        {
+            let family = part.selection.family;
+            addends.extend(scope.snapshot.name(family, key)?.map(|name| Addend {
+                family,
+                n: name.n,
+                row,
+            }));
+        }
+    }
+    let ever = grid::widen(scope.calendar(), Level::Day, &(MIN_UNIX..MAX_UNIX - DAY));
+    let peaks = scope.joint_peaks(&mut addends, &Pieces::new(scope.calendar(), &ever))?;
+    for (lifetime, row) in page.values_mut().zip(0..) {
+        lifetime.total.sum = lifetime.largest.max(peaks.get(&row).copied().unwrap_or(0));
+    }
+    Ok(())
 }
 
 fn distinct_keys(scope: &Scope<'_>, families: &[FamilyId]) -> Result<u64> {
@@ -236,6 +274,7 @@ fn lifetimes(
             key,
             Lifetime {
                 total,
+                largest: total.sum,
                 first_seen,
                 last,
             },

@@ -12,7 +12,7 @@ use super::pages::{PAGE_SERIES, pages};
 use super::runs::{RUN_BYTES, Run};
 use super::scope::{Part, Scope, Target};
 use crate::error::Result;
-use crate::model::Point;
+use crate::model::{Kind, Point};
 use crate::storage::Selection;
 
 /// Looking one key up costs about as much as scanning this many.
@@ -56,8 +56,9 @@ impl Ranking {
             }
             return Ok(leaders);
         }
-        // A key has another number on each broker. A map brings it together soonest, if all fit.
-        leaders = match series <= PAGE_SERIES as usize {
+        // A key has another number on each broker. A map brings it together soonest, if all fit
+        // and their figures simply add up.
+        leaders = match series <= PAGE_SERIES as usize && target.kind == Kind::Counter {
             true => added_by_key(scope, &paged, ranges)?,
             false => self.contenders_in_key_order(scope, target, ranges)?,
         };

@@ -1,6 +1,8 @@
 //! The handle through which a store is read.
 
+use std::collections::BTreeMap;
 use std::fmt;
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -27,15 +29,29 @@ use crate::time::Clock;
 /// }
 /// # Ok::<(), brokerstats::Error>(())
 /// ```
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Reader {
     pub(crate) access: Arc<Access>,
     pub(crate) clock: Clock,
     pub(super) live: Option<Arc<dyn LiveWindows>>,
 }
 
-/// The minute windows and runtime tables that a writer in this process holds in memory.
+impl fmt::Debug for Reader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Reader")
+            .field(&self.access.disk().to_string())
+            .finish()
+    }
+}
+
+/// For each broker that records in this process, observed time whose records are all in the file.
+/// Quiet time is committed only once a minute, so the file's own coverage lags behind this.
+pub(crate) type QuietTime = BTreeMap<BrokerName, Range<i64>>;
+
+/// What a writer in this process holds in memory.
 pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
+    fn quiet_time(&self) -> Arc<QuietTime>;
+
     /// `None` once the store is closed. A series without recent records has an idle window.
     fn minute(
         &self,
@@ -78,7 +94,13 @@ impl Reader {
         mut compute: impl FnMut(&Scope<'_>) -> Result<T>,
     ) -> Result<T> {
         query.check(question)?;
+        // Taken first, so that the snapshot holds all that was recorded in that time.
+        let quiet = self
+            .live
+            .as_ref()
+            .map(|live| live.quiet_time())
+            .unwrap_or_default();
         self.access
-            .read(|snapshot| compute(&Scope::new(snapshot, query, self.clock.now_ms())?))
+            .read(|snapshot| compute(&Scope::new(snapshot, query, self.clock.now_ms(), &quiet)?))
     }
 }

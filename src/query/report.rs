@@ -1,15 +1,16 @@
 //! Every key with traffic, by day or month.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::fmt;
 use std::ops::Range;
 
 use serde::Serialize;
 
-use super::coverage::Spans;
+use super::coverage::Certainty;
 use super::grid::{self, Pieces};
 use super::runs::{RUN_BYTES, Run};
 use super::scope::Scope;
-use super::{Figure, Query, Question, Reader, Step};
+use super::{Caveat, Coverage, Figure, Query, Question, Reader, Step};
 use crate::error::{Error, Result};
 use crate::model::Kind;
 use crate::storage::{Level, Slot};
@@ -21,24 +22,33 @@ use crate::time::Calendar;
 /// with more than 3 MiB of keys, which thousands on each of many brokers can be, is read in several
 /// such parts. So it has no limit on its size and can be consumed slowly. It ends after its first
 /// error.
-#[derive(Debug)]
 pub struct Report {
     reader: Reader,
     query: Query,
     stat: String,
     kind: Kind,
     step: Step,
+    whole: Certainty,
     remaining: Range<i64>,
     instalment: Option<Instalment>,
+}
+
+impl fmt::Debug for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct("Report");
+        fields
+            .field("stat", &self.stat)
+            .field("step", &self.step)
+            .finish_non_exhaustive()
+    }
 }
 
 /// The rows that were read from one commit, and where the next ones start.
 #[derive(Debug)]
 struct Instalment {
     period: String,
-    idle: Figure,
     /// By cluster.
-    runs: VecDeque<(String, Run<1>)>,
+    runs: VecDeque<(String, Certainty, Run<1>)>,
     next_start: i64,
     /// The last cluster and key, if the period goes on after them.
     bookmark: Option<(String, String)>,
@@ -47,13 +57,14 @@ struct Instalment {
 impl Instalment {
     fn next_row(&mut self) -> Option<ReportRow> {
         loop {
-            let (cluster, run) = self.runs.front_mut()?;
+            let (cluster, certainty, run) = self.runs.front_mut()?;
             if let Some((key, [point])) = run.next_row() {
                 return Some(ReportRow {
                     period: self.period.clone(),
                     cluster: cluster.clone(),
                     key: key.to_owned(),
-                    figure: self.idle.with(point),
+                    figure: certainty.figure(point),
+                    coverage: certainty.coverage,
                 });
             }
             self.runs.pop_front();
@@ -75,6 +86,9 @@ pub struct ReportRow {
     /// What it got.
     #[serde(flatten)]
     pub figure: Figure,
+    /// The period's length, and how much of it is known of this cluster.
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 impl Reader {
@@ -93,13 +107,18 @@ impl Reader {
             let asked = scope.range(month_at(scope.now()).end, |end| month_at(end - 1).start)?;
             let start = period_at(calendar, step, asked.start).start;
             let end = period_at(calendar, step, (asked.end - 1).min(scope.now())).end;
+            let (target, remaining) = (
+                scope.target(stat, None)?,
+                grid::unexpired(scope.catalog(), Level::Day, start..end),
+            );
             Ok(Report {
                 reader: self.clone(),
                 query: query.clone(),
                 stat: stat.to_owned(),
-                kind: scope.target(stat, None)?.kind,
+                kind: target.kind,
                 step,
-                remaining: grid::unexpired(scope.catalog(), Level::Day, start..end),
+                whole: scope.known(&target, &remaining)?.over(&remaining),
+                remaining,
                 instalment: None,
             })
         })
@@ -115,6 +134,16 @@ impl Report {
     /// The kind of the stat.
     pub fn kind(&self) -> Kind {
         self.kind
+    }
+
+    /// The length of all its periods, and how much of that is known.
+    pub fn coverage(&self) -> Coverage {
+        self.whole.coverage
+    }
+
+    /// How well it is known that a key without a row had no traffic. `None` if that is certain.
+    pub fn caveat(&self) -> Option<Caveat> {
+        self.whole.caveat(false)
     }
 
     /// The start of the period to go on with: the one that was begun, or the next with any data.
@@ -142,7 +171,7 @@ impl Report {
         let seconds = period_at(calendar, self.step, start);
         let target = scope.target(&self.stat, None)?;
         let pieces = Pieces::new(calendar, &seconds);
-        let spans = Spans::load(scope, &seconds)?;
+        let spans = scope.spans(&seconds)?;
         let mut clusters = BTreeMap::<&str, Vec<_>>::new();
         for part in &target.parts {
             let cluster = part.broker.name().cluster();
@@ -157,7 +186,8 @@ impl Report {
             let after = after.map(|(_, key)| key.as_str());
             let mut run = Run::read(scope, &parts, [&pieces], after, &mut room)?;
             bookmark = run.last.take().map(|key| (cluster.to_owned(), key));
-            runs.push_back((cluster.to_owned(), run));
+            let known = spans.known(&[target.stat], target.kind, Some(cluster));
+            runs.push_back((cluster.to_owned(), known.over(&seconds), run));
             if bookmark.is_some() {
                 break;
             }
@@ -168,7 +198,7 @@ impl Report {
                 Step::Month => format!("{}-{:02}", date.year(), date.month()),
                 _ => date.to_string(),
             },
-            idle: spans.figures(&target).idle(&seconds),
+
             runs,
             next_start: match bookmark {
                 Some(_) => start,

@@ -196,7 +196,7 @@ pub(crate) fn loaded_minutes(
 ) -> Result<Ranges<i64>> {
     let mut loaded = Ranges::default();
     for (lane, _) in snapshot.lanes(broker)? {
-        if matches!(lane.source, Source::Log | Source::Backfill) && lane.source.supplies(stat) {
+        if (lane.source.is_log() || lane.source == Source::Backfill) && lane.source.supplies(stat) {
             let spans = snapshot.spans(lane, &(start..MAX_UNIX))?;
             loaded.extend(
                 spans

@@ -5,9 +5,10 @@ use std::ops::ControlFlow;
 use super::grid::Pieces;
 use super::order::each_key;
 use super::pages::PAGE_SERIES;
+use super::peaks::Addend;
 use super::scope::{Part, Scope};
 use crate::error::Result;
-use crate::model::Point;
+use crate::model::{Kind, Point};
 use crate::storage::Selection;
 
 /// Sixteen queries and reports may each hold a run. A smaller one would read the same frames and
@@ -78,11 +79,28 @@ impl<const N: usize> Run<N> {
         members.sort_unstable();
         let page_of = |member: &Member| (member.part, member.n / PAGE_SERIES);
         for page in members.chunk_by(|a, b| page_of(a) == page_of(b)) {
-            let selection = select(parts[page[0].part as usize], page);
+            let Selection { family, kind, .. } = parts[page[0].part as usize].selection;
+            let selection = Selection::among(family, kind, page.iter().map(|member| member.n));
             for (range, pieces) in ranges.iter().enumerate() {
                 let points = scope.by_number(&selection, pieces)?;
                 for Member { n, row, .. } in page {
                     rows[*row as usize].points[range].add(points[selection.index_of(*n)]);
+                }
+            }
+        }
+        if parts.len() > 1 && parts[0].selection.kind == Kind::Gauge {
+            for (range, pieces) in ranges.iter().enumerate() {
+                let has_peak = |member: &&Member| rows[member.row as usize].points[range].sum > 0;
+                let addends = members
+                    .iter()
+                    .filter(has_peak)
+                    .map(|&Member { part, n, row }| Addend {
+                        family: families[part as usize],
+                        n,
+                        row,
+                    });
+                for (row, peak) in scope.joint_peaks(&mut Vec::from_iter(addends), pieces)? {
+                    rows[row as usize].points[range].sum = peak;
                 }
             }
         }
@@ -102,18 +120,4 @@ impl<const N: usize> Run<N> {
         let key = self.text.get(row.key_start as usize..row.key_end as usize);
         Some((key?, row.points))
     }
-}
-
-/// Just the series of `members`, which are in order.
-fn select(part: &Part<'_>, members: &[Member]) -> Selection {
-    let mut selection = Selection {
-        numbers: members[0].n..=members[members.len() - 1].n,
-        ..part.selection.clone()
-    };
-    let mut among = vec![false; selection.count()];
-    for member in members {
-        among[selection.index_of(member.n)] = true;
-    }
-    selection.among = Some(among.into());
-    selection
 }

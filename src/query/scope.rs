@@ -3,9 +3,12 @@
 use std::ops::{Bound, ControlFlow, Range};
 
 use super::Query;
+use super::coverage::Known;
+use super::reader::QuietTime;
+use super::spans::BrokerSpans;
 use crate::error::{Error, Quoted, Result};
 use crate::model::stats::{self, KeyShape};
-use crate::model::{Kind, Topics, names};
+use crate::model::{Kind, Quality, Source, Topics, names};
 use crate::storage::{BrokerEntry, Catalog, FamilyId, Name, Selection, Snapshot};
 use crate::time::{Calendar, Timestamp};
 
@@ -18,6 +21,27 @@ pub(super) struct Scope<'a> {
     pub query: &'a Query,
     pub now_ms: i64,
     pub brokers: Vec<&'a BrokerEntry>,
+    pub quiet: &'a QuietTime,
+}
+
+/// The spans of the brokers in scope.
+pub(super) struct Spans<'a> {
+    brokers: Vec<(&'a BrokerEntry, BrokerSpans)>,
+    now: i64,
+}
+
+impl Spans<'_> {
+    /// What is known of `stats` on all the brokers, or on those of one cluster.
+    pub fn known(&self, stats: &[&str], kind: Kind, cluster: Option<&str>) -> Known {
+        let chosen = (self.brokers.iter())
+            .filter(|(broker, _)| cluster.is_none_or(|only| only == broker.name().cluster()));
+        Known::new(
+            chosen.map(|(broker, spans)| (spans, &broker.facts)),
+            stats,
+            kind,
+            self.now,
+        )
+    }
 }
 
 /// A stat, as far as the brokers in scope have it.
@@ -50,13 +74,19 @@ impl Part<'_> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(snapshot: &'a Snapshot, query: &'a Query, now_ms: i64) -> Result<Self> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        query: &'a Query,
+        now_ms: i64,
+        quiet: &'a QuietTime,
+    ) -> Result<Self> {
         let brokers = choose_brokers(&snapshot.catalog, query)?;
         Ok(Self {
             snapshot,
             query,
             now_ms,
             brokers,
+            quiet,
         })
     }
 
@@ -97,6 +127,30 @@ impl<'a> Scope<'a> {
             )));
         }
         Ok(start..end)
+    }
+
+    pub fn spans_of(&self, broker: &BrokerEntry, seconds: &Range<i64>) -> Result<BrokerSpans> {
+        let mut spans = BrokerSpans::load(self.snapshot, broker.id, seconds)?;
+        if let Some(quiet) = self.quiet.get(broker.name()) {
+            spans.add(Source::Recorder, Quality::Observed, quiet.clone());
+        }
+        Ok(spans)
+    }
+
+    /// The spans of each broker in scope, within `seconds`.
+    pub fn spans(&self, seconds: &Range<i64>) -> Result<Spans<'a>> {
+        let load = |broker: &&'a BrokerEntry| Ok((*broker, self.spans_of(broker, seconds)?));
+        Ok(Spans {
+            brokers: self.brokers.iter().map(load).collect::<Result<_>>()?,
+            now: self.now(),
+        })
+    }
+
+    /// What is known of `target` within `seconds`.
+    pub fn known(&self, target: &Target<'_>, seconds: &Range<i64>) -> Result<Known> {
+        Ok(self
+            .spans(seconds)?
+            .known(&[target.stat], target.kind, None))
     }
 
     /// Every key of `stat`, or only `key`.

@@ -2,13 +2,12 @@
 
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::coverage::Spans;
-use super::grid;
+use super::grid::{self, Pieces};
 use super::ranking::Ranking;
-use super::scope::Scope;
-use super::{Coverage, Figure, Query, Question, Reader, Sort};
+use super::scope::{Scope, Target};
+use super::{Caveat, Coverage, Figure, Query, Question, Reader, Sort};
 use crate::error::{Error, Result};
 use crate::model::Kind;
 use crate::storage::Level;
@@ -30,6 +29,9 @@ pub struct Top {
     /// The range's length, and how much of it is known.
     #[serde(flatten)]
     pub coverage: Coverage,
+    /// The caveat on the figures of this range; `None` if they are exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
     /// Keys with traffic, in the order asked for, and ties by key.
     pub keys: Vec<TopKey>,
     /// With `compare`, the range that each key's `before` is of.
@@ -40,7 +42,7 @@ pub struct Top {
     pub(crate) kind: Kind,
 }
 
-/// The earlier range of a [`Top`]. Where it was not observed, a `before` of 0 means nothing.
+/// The earlier range of a [`Top`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[non_exhaustive]
@@ -52,21 +54,48 @@ pub struct Compared {
     /// Its length, and how much of it is known.
     #[serde(flatten)]
     pub coverage: Coverage,
+    /// The caveat on each key's `before`; `None` if those are exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
 }
 
 /// One key of a [`Top`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct TopKey {
     /// The key.
     pub key: String,
     /// What it got in the range.
-    #[serde(flatten)]
     pub figure: Figure,
-    /// With `compare`, its value over the same range, cut at now, that many days earlier.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// With `compare`, its value over the same range, cut at now, that many days earlier. It is
+    /// `None`, and null in JSON, where nothing is known of that time.
     pub before: Option<u64>,
+    is_compared: bool,
+}
+
+impl Serialize for TopKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            key: &'a str,
+            #[serde(flatten)]
+            figure: Figure,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            before: Option<Option<u64>>,
+        }
+        let before = self.is_compared.then_some(self.before);
+        // The keys share one range, and its caveat stands beside its coverage.
+        let figure = Figure {
+            caveat: None,
+            ..self.figure
+        };
+        Fields {
+            key: &self.key,
+            figure,
+            before,
+        }
+        .serialize(serializer)
+    }
 }
 
 impl Reader {
@@ -86,67 +115,106 @@ impl Reader {
             let asked = scope.range(calendar.day_at(scope.now()).end, |end| {
                 calendar.day_at(end - 1).start
             })?;
-            let seconds = grid::answerable(scope.catalog(), &asked);
-            let earlier = query
-                .compare
-                .map(|days| earlier(scope, &seconds, days))
-                .transpose()?;
+            let mut seconds = grid::answerable(scope.catalog(), &asked);
+            let mut earlier = 0..0;
+            if let Some(days) = query.compare {
+                (seconds, earlier) = comparable(scope, seconds, days)?;
+            }
             let ranking = Ranking {
                 sort,
                 limit: query.limit.unwrap_or(DEFAULT_LIMIT),
             };
-            let ranked = ranking.leaders(
-                scope,
-                &target,
-                [&seconds, &earlier.clone().unwrap_or_default()],
-            )?;
+            let ranked = ranking.leaders(scope, &target, [&seconds, &earlier])?;
+            let certainty = scope.known(&target, &seconds)?.over(&seconds);
+            let compared = query
+                .compare
+                .map(|_| compared(scope, &target, &earlier))
+                .transpose()?;
 
-            let spans = Spans::load(scope, &seconds)?;
-            let figures = spans.figures(&target);
-            let keys = ranked.into_iter().map(|(key, standing)| TopKey {
-                key,
-                figure: figures.of(standing.point, &seconds),
-                before: query.compare.map(|_| standing.before.sum),
+            let has_records = ranked.iter().any(|(_, standing)| !standing.point.is_idle());
+            let is_basis = compared
+                .is_some_and(|it| !matches!(it.caveat, Some(Caveat::Unknown | Caveat::Pending)));
+            let keys = ranked.into_iter().map(|(key, standing)| {
+                // A gauge without a reading has no value, however well the time is covered.
+                let has_before =
+                    is_basis && (target.kind == Kind::Counter || standing.before.times > 0);
+                TopKey {
+                    key,
+                    figure: certainty.figure(standing.point),
+                    before: has_before.then_some(standing.before.sum),
+                    is_compared: compared.is_some(),
+                }
             });
             Ok(Top {
                 stat: stat.to_owned(),
                 from: scope.timestamp(seconds.start),
                 to: scope.timestamp(seconds.end),
-                coverage: spans.coverage(&seconds),
+                coverage: certainty.coverage,
+                caveat: certainty.caveat(has_records),
                 keys: keys.collect(),
                 kind: target.kind,
-                compared: earlier
-                    .map(|seconds| compared(scope, &seconds))
-                    .transpose()?,
+                compared,
             })
         })
     }
 }
 
-/// The part of `seconds` that has begun, `days` calendar days earlier.
-fn earlier(scope: &Scope<'_>, seconds: &Range<i64>, days: u32) -> Result<Range<i64>> {
-    let calendar = scope.calendar();
-    let end = seconds.end.min(
-        grid::bucket_at(calendar, Level::Minute, scope.now())
-            .seconds
-            .end,
-    );
-    let [start, end] = [seconds.start, end].map(|unix| calendar.shift_days(unix, -i64::from(days)));
+/// The range nearest to `asked` that can be answered exactly both now and `days` earlier, and that
+/// earlier range. Where the minutes of either have expired, both are whole hours, and likewise days.
+/// If no such range has ended yet, the earlier one is empty.
+fn comparable(scope: &Scope<'_>, asked: Range<i64>, days: u32) -> Result<(Range<i64>, Range<i64>)> {
+    let (catalog, calendar) = (scope.catalog(), scope.calendar());
+    let is_exact = |seconds: &Range<i64>| grid::answerable(catalog, seconds) == *seconds;
+    let shifted = |unix| calendar.shift_days(unix, -i64::from(days));
+    let begun = asked.start
+        ..asked.end.min(
+            grid::bucket_at(calendar, Level::Minute, scope.now())
+                .seconds
+                .end,
+        );
+    let (start, end) = (shifted(begun.start), shifted(begun.end));
     if start >= end {
-        return Ok(start..start);
+        return Ok((asked, start..start));
     }
-    if grid::unexpired(scope.catalog(), Level::Day, start..end).start != start {
+    if grid::unexpired(catalog, Level::Day, start..end).start != start {
         return Err(Error::not_found(format!(
             "compare: the history {days}d earlier has expired; compare with a later time"
         )));
     }
-    Ok(grid::answerable(scope.catalog(), &(start..end)))
+    if is_exact(&(start..end)) {
+        return Ok((asked, start..end));
+    }
+    for level in [Level::Hour, Level::Day] {
+        let mut whole = grid::widen(calendar, level, &begun);
+        // An hour that is under way would be compared with one that is over.
+        whole.end = whole
+            .end
+            .min(grid::bucket_at(calendar, level, scope.now()).seconds.start);
+        let earlier = shifted(whole.start)..shifted(whole.end);
+        if !earlier.is_empty() && is_exact(&whole) && is_exact(&earlier) {
+            return Ok((whole, earlier));
+        }
+    }
+    Ok((asked, start..start))
 }
 
-fn compared(scope: &Scope<'_>, seconds: &Range<i64>) -> Result<Compared> {
+fn compared(scope: &Scope<'_>, target: &Target<'_>, seconds: &Range<i64>) -> Result<Compared> {
+    let certainty = scope.known(target, seconds)?.over(seconds);
+    // Dated events bring no coverage, and are a basis for a comparison all the same.
+    let mut has_records = false;
+    if certainty.caveat(false) == Some(Caveat::Unknown) {
+        let pieces = Pieces::new(scope.calendar(), seconds);
+        for part in &target.parts {
+            pieces.scan(scope.snapshot, &part.selection, |_, _| has_records = true)?;
+        }
+    }
     Ok(Compared {
         from: scope.timestamp(seconds.start),
         to: scope.timestamp(seconds.end),
-        coverage: Spans::load(scope, seconds)?.coverage(seconds),
+        coverage: certainty.coverage,
+        caveat: match seconds.is_empty() {
+            true => Some(Caveat::Unknown),
+            false => certainty.caveat(has_records),
+        },
     })
 }

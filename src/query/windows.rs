@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::coverage::{Spans, hull};
 use super::grid::Pieces;
 use super::scope::{Scope, Target};
-use super::{Figure, Query, Question, Reader};
+use super::spans::hull;
+use super::{Caveat, Figure, Query, Question, Reader};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Point};
 use crate::time::{Calendar, HOUR, MINUTE, Timestamp};
@@ -45,6 +45,9 @@ pub struct Window {
     pub tps: f64,
     /// `sum` a call; 0 without calls, and `None` if `times` is.
     pub avgpt: Option<f64>,
+    /// `None` if `sum` is exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
 }
 
 impl Window {
@@ -72,6 +75,7 @@ impl Window {
                 seconds.end.abs_diff(seconds.start) * 1_000,
             ),
             avgpt: times.map(|times| ratio(sum as f64, times)),
+            caveat: None,
         }
     }
 }
@@ -95,8 +99,7 @@ impl Reader {
             let names = target.parts.iter().filter_map(|part| part.name);
             let first = names.map(|name| name.first_seen()).min().unwrap_or(at);
             let lifetime = first..scope.now() + 1;
-            let spans = Spans::load(scope, &(first.min(at) - HOUR..lifetime.end))?;
-            let figures = spans.figures(&target);
+            let known = scope.known(&target, &(first.min(at) - HOUR..lifetime.end))?;
             let window = |(seconds, point): (Range<i64>, Point)| {
                 // An empty window says nothing of its sources, so the series' whole life does.
                 let sources = if seconds.is_empty() {
@@ -104,12 +107,11 @@ impl Reader {
                 } else {
                     &seconds
                 };
-                Window::new(
-                    calendar,
-                    &seconds,
-                    point.sum,
-                    figures.of(point, sources).times,
-                )
+                let figure = known.over(sources).figure(point);
+                Window {
+                    caveat: figure.caveat.filter(|_| !seconds.is_empty()),
+                    ..Window::new(calendar, &seconds, point.sum, figure.times)
+                }
             };
             let stored = |period, count| {
                 stored_window(
@@ -133,7 +135,7 @@ impl Reader {
                     .map(window),
                 hour: stored(10 * MINUTE, 6)?.map(window),
                 day: stored(HOUR, 24)?.map(window),
-                total: figures.of(total, &lifetime),
+                total: known.over(&lifetime).lifetime_figure(total),
             })
         })
     }

@@ -22,7 +22,7 @@ impl Recorder {
                 feed(row, tally, at_ms, batch);
                 for (sum, total) in sums.iter_mut().zip(Total::ALL) {
                     if total.shape == row.shape {
-                        *sum = sum.saturating_add(total.share(tally, row.is_system));
+                        *sum = sum.saturating_add(total.share.of(tally, row.is_system).sum);
                     }
                 }
             }

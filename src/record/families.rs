@@ -5,9 +5,9 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::MutexGuard;
 
-use super::Refusal;
 use super::refusal::is_fold;
 use super::shards::{Hashed, Shards, ShortHash};
+use super::{Pool, Refusal};
 use crate::model::stats::{self, KeyShape};
 use crate::model::{BrokerName, Family, Kind, Series, limits, names};
 
@@ -17,8 +17,13 @@ pub(super) struct Families {
     pub kinds: HashMap<Box<str>, Kind>,
     index: HashMap<BrokerName, HashMap<Box<str>, usize>>,
     pub all: Vec<LiveFamily>,
+    /// The series that count against the live limit, or have room reserved for them.
     pub live: usize,
     pub live_per_queue: usize,
+    /// The collector's series, which do not.
+    pub collected: usize,
+    /// The new stats of writes that are being committed. One may be listed more than once.
+    pub reserved_stats: Vec<(Box<str>, Kind)>,
 }
 
 #[derive(Debug)]
@@ -33,6 +38,7 @@ pub(super) struct Live {
     pub series: Arc<Series>,
     hash: ShortHash,
     pub admitted_at: u32,
+    pool: Pool,
 }
 
 impl Hashed for Live {
@@ -64,6 +70,26 @@ impl Families {
             .get(stat)
             .copied()
             .or_else(|| stats::known(stat).map(|known| known.kind))
+            .or_else(|| {
+                self.reserved_stats
+                    .iter()
+                    .find(|(name, _)| **name == *stat)
+                    .map(|(_, kind)| *kind)
+            })
+    }
+
+    /// Whether `stat` can take records of `kind`: it has that kind, or it is new and there is room.
+    pub fn check_stat(&self, stat: &str, kind: Kind) -> Result<(), Refusal> {
+        match self.kind(stat) {
+            _ if !names::is_name(stat) => Err(Refusal::InvalidStat),
+            Some(held) if held != kind => Err(Refusal::WrongKind),
+            None if self.kinds.len() + self.reserved_stats.len() >= limits::STATS
+                && !is_fold(stat) =>
+            {
+                Err(Refusal::TooManyStats)
+            }
+            _ => Ok(()),
+        }
     }
 
     pub fn add_family(
@@ -72,16 +98,7 @@ impl Families {
         stat: &str,
         kind: Kind,
     ) -> Result<usize, Refusal> {
-        if !names::is_name(stat) {
-            return Err(Refusal::InvalidStat);
-        }
-        match self.kind(stat) {
-            Some(held) if held != kind => return Err(Refusal::WrongKind),
-            None if self.kinds.len() >= limits::STATS && !is_fold(stat) => {
-                return Err(Refusal::TooManyStats);
-            }
-            _ => {}
-        }
+        self.check_stat(stat, kind)?;
         self.kinds.insert(stat.into(), kind);
         let position = self.all.len();
         self.index
@@ -103,20 +120,25 @@ impl Families {
     pub fn add_series(
         &mut self,
         position: usize,
-        key: &str,
+        series: Arc<Series>,
         hash: ShortHash,
         now: u32,
-    ) -> Arc<Series> {
+        pool: Pool,
+    ) {
         let family = &mut self.all[position];
-        let series = Series::new(Arc::clone(&family.family), key);
         family.series.insert(Live {
-            series: Arc::clone(&series),
+            series,
             hash,
             admitted_at: now,
+            pool,
         });
-        self.live += 1;
-        self.live_per_queue += usize::from(family.shape.is_per_queue());
-        series
+        match pool {
+            Pool::Collected => self.collected += 1,
+            Pool::Live => {
+                self.live += 1;
+                self.live_per_queue += usize::from(family.shape.is_per_queue());
+            }
+        }
     }
 }
 
@@ -132,10 +154,12 @@ pub(super) fn retain(
         let Some(evicted) = family.series.retain_in(place, &mut keep) else {
             return;
         };
+        let live = evicted.iter().filter(|it| it.pool == Pool::Live).count();
         if family.shape.is_per_queue() {
-            families.live_per_queue -= evicted.len();
+            families.live_per_queue -= live;
         }
-        families.live -= evicted.len();
+        families.live -= live;
+        families.collected -= evicted.len() - live;
         MutexGuard::unlocked_fair(families, || drop(evicted));
     }
 }

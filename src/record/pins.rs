@@ -3,11 +3,13 @@
 //! A pinned tally is passed on by name at each drain. It holds no series, so it knows nothing of
 //! limits or eviction, and keeps working across both.
 
+use std::fmt;
 use std::sync::Arc;
 
 use super::shards::ENTRIES_PER_SHARD;
 use super::stripes::Stripe;
 use super::{Recorder, Row, Shape, Tally};
+use crate::error::Quoted;
 
 #[derive(Debug)]
 struct Name {
@@ -24,11 +26,23 @@ pub(super) struct Pins {
 }
 
 /// Counts puts or gets for one name.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Pinned {
     recorder: Arc<Recorder>,
     place: usize,
     _lease: Arc<Lease>,
+}
+
+impl fmt::Debug for Pinned {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // Copied first, because the formatter is the host's code and must not run under the lock.
+        let pins = self.recorder.pins.lock();
+        let name = pins.names.get(self.place).into_iter().flatten();
+        let parts = name.flat_map(|name| [name.first.to_string(), name.second.to_string()]);
+        let parts = Vec::from_iter(parts.filter(|part| !part.is_empty()));
+        drop(pins);
+        write!(f, "{}, {}", self.recorder.broker, Quoted(&parts.join("@")))
+    }
 }
 
 /// Gives the place back when the last clone of its handle goes.

@@ -18,7 +18,7 @@ pub(super) fn is_fold(name: &str) -> bool {
 }
 
 /// The stat and key that take the counts of a refused series.
-pub(super) fn fold(refusal: Refusal, stat: &str, kind: Kind) -> Option<(&str, &'static str)> {
+pub(crate) fn fold(refusal: Refusal, stat: &str, kind: Kind) -> Option<(&str, &'static str)> {
     match (refusal, kind) {
         (Refusal::InvalidKey, _) => Some((stat, INVALID)),
         (Refusal::TooManySeries, _) => Some((stat, OVERFLOW)),

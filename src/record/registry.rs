@@ -2,23 +2,34 @@
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 
 use super::families::{Families, retain};
-use super::refusal::{fold, is_fold};
+use super::refusal::fold;
 use super::shards::ShortHash;
-use super::{Deleted, Refusal};
-use crate::model::stats::KeyShape;
-use crate::model::{BrokerName, Kind, Series, limits, names};
+use super::{Deleted, Demand, Refusal};
+
+use crate::model::{BrokerName, Family, Kind, Series, limits, names};
+
+/// Which limit a series in memory counts against.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Pool {
+    /// `max_series`, for the recorder and events, whose keys anyone can make up.
+    Live,
+    /// The far larger limit of the collector, whose keys exist on a broker.
+    Collected,
+}
 
 #[derive(Debug)]
 pub(crate) struct Registry {
-    families: Mutex<Families>,
+    pub(super) families: Mutex<Families>,
     hasher: RandomState,
     pub limit: usize,
+    /// The collector's limit, unless `limit` is higher. Tests lower it.
+    pub least_collected: AtomicUsize,
     /// Seconds on the steady clock, as of the last sample.
     now: AtomicU32,
     closed: AtomicBool,
@@ -38,6 +49,7 @@ impl Registry {
             families: Mutex::new(Families::new(kinds)),
             hasher: RandomState::default(),
             limit,
+            least_collected: AtomicUsize::new(limits::COLLECTED_SERIES),
             now: AtomicU32::new(0),
             closed: AtomicBool::new(false),
             folded: AtomicU64::new(0),
@@ -83,13 +95,51 @@ impl Registry {
         if !names::is_key(key) {
             return Err(Refusal::InvalidKey);
         }
-        // Queues multiply, and must not crowd the topics out.
-        let is_full = families.live + room > self.limit
-            || (shape.is_per_queue() && families.live_per_queue + room > self.limit / 2);
-        if is_full && !is_exempt(broker, shape, key) {
+        let mut demand = Demand::default();
+        demand.add(broker, shape, key, room);
+        if !self.has_room(families, demand, Pool::Live) {
             return Err(Refusal::TooManySeries);
         }
-        Ok(families.add_series(position, key, hash, admitted_at))
+        let series = Series::new(Arc::clone(&families.all[position].family), key);
+        families.add_series(position, Arc::clone(&series), hash, admitted_at, Pool::Live);
+        Ok(series)
+    }
+
+    pub(super) fn has_room(&self, families: &Families, demand: Demand, pool: Pool) -> bool {
+        let fits = |held: usize, more: usize, limit: usize| more == 0 || held + more <= limit;
+        match pool {
+            // Queues multiply, and must not crowd the topics out.
+            Pool::Live => {
+                fits(families.live, demand.series, self.limit)
+                    && fits(families.live_per_queue, demand.per_queue, self.limit / 2)
+            }
+            Pool::Collected => fits(families.collected, demand.series, self.collected_limit()),
+        }
+    }
+
+    pub fn collected_limit(&self) -> usize {
+        self.limit.max(self.least_collected.load(Relaxed))
+    }
+
+    /// Whether there is room for `demand` at this moment.
+    pub fn fits(&self, demand: Demand, pool: Pool) -> bool {
+        self.has_room(&self.families.lock(), demand, pool)
+    }
+
+    /// Takes in a series that a commit has stored, and returns the one of that name that is now in
+    /// memory. That is another if a concurrent write brought the same name.
+    pub fn adopt(&self, series: &Arc<Series>, pool: Pool) -> Arc<Series> {
+        let families = &mut *self.families.lock();
+        let Family { broker, stat, kind } = &*series.family;
+        let position = families.position(broker, stat);
+        if let Some(position) = position.or_else(|| families.add_family(broker, stat, *kind).ok()) {
+            let hash = self.hash(&series.key);
+            if let Some(live) = families.all[position].find(hash, &series.key) {
+                return Arc::clone(&live.series);
+            }
+            families.add_series(position, Arc::clone(series), hash, self.now(), pool);
+        }
+        Arc::clone(series)
     }
 
     /// As [`Self::admit`], but a bad name or one past a limit gives the series that stands in for
@@ -116,6 +166,15 @@ impl Registry {
         Some(Arc::clone(&live.series))
     }
 
+    /// As [`Self::find`], for a write, which keeps the series from being evicted as idle.
+    pub fn touch(&self, broker: &BrokerName, stat: &str, key: &str) -> Option<Arc<Series>> {
+        let mut families = self.families.lock();
+        let position = families.position(broker, stat)?;
+        let live = families.all[position].find(self.hash(key), key)?;
+        live.admitted_at = self.now();
+        Some(Arc::clone(&live.series))
+    }
+
     /// The series of one stat that are in memory. One may come twice while others are added.
     pub fn family(&self, broker: &BrokerName, stat: &str) -> Vec<Arc<Series>> {
         let (mut families, mut all) = (self.families.lock(), Vec::new());
@@ -137,7 +196,8 @@ impl Registry {
     }
 
     pub fn live_count(&self) -> usize {
-        self.families.lock().live
+        let families = self.families.lock();
+        families.live + families.collected
     }
 
     /// Forgets the series that nothing has asked for lately and that nothing else holds.
@@ -189,11 +249,6 @@ impl Registry {
     fn hash(&self, key: &str) -> ShortHash {
         ShortHash(self.hasher.hash_one(key) as u32)
     }
-}
-
-/// The broker's own totals, and the keys that stand in for others, exist whatever the limit.
-fn is_exempt(broker: &BrokerName, shape: KeyShape, key: &str) -> bool {
-    is_fold(key) || (shape == KeyShape::Cluster && key == broker.cluster())
 }
 
 pub(super) fn has_idled(active_at: u32, now: u32) -> bool {

@@ -59,7 +59,7 @@ impl Tally {
     }
 
     #[inline]
-    pub(super) fn merge(&mut self, other: Self, shape: Shape) {
+    pub fn merge(&mut self, other: Self, shape: Shape) {
         let peak = self.amount.max(other.amount);
         self.add(other);
         if shape.is_gauge() {

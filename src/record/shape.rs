@@ -1,13 +1,14 @@
-//! The kinds of row, with the stats and the key that each feeds.
+//! The kinds of row, with the stats and the key that each feeds. This is the one fan-out: the
+//! recorder, events, polls and the demo all follow these tables.
 
 use super::{Row, Tally};
-use crate::model::Kind;
 use crate::model::names::is_key_part;
 use crate::model::stats::{self, GET, KeyShape, PUT};
+use crate::model::{Kind, Point};
 
 /// Says what a row's names are, and which series its tally feeds. The names of a `Counter` or a
 /// `Gauge` are a stat and a key. Those of the others, the typed rows, are a topic and any group.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
     Put,
     Get,
@@ -39,7 +40,7 @@ impl Shape {
         matches!(self, Self::Gauge | Self::BytesBehind | Self::MillisBehind)
     }
 
-    pub(super) fn kind(self) -> Kind {
+    pub fn kind(self) -> Kind {
         if self.is_gauge() {
             Kind::Gauge
         } else {
@@ -103,51 +104,80 @@ impl Feed {
     }
 }
 
-/// A stat that adds up all the rows of one shape. Its key is the cluster, and it counts no calls.
+/// The part of a row's tally that one series gets.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Share {
+    Amount,
+    Bytes,
+    /// These three are for a broker's totals, which count no calls.
+    TotalAmount,
+    TotalAmountUnlessSystem,
+    TotalBytes,
+}
+
+impl Share {
+    #[inline]
+    pub fn of(self, tally: Tally, is_system: bool) -> Point {
+        match self {
+            Self::Amount => tally.amount_point(),
+            Self::Bytes => tally.extra_point(),
+            Self::TotalAmountUnlessSystem if is_system => Point::default(),
+            Self::TotalAmount | Self::TotalAmountUnlessSystem => Point::new(tally.amount, 0),
+            Self::TotalBytes => Point::new(tally.extra, 0),
+        }
+    }
+}
+
+impl Row<'_> {
+    /// Visits the stat, key and share of every series that the row feeds. The key is `None` if the
+    /// row's names cannot make one.
+    pub fn each_series<E>(
+        self,
+        cluster: &str,
+        mut visit: impl FnMut(&str, Option<&str>, Share) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(feed) = self.shape.feed() else {
+            return visit(self.first, Some(self.second), Share::Amount);
+        };
+        let key = feed.key(self);
+        visit(feed.amount, key.as_deref(), Share::Amount)?;
+        if let Some(stat) = feed.extra {
+            visit(stat, key.as_deref(), Share::Bytes)?;
+        }
+        let mut totals = Total::ALL.iter().filter(|total| total.shape == self.shape);
+        totals.try_for_each(|total| visit(total.stat, Some(cluster), total.share))
+    }
+}
+
+/// A stat that adds up all the rows of one shape. Its key is the cluster.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Total {
     pub shape: Shape,
     pub stat: &'static str,
-    part: Part,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Part {
-    Amount,
-    AmountUnlessSystem,
-    Bytes,
+    pub share: Share,
 }
 
 impl Total {
     pub const ALL: &[Self] = &[
-        Self::new(Shape::Put, PUT.broker, Part::Amount),
-        Self::new(Shape::Put, PUT.counted, Part::AmountUnlessSystem),
-        Self::new(Shape::Get, GET.broker, Part::Amount),
-        Self::new(Shape::Get, GET.counted, Part::AmountUnlessSystem),
-        Self::new(Shape::Ack, stats::BROKER_ACK_NUMS, Part::Amount),
-        Self::new(Shape::Checkpoint, stats::BROKER_CK_NUMS, Part::Amount),
+        Self::new(Shape::Put, PUT.broker, Share::TotalAmount),
+        Self::new(Shape::Put, PUT.counted, Share::TotalAmountUnlessSystem),
+        Self::new(Shape::Get, GET.broker, Share::TotalAmount),
+        Self::new(Shape::Get, GET.counted, Share::TotalAmountUnlessSystem),
+        Self::new(Shape::Ack, stats::BROKER_ACK_NUMS, Share::TotalAmount),
+        Self::new(Shape::Checkpoint, stats::BROKER_CK_NUMS, Share::TotalAmount),
         Self::new(
             Shape::DiskGet,
             stats::BROKER_GET_FROM_DISK_NUMS,
-            Part::Amount,
+            Share::TotalAmount,
         ),
         Self::new(
             Shape::DiskGet,
             stats::BROKER_GET_FROM_DISK_SIZE,
-            Part::Bytes,
+            Share::TotalBytes,
         ),
     ];
 
-    const fn new(shape: Shape, stat: &'static str, part: Part) -> Self {
-        Self { shape, stat, part }
-    }
-
-    /// What a row of its shape adds to it.
-    pub fn share(&self, tally: Tally, is_system: bool) -> u64 {
-        match self.part {
-            Part::AmountUnlessSystem if is_system => 0,
-            Part::Amount | Part::AmountUnlessSystem => tally.amount,
-            Part::Bytes => tally.extra,
-        }
+    const fn new(shape: Shape, stat: &'static str, share: Share) -> Self {
+        Self { shape, stat, share }
     }
 }

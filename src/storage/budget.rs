@@ -42,7 +42,7 @@ fn allowance(budget: u64) -> u64 {
 
 impl Snapshot {
     /// It walks the whole file, so it is asked about once an hour.
-    pub(super) fn demand(&self, budget: Option<u64>, now: i64) -> Result<Demand> {
+    pub(super) fn demand(&self, budget: Option<u64>, run: &Range<i64>) -> Result<Demand> {
         let Some(budget) = budget else {
             return Ok(Demand::Nothing);
         };
@@ -51,12 +51,9 @@ impl Snapshot {
             return Ok(Demand::Nothing);
         }
         for (level, shortest) in SHORTEST {
-            let kept = Slot::at(&self.catalog.calendar, now - shortest)
-                .period(level)
-                .start;
             let mut periods = Vec::new();
-            for period in self.periods(level, kept)? {
-                if excess > 0 && !self.catalog.dropped(level).contains(period.start) {
+            for period in self.older_than(level, shortest, run)? {
+                if excess > 0 {
                     excess = excess.saturating_sub(self.tile_bytes(level, &period)?);
                     periods.push(period);
                 }

@@ -10,7 +10,7 @@ use super::table::{CONTINUE, EVERY_KEY, RowsMut, Table, Tables};
 use super::transaction::Transaction;
 use super::{FamilyId, Level, Slot, Snapshot};
 use crate::error::{Error, Result};
-use crate::model::{BrokerName, Family, Kind, Ranges, SystemTopics};
+use crate::model::{BrokerName, Family, Kind, Ranges, SourceFacts, SystemTopics};
 use crate::time::{Calendar, Date, Day, Zone};
 
 #[derive(Clone, Debug)]
@@ -21,6 +21,8 @@ pub(crate) struct Catalog {
     pub brokers: Vec<BrokerEntry>,
     pub stats: Vec<StatEntry>,
     pub(super) dropped: Dropped,
+    /// Expired periods that took writes again, and so hold less than the coarser level does.
+    pub(super) reopened: Dropped,
     pub(super) set_aside: Vec<SetAside>,
     pub(super) stamp: u64,
 }
@@ -29,6 +31,7 @@ pub(crate) struct Catalog {
 pub(crate) struct BrokerEntry {
     pub id: u16,
     pub system_topics: SystemTopics,
+    pub facts: SourceFacts,
 }
 
 impl BrokerEntry {
@@ -61,12 +64,25 @@ impl Catalog {
     pub(super) fn load(tables: &impl Tables, stamp: u64) -> Result<Self> {
         let settings: Settings = meta::require(tables, meta::SETTINGS)?;
         let zone = Zone::named(&settings.zone).map_err(|error| error.at("the store's zone"))?;
-        let brokers = numbered(tables, Table::Brokers, |id, record: BrokerRecord| {
+        let mut brokers = numbered(tables, Table::Brokers, |id, record: BrokerRecord| {
             let broker = BrokerName::new(&record.cluster, &record.name).ok()?;
             let extra = record.system_topics;
             let system_topics = SystemTopics { broker, extra };
-            Some(BrokerEntry { id, system_topics })
+            let facts = SourceFacts::default();
+            Some(BrokerEntry {
+                id,
+                system_topics,
+                facts,
+            })
         })?;
+        let sources = tables.rows(Table::Sources)?;
+        sources.scan(EVERY_KEY, |key, payload| {
+            let id = key.try_into().map(u16::from_be_bytes).ok();
+            let broker = id.and_then(|id| brokers.get_mut(usize::from(id)));
+            broker.ok_or_else(|| sources.damaged(key))?.facts = sources.decode(key, payload)?;
+            CONTINUE
+        })?;
+        let reopened = tables.rows(Table::Meta)?.record(meta::REOPENED)?;
         let stats = numbered(tables, Table::Stats, |id, StatRecord { name, is_gauge }| {
             let kind = if is_gauge { Kind::Gauge } else { Kind::Counter };
             Some(StatEntry { id, name, kind })
@@ -74,6 +90,7 @@ impl Catalog {
         Ok(Self {
             calendar: Calendar::new(zone, days(tables)?),
             dropped: meta::require(tables, meta::DROPPED)?,
+            reopened: reopened.unwrap_or_default(),
             set_aside: quarantine::load(tables)?,
             settings,
             brokers,
@@ -187,6 +204,7 @@ impl Transaction {
             None => BrokerEntry {
                 id: next_id(self.catalog.brokers.len(), "brokers")?,
                 system_topics: SystemTopics::new(name.clone()),
+                facts: SourceFacts::default(),
             },
         };
         entry
@@ -206,6 +224,18 @@ impl Transaction {
             None => brokers.push(entry),
         }
         Ok(id)
+    }
+
+    pub(super) fn add_facts(&mut self, broker: &BrokerName, added: &SourceFacts) -> Result<()> {
+        let id = self.broker_id(broker, &BTreeSet::new())?;
+        let held = &self.catalog.brokers[usize::from(id)].facts;
+        let mut facts = held.clone();
+        facts.merge(added);
+        if facts != *held {
+            RowsMut::open(&self.raw, Table::Sources)?.put_record(&id.to_be_bytes(), &facts)?;
+            self.catalog_mut().brokers[usize::from(id)].facts = facts;
+        }
+        Ok(())
     }
 
     pub(super) fn family_id(&mut self, family: &Family) -> Result<FamilyId> {

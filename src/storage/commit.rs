@@ -5,13 +5,12 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::coverage::{self, StoredLane};
 use super::frames::{FrameWriter, point_as_reading, reading_as_point};
 use super::id::{Place, SeriesId};
 use super::names::Resolver;
-use super::table::{RowsMut, Table, Tables};
+use super::table::{RowsMut, Table};
 use super::transaction::Transaction;
-use super::{Level, Receipt, Slot, cursors, receipts};
+use super::{Level, Outcome, Receipt, Slot, cursors};
 use crate::error::{Error, Result};
 use crate::model::{Batch, Entry, Origin, Point, limits};
 
@@ -30,7 +29,7 @@ pub(crate) struct Submission {
 pub(crate) enum Verdict {
     Applied,
     /// Its receipt was known; this was the first answer.
-    Repeated(u64),
+    Repeated(Outcome),
     Refused(Error),
 }
 
@@ -84,26 +83,38 @@ impl<'t> Commit<'t> {
     }
 
     pub fn submit(&mut self, submission: &Submission) -> Result<Verdict> {
-        let now_ms = self.transaction.state.committed_at_ms;
         if let Some(receipt) = &submission.receipt
-            && let Some(verdict) =
-                receipts::recall(&self.transaction.raw.rows(Table::Cursors)?, receipt, now_ms)?
+            && let Some(verdict) = self.transaction.recall(receipt)?
         {
             return Ok(verdict);
         }
         if submission.strict && !self.has_room_for(&submission.batch)? {
-            let message = format!(
-                "the store is at its limit of {} series; use existing keys",
-                self.room.series
-            );
-            return Ok(Verdict::Refused(Error::invalid(message)));
+            return Ok(Verdict::Refused(limits::too_many_stored_series(
+                self.room.series,
+            )));
+        }
+        if submission.strict && !self.has_room_for_brokers(&submission.batch) {
+            return Ok(Verdict::Refused(limits::too_many_brokers()));
         }
         self.add(&submission.batch)?;
         if let Some(receipt) = &submission.receipt {
-            let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;
-            receipts::keep(&mut rows, receipt, now_ms, self.room.receipts)?;
+            self.transaction.keep_receipt(receipt, self.room.receipts)?;
         }
         Ok(Verdict::Applied)
+    }
+
+    /// Every source leaves coverage or facts for each broker that it writes to.
+    fn has_room_for_brokers(&self, batch: &Batch) -> bool {
+        let catalog = &self.transaction.catalog;
+        let named = batch
+            .spans
+            .keys()
+            .map(|lane| &lane.broker)
+            .chain(batch.facts.keys());
+        let new: HashSet<_> = named
+            .filter(|broker| catalog.broker(broker).is_none())
+            .collect();
+        new.is_empty() || catalog.brokers.len() + new.len() <= limits::BROKERS
     }
 
     fn has_room_for(&self, batch: &Batch) -> Result<bool> {
@@ -128,18 +139,7 @@ impl<'t> Commit<'t> {
             self.transaction.broker_id(broker, system_topics)?;
         }
         self.add_points(batch)?;
-        for (lane, spans) in &batch.spans {
-            let lane = StoredLane {
-                broker: self.transaction.broker_id(&lane.broker, &BTreeSet::new())?,
-                node: lane.node,
-                source: lane.source,
-                quality: lane.quality,
-            };
-            let mut rows = RowsMut::open(&self.transaction.raw, Table::Coverage)?;
-            spans
-                .iter()
-                .try_for_each(|seconds| coverage::add(&mut rows, lane, seconds))?;
-        }
+        self.transaction.put_coverage(batch)?;
         self.transaction.put_nodes(batch)?;
         if !batch.cursors.is_empty() {
             let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;

@@ -115,6 +115,22 @@ impl Selection {
         }
     }
 
+    /// Just the series with these numbers, which ascend and lie close together.
+    pub fn among(family: FamilyId, kind: Kind, numbers: impl Iterator<Item = u32>) -> Self {
+        let (mut first, mut among) = (None, Vec::new());
+        for n in numbers {
+            among.resize(n.saturating_sub(*first.get_or_insert(n)) as usize, false);
+            among.push(true);
+        }
+        let first = first.unwrap_or(0);
+        Self {
+            family,
+            kind,
+            numbers: first..=first + (among.len() as u32).saturating_sub(1),
+            among: Some(among.into()),
+        }
+    }
+
     #[inline]
     pub(super) fn includes(&self, n: u32) -> bool {
         self.numbers.contains(&n)

@@ -69,6 +69,26 @@ pub(super) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<u
     Ok(applied.len())
 }
 
+/// The format that a file's tables point to, if it is not this build's.
+pub(super) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
+    let mut tables = transaction.list_tables().ok()?;
+    let is_new = |name: &str| {
+        [Table::Sources, Table::Uptime]
+            .map(Table::name)
+            .contains(&name)
+    };
+    (!tables.any(|table| is_new(table.name()))).then_some(1)
+}
+
+/// The tables that a file has had created so far.
+pub(super) fn tables(database: &Database) -> Result<Vec<Table>> {
+    let transaction = database.begin_read().map_err(translate)?;
+    let tables = transaction.list_tables().map_err(translate)?;
+    Ok(tables
+        .filter_map(|table| Table::named(table.name().as_bytes()))
+        .collect())
+}
+
 /// Runs the missing steps, each in one transaction with its record.
 pub(super) fn run(database: &Database, steps: &[Step]) -> Result<()> {
     let done = version(&database.begin_read().map_err(translate)?, steps)?;

@@ -7,6 +7,7 @@ mod access;
 mod budget;
 mod catalog;
 mod codec;
+pub(crate) mod collected;
 mod commit;
 mod coverage;
 mod cursors;
@@ -18,6 +19,7 @@ mod frames;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub(crate) mod fuzz;
 mod id;
+pub(crate) mod logged;
 mod meta;
 mod migrate;
 #[path = "../../migrations/mod.rs"]
@@ -38,22 +40,25 @@ mod seal;
 pub(crate) mod simulation;
 mod slot;
 mod snapshot;
+mod spans;
 mod table;
 #[cfg(test)]
 mod tests;
 mod tiles;
 mod transaction;
 mod upkeep;
+mod uptime;
 mod writer;
 
 pub(crate) use access::{Access, Found};
 pub(crate) use catalog::{BrokerEntry, Catalog};
 pub(crate) use commit::{Submission, Verdict};
+
 pub(crate) use disk::{Disk, FileDisk, MemoryDisk};
 pub(crate) use id::{FamilyId, Selection};
 pub(crate) use names::Name;
 pub(crate) use options::Options;
-pub(crate) use receipts::Receipt;
+pub(crate) use receipts::{Outcome, Receipt};
 pub(crate) use retention::Retention;
 pub(crate) use slot::{Level, Slot};
 pub(crate) use snapshot::Snapshot;

@@ -56,7 +56,7 @@ impl Options {
         {
             let lost = |retention| {
                 snapshot
-                    .expired(level, retention, now)
+                    .expired(level, retention, &(now..now))
                     .map(|periods| periods.len())
             };
             if !self.allow_drop && lost(retention)? > lost(stored.retention)? {
@@ -72,7 +72,7 @@ impl Options {
         let is_tighter = max_size.unwrap_or(u64::MAX) < stored.max_size.unwrap_or(u64::MAX);
         if is_tighter
             && !self.allow_drop
-            && matches!(snapshot.demand(max_size, now)?, Demand::Drop(..))
+            && matches!(snapshot.demand(max_size, &(now..now))?, Demand::Drop(..))
         {
             return Err(Error::conflict(
                 "that disk budget would delete history; add --allow-drop if that is meant",

@@ -10,11 +10,14 @@ use super::table::{RowsMut, Table, until};
 use super::transaction::Transaction;
 use super::{Level, Slot, Snapshot, meta};
 use crate::error::{Error, Result};
-use crate::model::Ranges;
-use crate::time::{DAY, HOUR, format_duration};
+use crate::model::{Ranges, Source};
+use crate::time::{DAY, HOUR, MINUTE, format_duration};
 
 /// The least that is kept: the hour window reads minutes, and the day window hours.
 pub(super) const SHORTEST: [(Level, i64); 2] = [(Level::Minute, 2 * HOUR), (Level::Hour, 2 * DAY)];
+
+/// How long the clock must have run steadily before it is believed against the record of expiry.
+const STEADY_BEFORE_REOPENING: i64 = 10 * MINUTE;
 
 /// For each level, the seconds for which it is kept, or `None` for ever.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -86,60 +89,112 @@ impl Snapshot {
         Ok(periods)
     }
 
-    /// The periods of `level` that `retention` lets go, oldest first.
-    ///
-    /// A period must be older than the limit, and the limit's worth of newer periods must hold data
-    /// or have been observed. So a wrong clock or a long shutdown expires nothing.
+    /// The periods of `level` that `retention` lets go, oldest first. `run` is the writer's time
+    /// that may not be stored yet, and it ends now.
     pub(super) fn expired(
         &self,
         level: Level,
         retention: Retention,
-        now: i64,
+        run: &Range<i64>,
     ) -> Result<Vec<Range<Slot>>> {
-        let Some(mut wanted) = retention.0[level as usize] else {
-            return Ok(Vec::new());
-        };
-        let calendar = &self.catalog.calendar;
-        let seconds =
-            |slots: &Range<Slot>| slots.start.start(calendar)..slots.end.start(calendar).min(now);
-        let period_at = |unix| Slot::at(calendar, unix).period(level);
-        let mut periods = self.periods(level, period_at(now).end)?;
-        let Some(oldest) = periods
-            .first()
-            .map(seconds)
-            .filter(|oldest| now - oldest.end >= wanted)
-        else {
-            return Ok(Vec::new());
-        };
+        match retention.0[level as usize] {
+            Some(limit) => self.older_than(level, limit, run),
+            None => Ok(Vec::new()),
+        }
+    }
 
-        let mut active = Ranges::default();
-        active.extend(periods.iter().map(seconds));
+    /// The kept periods of `level` after which `age` seconds have been lived through, oldest first.
+    /// So neither a wrong clock nor a long shutdown makes anything old.
+    pub(super) fn older_than(
+        &self,
+        level: Level,
+        mut age: i64,
+        run: &Range<i64>,
+    ) -> Result<Vec<Range<Slot>>> {
+        let (calendar, now) = (&self.catalog.calendar, run.end);
+        let mut periods = self.periods(level, Slot::at(calendar, now - age).period(level).start)?;
+        periods.retain(|period| !self.catalog.dropped(level).contains(period.start));
+        let Some(oldest) = periods.first() else {
+            return Ok(periods);
+        };
+        let since = oldest.start.start(calendar)..now;
+        let (active, attested) = self.active_time(level, &since)?;
+        let mut lived = self.uptime(&since)?;
+        lived.insert(run.clone());
+        // Time in which the store learnt nothing pushes nothing out.
+        let mut lived = Ranges::from_iter(active.iter().flat_map(|period| lived.within(period)));
+        lived.extend(attested.iter());
+
+        let mut cutoff = i64::MIN;
+        for stretch in Vec::from_iter(lived.within(since)).into_iter().rev() {
+            if stretch.end - stretch.start >= age {
+                cutoff = stretch.end - age;
+                break;
+            }
+            age -= stretch.end - stretch.start;
+        }
+        periods.retain(|period| period.end.start(calendar) <= cutoff);
+        Ok(periods)
+    }
+
+    /// The periods that hold data or were covered. Second, those that imported logs and dated events
+    /// show to have passed, by stamps from another clock than ours; of these the last counts only up
+    /// to the last stamp.
+    fn active_time(
+        &self,
+        level: Level,
+        seconds: &Range<i64>,
+    ) -> Result<(Ranges<i64>, Ranges<i64>)> {
+        let calendar = &self.catalog.calendar;
+        let period_at = |unix| Slot::at(calendar, unix).period(level);
+        let in_seconds =
+            |slots: Range<Slot>| slots.start.start(calendar)..slots.end.start(calendar);
+        let with_data = self.periods(level, period_at(seconds.end).end)?;
+        let mut active = Vec::from_iter(with_data.into_iter().map(in_seconds));
+        let (mut attested, mut last_stamp) = (Vec::new(), 0);
         for broker in &self.catalog.brokers {
             for (lane, _) in self.lanes(broker.id)? {
-                for span in self.spans(lane, &(oldest.start..now))? {
-                    active.insert(seconds(
-                        &(period_at(span.start).start..period_at(span.end - 1).end),
-                    ));
+                for span in self.spans(lane, seconds)? {
+                    let periods =
+                        in_seconds(period_at(span.start).start..period_at(span.end - 1).end);
+                    if lane.source.is_log() || lane.source == Source::DatedEvents {
+                        attested.push(periods.clone());
+                        last_stamp = last_stamp.max(span.end);
+                    }
+                    active.push(periods);
                 }
             }
         }
-        let mut cutoff = i64::MIN;
-        for stretch in active.iter().rev() {
-            if stretch.end - stretch.start >= wanted {
-                cutoff = stretch.end - wanted;
-                break;
-            }
-            wanted -= stretch.end - stretch.start;
-        }
-        let dropped = self.catalog.dropped(level);
-        periods.retain(|period| {
-            period.end.start(calendar) <= cutoff && !dropped.contains(period.start)
-        });
-        Ok(periods)
+        let attested = attested
+            .into_iter()
+            .map(|periods| periods.start..periods.end.min(last_stamp));
+        Ok((Ranges::from_iter(active), attested.collect()))
     }
 }
 
 impl Transaction {
+    /// Takes the present periods into use again if they are marked as expired, which happens after
+    /// the clock has been ahead for longer than a limit. What was counted in them under that clock
+    /// stays in the coarser levels, so they are noted as falling short of those.
+    pub(super) fn reopen_present(&mut self, run: &Range<i64>) -> Result<()> {
+        let is_believed = run.end - run.start >= STEADY_BEFORE_REOPENING;
+        if !is_believed || self.catalog.dropped.iter().all(Ranges::is_empty) {
+            return Ok(());
+        }
+        let now = Slot::at(&self.catalog.calendar, run.end);
+        for level in Level::ALL {
+            if self.catalog.dropped(level).contains(now) {
+                let catalog = self.catalog_mut();
+                let period = Ranges::from_iter([now.period(level)]);
+                catalog.dropped[level as usize] = catalog.dropped(level).without(&period);
+                catalog.reopened[level as usize].insert(now.period(level));
+                self.put_meta(meta::DROPPED, &self.catalog.dropped)?;
+                self.put_meta(meta::REOPENED, &self.catalog.reopened)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Deletes the tiles of consecutive periods and remembers that they are gone. Frames stay: a
     /// seal still owes them to the coarser levels.
     pub(super) fn drop_periods(&mut self, level: Level, periods: &[Range<Slot>]) -> Result<()> {

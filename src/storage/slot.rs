@@ -26,6 +26,10 @@ impl Level {
         Self::ALL.get(self as usize + 1).copied()
     }
 
+    pub fn finer(self) -> Option<Self> {
+        Self::ALL.get((self as usize).checked_sub(1)?).copied()
+    }
+
     /// This level and the finer ones.
     pub fn and_finer(self) -> impl Iterator<Item = Self> {
         Self::ALL.into_iter().filter(move |level| *level <= self)
@@ -98,6 +102,11 @@ impl Slot {
         let (hour, minute) = (self.0 >> HOUR_SHIFT & 31, (self.0 & 63).min(60));
         day.end
             .min(day.start + i64::from(hour) * HOUR + i64::from(minute) * MINUTE)
+    }
+
+    /// The minute within its hour.
+    pub fn minute(self) -> u32 {
+        self.0 & 63
     }
 
     pub fn floor(self, level: Level) -> Self {

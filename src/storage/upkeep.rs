@@ -68,9 +68,10 @@ impl Planner {
         &mut self,
         snapshot: &Snapshot,
         patience: Patience,
-        now: i64,
+        run: &Range<i64>,
         steady: Duration,
     ) -> Result<Option<Chore>> {
+        let now = run.end;
         self.written
             .retain(|_, at| steady.saturating_sub(*at) < REST);
         let rest = if patience == Patience::Rest {
@@ -101,13 +102,13 @@ impl Planner {
         if self.retention_checked != Some(hour) || patience == Patience::None {
             for level in Level::ALL {
                 let mut periods =
-                    snapshot.expired(level, snapshot.catalog.settings.retention, now)?;
+                    snapshot.expired(level, snapshot.catalog.settings.retention, run)?;
                 periods.truncate(PERIODS_PER_DROP);
                 if !periods.is_empty() {
                     return Ok(Some(Chore::Drop(level, periods)));
                 }
             }
-            match snapshot.demand(snapshot.catalog.settings.max_size, now)? {
+            match snapshot.demand(snapshot.catalog.settings.max_size, run)? {
                 Demand::Drop(level, periods) => {
                     self.pressure = Some(Pressure::Drops(level));
                     return Ok(Some(Chore::Drop(level, periods)));

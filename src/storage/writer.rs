@@ -15,6 +15,7 @@ use super::meta::{self, Settings, State};
 use super::table::Table;
 use super::transaction::{self, Transaction};
 use super::upkeep::{Chore, Planner};
+use super::uptime::Run;
 use super::{
     Access, Catalog, Options, Patience, Pressure, Submission, Upkeep, Verdict, migrate, preflight,
 };
@@ -31,6 +32,7 @@ pub(crate) struct Writer {
     /// Set by a failure, after which redb refuses everything until it is reopened.
     is_broken: bool,
     planner: Planner,
+    run: Run,
     pub(super) room: Room,
     /// New keys counted under `__overflow__` because the file holds its limit of series.
     pub folded: u64,
@@ -89,6 +91,7 @@ impl Writer {
             state,
             is_broken: false,
             planner: Planner::default(),
+            run: Run::begin(clock),
             room: Room::default(),
             folded: 0,
             created,
@@ -150,11 +153,12 @@ impl Writer {
 
     /// Does the next seal or expiry that is due.
     pub fn tidy(&mut self, patience: Patience) -> Result<Upkeep> {
-        let (now, steady) = (self.clock.now(), self.clock.steady());
+        let steady = self.run.advance(&self.clock).steady;
+        let run = self.run.seconds();
         let planner = &mut self.planner;
         match self
             .access
-            .read(|snapshot| planner.next(snapshot, patience, now, steady))?
+            .read(|snapshot| planner.next(snapshot, patience, &run, steady))?
         {
             None => return Ok(Upkeep::Idle),
             Some(Chore::Seal(level, period)) => {
@@ -229,6 +233,7 @@ impl Writer {
         change: impl FnOnce(&mut Transaction) -> Result<T>,
     ) -> Result<T> {
         self.is_broken = true;
+        let now = self.run.advance(&self.clock);
         let (outcome, (catalog, state)) = guarded(|| {
             let raw = self.access.database.read().as_ref().map(transaction::begin);
             let mut transaction = Transaction {
@@ -236,12 +241,14 @@ impl Writer {
                 catalog: Arc::clone(&self.catalog),
                 state: State {
                     commit: self.state.commit + 1,
-                    committed_at_ms: self.clock.now_ms(),
+                    committed_at_ms: now.wall_ms,
                     ..self.state
                 },
                 learnt: Vec::new(),
                 has_set_aside: false.into(),
             };
+            transaction.put_run(&self.run, self.state.committed_at_ms)?;
+            transaction.reopen_present(&self.run.seconds())?;
             Ok((change(&mut transaction)?, transaction.commit()?))
         })?;
         *self.access.catalog.lock() = Some(Arc::clone(&catalog));
@@ -268,6 +275,7 @@ fn empty_catalog(settings: Settings) -> Result<Catalog> {
         brokers: Vec::new(),
         stats: Vec::new(),
         dropped: Default::default(),
+        reopened: Default::default(),
         set_aside: Vec::new(),
         stamp: 0,
     })

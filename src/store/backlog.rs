@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::model::{Batch, BrokerName, Entry, Lane, Quality};
+use crate::model::{Batch, BrokerName, Entry, Lane, Quality, Source};
 use crate::time::{Calendar, DAY, HOUR, MINUTE};
 
 /// About 40 MB.
@@ -53,7 +53,7 @@ fn merge_stretches(batch: &mut Batch, calendar: &Calendar, width: i64, before: i
         batch.cover(
             Lane {
                 quality,
-                ..Lane::live(broker)
+                ..Lane::observed(&broker, Source::Recorder)
             },
             seconds,
         );

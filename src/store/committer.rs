@@ -113,7 +113,7 @@ impl Committer {
     fn commit(
         &mut self,
         mut recorded: Batch,
-        submitted: Vec<(Submission, Reply<Verdict>)>,
+        submitted: Vec<(Arc<Submission>, Reply<Verdict>)>,
     ) -> Result<()> {
         let (submissions, replies): (Vec<_>, Vec<_>) = submitted.into_iter().unzip();
         let refuse_all = |replies: Vec<Reply<Verdict>>, error: &Error| {
@@ -140,10 +140,10 @@ impl Committer {
         }
 
         let number = self.writer.state().commit + 1;
-        match self
-            .writer
-            .commit(&recorded, &submissions.iter().collect::<Vec<_>>())
-        {
+        match self.writer.commit(
+            &recorded,
+            &Vec::from_iter(submissions.iter().map(Arc::as_ref)),
+        ) {
             Ok(verdicts) => {
                 self.publish(&recorded, &submissions, &verdicts);
                 replies
@@ -184,20 +184,18 @@ impl Committer {
     }
 
     /// Brings what is answered from memory up to the commit, before anyone hears of the commit.
-    fn publish(&mut self, recorded: &Batch, submissions: &[Submission], verdicts: &[Verdict]) {
+    fn publish(&mut self, recorded: &Batch, submissions: &[Arc<Submission>], verdicts: &[Verdict]) {
         let applied = submissions
             .iter()
             .zip(verdicts)
             .filter(|(_, verdict)| matches!(verdict, Verdict::Applied));
-        let applied: Vec<_> = applied.map(|(submission, _)| &submission.batch).collect();
-        applied.iter().for_each(|batch| self.engine.remember(batch));
+        let applied = applied.map(|(submission, _)| &submission.batch);
         {
             let mut ledger = self.engine.ledger.write();
             ledger.catalog = Arc::clone(self.writer.catalog());
             applied
-                .into_iter()
                 .chain([recorded])
-                .for_each(|batch| ledger.apply(&batch.entries));
+                .for_each(|batch| ledger.apply(batch));
         }
         self.engine.inbox.note_committed();
         self.refresh_ledger();

@@ -12,11 +12,13 @@ use super::health::Vitals;
 use super::inbox::Inbox;
 use super::runtime::Runtimes;
 use super::sampler::{Drain, Sampler};
+use super::sources::Sources;
 use crate::error::{Error, ErrorKind, Result};
-use crate::model::{Batch, BrokerName, Kind, MinuteWindow, RuntimeTable, SystemTopics, limits};
-use crate::query::{Ledger, LiveWindows, Reader};
+use crate::ingest::{Committed, Intake, Write};
+use crate::model::{Batch, BrokerName, MinuteWindow, RuntimeTable, SystemTopics, limits};
+use crate::query::{Ledger, LiveWindows, QuietTime, Reader};
 use crate::record::{Recorder, Registry};
-use crate::storage::{Access, Catalog, Patience, Submission, Verdict, Writer};
+use crate::storage::{Access, Catalog, Patience, Receipt, Submission, Verdict, Writer};
 use crate::time::Clock;
 
 /// How long a sender waits for a disk that has stopped answering.
@@ -25,8 +27,13 @@ const SUBMIT_PATIENCE: Duration = Duration::from_secs(30);
 pub(crate) struct Engine {
     pub clock: Clock,
     pub access: Arc<Access>,
-    /// Other writers than the recorder get their series here too, and so share its limits.
+
     pub registry: Arc<Registry>,
+    /// What the collectors last reported.
+    pub sources: Sources,
+    /// The process that opened the store. A fork has none of its threads.
+    process: u32,
+    pub(super) quiet: RwLock<Arc<QuietTime>>,
     pub(super) boot_ms: i64,
     /// Every broker that is stored or in use.
     pub(super) recorders: RwLock<BTreeMap<BrokerName, Arc<Recorder>>>,
@@ -77,6 +84,9 @@ impl Engine {
         let engine = Arc::new_cyclic(|engine: &std::sync::Weak<Self>| {
             let engine = engine.clone();
             Self {
+                sources: Sources::default(),
+                process: std::process::id(),
+                quiet: RwLock::default(),
                 boot_ms: clock.now_ms(),
                 sampler: Mutex::new(Sampler::new(&clock, builder.flush_interval)),
                 runtimes: Runtimes::default(),
@@ -119,7 +129,7 @@ impl Engine {
         }
         let mut recorders = self.recorders.write();
         if recorders.len() >= limits::BROKERS && !recorders.contains_key(broker) {
-            return Err(too_many_brokers());
+            return Err(limits::too_many_brokers());
         }
         let new = || {
             Arc::new(Recorder::new(
@@ -142,15 +152,46 @@ impl Engine {
         self.inbox.add(batch, false);
     }
 
-    /// Commits a batch of the caller's own, and waits. An error means that it never will be
-    /// applied, unless its kind is `OutcomeUnknown`.
-    ///
-    /// Once committed, what is dated within the last minute feeds the windows in memory.
-    pub fn submit(&self, submission: Submission) -> Result<Verdict> {
-        self.inbox.submit(submission, SUBMIT_PATIENCE)
+    pub fn is_system_topic(&self, broker: &BrokerName, topic: &str) -> bool {
+        match self.recorders.read().get(broker) {
+            Some(recorder) => recorder.is_system_topic(topic),
+            None => SystemTopics::new(broker.clone()).contains(topic),
+        }
+    }
+
+    /// Begins a write, for [`Self::commit`].
+    pub fn write(&self, intake: Intake) -> Write<'_> {
+        Write::new(intake, &self.registry, self.catalog())
+    }
+
+    /// Commits a write, and waits. An error means that it never will be applied, unless its kind is
+    /// `OutcomeUnknown`.
+    pub fn commit(&self, write: Write<'_>, receipt: Option<Receipt>) -> Result<Committed> {
+        write.commit(receipt, self.clock.now_ms(), |submission| {
+            self.submit(submission)
+        })
+    }
+
+    /// As [`Self::commit`], for a batch that holds no counts, such as a cursor alone.
+    pub fn submit(&self, submission: impl Into<Arc<Submission>>) -> Result<Verdict> {
+        self.require_own_process()?;
+        self.inbox.submit(submission.into(), SUBMIT_PATIENCE)
+    }
+
+    /// Fails in a fork of the process that opened the store. It takes no lock, because a lock that
+    /// was held at the fork stays held for ever.
+    pub fn require_own_process(&self) -> Result<()> {
+        if std::process::id() == self.process {
+            return Ok(());
+        }
+        Err(Error::new(
+            ErrorKind::Closed,
+            "the store was opened before this process was forked, so nothing that is recorded here is saved; open it after the fork",
+        ))
     }
 
     pub fn flush(&self, timeout: Duration) -> Result<()> {
+        self.require_own_process()?;
         self.sample(Drain::Usual);
         self.inbox.flush(None, timeout)
     }
@@ -162,36 +203,18 @@ impl Engine {
     }
 
     pub(super) fn close(&self, timeout: Duration) -> Result<()> {
+        self.require_own_process()?;
         self.registry.close();
         self.sample(Drain::Last);
         self.inbox.close(timeout)
     }
-
-    /// Feeds the windows and last readings in memory from a committed submission.
-    pub(super) fn remember(&self, batch: &Batch) {
-        let now_ms = self.clock.now_ms();
-        for entry in &batch.entries {
-            if entry.kind() == Kind::Counter && now_ms - entry.at_ms < MinuteWindow::REACH_MS {
-                entry.series.count(entry.at_ms, entry.point);
-            }
-        }
-        for (series, reading) in &batch.readings {
-            // Memory may have forgotten a later reading than one this old.
-            if now_ms - reading.at_ms < limits::IDLE_AFTER.as_millis() as i64 {
-                series.read(*reading, now_ms);
-            }
-        }
-    }
-}
-
-pub(super) fn too_many_brokers() -> Error {
-    Error::invalid(format!(
-        "the store is at its limit of {} brokers; use another store",
-        limits::BROKERS
-    ))
 }
 
 impl LiveWindows for Engine {
+    fn quiet_time(&self) -> Arc<QuietTime> {
+        Arc::clone(&self.quiet.read())
+    }
+
     fn runtime(&self, broker: &BrokerName) -> Option<RuntimeTable> {
         self.runtimes
             .table(broker, &self.clock)

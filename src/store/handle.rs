@@ -1,30 +1,39 @@
-//! The one owner of a running store.
+//! The handle that opening a store gives.
 
+use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::thread::{self, JoinHandle};
+
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::committer::Committer;
-use super::health::LOGGER;
-use super::{Broker, BrokerOptions, Builder, Engine, Health, sampler};
-use crate::error::{Error, Result};
+
+use super::{Broker, BrokerOptions, Builder, Engine, Health, Owner, sampler};
+use crate::error::Result;
 use crate::model::BrokerName;
 use crate::model::names::check_key_part;
 use crate::query::Reader;
 use crate::storage::{Access, Writer};
 
-const DROP_PATIENCE: Duration = Duration::from_secs(2);
-
-/// An open store. Dropping it closes it, waiting up to 2 seconds for the disk.
-#[derive(Debug)]
+/// An open store.
+///
+/// It stays open until [`Self::close`] is called, or until it and every handle that can record into
+/// it have been dropped: each [`Broker`], [`Topic`](crate::Topic), [`Group`](crate::Group) and HTTP
+/// service. The last of them commits what is pending, and waits up to 2 seconds for the disk. A
+/// [`Reader`] needs no open store, and does not keep one open.
 pub struct Store {
     pub(crate) engine: Arc<Engine>,
     /// Whether opening made a new store.
     pub(crate) created: bool,
-    threads: Mutex<Vec<JoinHandle<()>>>,
+    pub(crate) owner: Arc<Owner>,
+}
+
+impl fmt::Debug for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Store")
+            .field(&self.engine.access.disk().to_string())
+            .finish()
+    }
 }
 
 impl Store {
@@ -49,26 +58,17 @@ impl Store {
         let store = Self {
             engine: Arc::clone(&engine),
             created: writer.created,
-            threads: Mutex::default(),
+            owner: Arc::new(Owner::new(Arc::clone(&engine))),
         };
-        store.spawn("brokerstats-write", move |engine| {
+        store.owner.spawn("brokerstats-write", move |engine| {
             Committer::new(engine, writer).run()
         })?;
         if !engine.clock.is_manual() {
-            store.spawn("brokerstats-sample", |engine| sampler::run(&engine))?;
+            store
+                .owner
+                .spawn("brokerstats-sample", |engine| sampler::run(&engine))?;
         }
         Ok(store)
-    }
-
-    fn spawn(&self, name: &str, work: impl FnOnce(Arc<Engine>) + Send + 'static) -> Result<()> {
-        let engine = Arc::clone(&self.engine);
-        let thread = thread::Builder::new()
-            .name(name.to_owned())
-            .spawn(move || work(engine));
-        self.threads
-            .lock()
-            .push(thread.map_err(|cause| Error::io("start a thread", cause))?);
-        Ok(())
     }
 
     /// The broker of this name in `DefaultCluster`. It counts as observed from now until the close.
@@ -78,6 +78,7 @@ impl Store {
 
     /// As [`Self::broker`], with a cluster and further system topics.
     pub fn broker_with(&self, name: &str, options: BrokerOptions) -> Result<Broker> {
+        self.engine.require_own_process()?;
         let name = BrokerName::new(&options.cluster, name)?;
         options
             .system_topics
@@ -86,11 +87,7 @@ impl Store {
         let recorder = self.engine.recorder(&name)?;
         self.engine.declare(&recorder, options.system_topics);
         self.engine.observe(&name);
-        Ok(Broker::new(
-            Arc::clone(&self.engine),
-            recorder,
-            options.queue_stats,
-        ))
+        Ok(Broker::new(self, recorder, options.queue_stats))
     }
 
     /// Reads what has been committed. It keeps working after the store is closed.
@@ -113,28 +110,6 @@ impl Store {
     /// Later records are counted as refused. Closing again gives the same outcome, or goes on
     /// waiting if the first call timed out.
     pub fn close(&self, timeout: Duration) -> Result<()> {
-        self.engine.close(timeout)?;
-        // Both have finished their work by now. A panic in one has already shown in the outcome.
-        self.threads
-            .lock()
-            .drain(..)
-            .for_each(|thread| drop(thread.join()));
-        Ok(())
-    }
-}
-
-impl Drop for Store {
-    fn drop(&mut self) {
-        let was_closed = self.engine.registry.is_closed();
-        if let Err(error) = self.close(if was_closed {
-            Duration::ZERO
-        } else {
-            DROP_PATIENCE
-        }) && !was_closed
-        {
-            self.engine.call_host(LOGGER, || {
-                tracing::warn!("the last statistics may not have been saved: {error}")
-            });
-        }
+        self.owner.close(timeout)
     }
 }

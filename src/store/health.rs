@@ -6,16 +6,19 @@ use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
-use super::Engine;
+use super::{BlindSource, Engine, SourceKind};
 use crate::error::{Result, contain};
 use crate::storage::{Disk, Pressure, Writer};
-use crate::time::{Calendar, Timestamp};
+use crate::time::{Calendar, Timestamp, Zone};
 
 pub(super) const LOGGER: &str = "the host's logger";
 /// A disk that hangs reports no error, so only the time that it takes can tell.
 const STALL: Duration = Duration::from_secs(30);
 
-/// Whether a store needs attention.
+/// Keeps the answer small when a whole cluster is down.
+const LISTED_BLIND_SOURCES: usize = 100;
+
+/// Whether a store needs attention. It says nothing of the sources: see [`Health::blind`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
 #[serde(rename_all = "lowercase")]
@@ -39,6 +42,13 @@ pub struct Health {
     /// What is worth knowing but no fault of the store, such as a jump of the clock or
     /// history lost to the disk budget.
     pub notes: Vec<String>,
+    /// How many sources give no figures at present. They do not make the store degraded.
+    pub blind_sources: u64,
+    /// The first 100 of them.
+    pub blind: Vec<BlindSource>,
+    /// Their number by kind, in the order of [`SourceKind::ALL`].
+    #[serde(skip)]
+    pub(crate) blind_by_kind: [u64; 3],
     /// When the last commit was made.
     pub last_commit: Timestamp,
     /// The size of the file.
@@ -51,12 +61,46 @@ pub struct Health {
     pub pending_points: u64,
     /// Records counted under `__overflow__` or `__invalid__`.
     pub folded_records: u64,
-    /// Records of the wrong kind, or made after the close, which were not counted.
+    /// Records that were not counted: those of the wrong kind or made after the close, the events
+    /// read from requests that were refused as invalid, and events that another source had counted.
     pub refused_records: u64,
     /// How often the wall clock has jumped.
     pub clock_jumps: u64,
     /// How remote write is doing, if it is on. A receiver that fails does not degrade the store.
     pub(crate) remote_write: Option<RemoteWriteHealth>,
+}
+
+impl Health {
+    /// Only the status and the counts, for someone who may not see names, paths or addresses.
+    #[cfg(feature = "http")]
+    pub(crate) fn without_text(mut self) -> Self {
+        (self.cause, self.notes, self.blind) = (None, Vec::new(), Vec::new());
+        self.remote_write
+            .iter_mut()
+            .for_each(|remote| remote.error = None);
+        self
+    }
+
+    /// For a process that cannot take any of the store's locks.
+    fn of_fork(cause: String, opened_at: i64) -> Self {
+        Self {
+            status: Status::Degraded,
+            cause: Some(cause),
+            notes: Vec::new(),
+            blind_sources: 0,
+            blind: Vec::new(),
+            blind_by_kind: [0; 3],
+            last_commit: Zone::utc().timestamp(opened_at),
+            file_bytes: 0,
+            series: 0,
+            live_series: 0,
+            pending_points: 0,
+            folded_records: 0,
+            refused_records: 0,
+            clock_jumps: 0,
+            remote_write: None,
+        }
+    }
 }
 
 /// The state of `serve --remote-write`. A minute counts as skipped if any of its samples was.
@@ -209,8 +253,19 @@ impl Engine {
     }
 
     pub fn health(&self) -> Health {
+        if let Err(error) = self.require_own_process() {
+            return Health::of_fork(error.to_string(), self.boot_ms.div_euclid(1_000));
+        }
         let now = self.clock.now();
         let catalog = self.catalog();
+        let mut blind = self.sources.blind(&self.ledger.read(), now);
+        let blind_by_kind = SourceKind::ALL
+            .map(|kind| blind.iter().filter(|source| source.kind == kind).count() as u64);
+        blind.truncate(LISTED_BLIND_SOURCES);
+        let overflow = self.sources.overflowing().map(|broker| format!(
+    "{broker} has keys past the collector's limit of {} series, which are counted under `__overflow__`; raise --max-series above that",
+    self.registry.collected_limit()));
+        let source_note = self.sources.note();
         let (live_series, pending_points) =
             (self.registry.live_count(), self.inbox.pending_points());
         let vitals = self.vitals.lock();
@@ -228,12 +283,15 @@ impl Engine {
                 busy_for.as_secs()
             )
         });
+        let full = (vitals.folded > 0).then(|| "the file holds its limit of series, so new keys are counted under `__overflow__`; start a new store".to_owned());
         let cause = [
             &stall,
             &vitals.failure,
             &vitals.damage,
             &vitals.panic,
             &closed,
+            &overflow,
+            &full,
         ]
         .into_iter()
         .flatten()
@@ -246,7 +304,10 @@ impl Engine {
                 Status::Ok
             },
             cause,
-            notes: vitals.notes(&catalog.calendar),
+            notes: [vitals.notes(&catalog.calendar), Vec::from_iter(source_note)].concat(),
+            blind_sources: blind_by_kind.iter().sum(),
+            blind,
+            blind_by_kind,
             last_commit: catalog
                 .calendar
                 .timestamp(vitals.committed_at_ms.div_euclid(1_000)),

@@ -1,5 +1,6 @@
 //! What waits for the writer, and who waits for it.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::time::Duration;
@@ -31,7 +32,7 @@ impl<T> Reply<T> {
 pub(super) struct Work {
     /// What the sampler drained, if a commit is due.
     pub recorded: Batch,
-    pub submissions: Vec<(Submission, Reply<Verdict>)>,
+    pub submissions: Vec<(Arc<Submission>, Reply<Verdict>)>,
     /// With the upkeep to finish before the answer, if any.
     pub flushes: Vec<(Option<Patience>, Reply<()>)>,
     pub is_last: bool,
@@ -43,7 +44,9 @@ struct Waiting {
     /// How many entries coarsening last left.
     coarsened_to: usize,
     commit_is_due: bool,
-    submissions: Vec<(u64, Submission, Reply<Verdict>)>,
+    /// Whether the writer has taken records that are not known to be in the file yet.
+    is_committing: bool,
+    submissions: Vec<(u64, Arc<Submission>, Reply<Verdict>)>,
     next_ticket: u64,
     flushes: Vec<(Option<Patience>, Reply<()>)>,
     is_closing: bool,
@@ -130,6 +133,7 @@ impl Inbox {
     pub fn note_committed(&self) {
         let mut waiting = self.waiting.lock();
         waiting.coarsened_to = 0;
+        waiting.is_committing = false;
         self.note_pending(&waiting);
     }
 
@@ -138,11 +142,17 @@ impl Inbox {
             .store(waiting.recorded.entries.len(), Relaxed);
     }
 
+    /// Whether every record that has been added is in the file.
+    pub fn has_saved_all(&self) -> bool {
+        let waiting = self.waiting.lock();
+        waiting.recorded.entries.is_empty() && !waiting.is_committing
+    }
+
     pub fn pending_points(&self) -> usize {
         self.pending_points.load(Relaxed)
     }
 
-    pub fn submit(&self, submission: Submission, timeout: Duration) -> Result<Verdict> {
+    pub fn submit(&self, submission: Arc<Submission>, timeout: Duration) -> Result<Verdict> {
         let (sender, receiver) = mpsc::sync_channel(1);
         let ticket = self.enqueue(|waiting| {
             waiting.next_ticket += 1;
@@ -236,6 +246,7 @@ impl Inbox {
             return Work::default();
         }
         waiting.commit_is_due = false;
+        waiting.is_committing |= !waiting.recorded.entries.is_empty();
         Work {
             recorded: std::mem::take(&mut waiting.recorded),
             submissions: waiting

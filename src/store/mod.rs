@@ -14,8 +14,10 @@ mod fault_tests;
 mod handle;
 mod health;
 mod inbox;
+mod owner;
 mod runtime;
 mod sampler;
+mod sources;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -28,3 +30,6 @@ pub use handle::Store;
 pub(crate) use health::RemoteWriteHealth;
 pub(crate) use health::Shipping;
 pub use health::{Health, Status};
+pub(crate) use owner::Owner;
+pub(crate) use sources::BrokerStatus;
+pub use sources::{BlindSource, SourceKind};

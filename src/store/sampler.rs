@@ -1,16 +1,16 @@
 //! Drains the recorders on the clock's second boundaries, and keeps track of observed time.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Engine;
 use super::runtime::Tick;
 use crate::error::contain;
-use crate::model::{Batch, BrokerName, Lane, MASTER};
-use crate::time::Clock;
+use crate::model::{Batch, BrokerName, Lane, MASTER, Source};
+use crate::time::{Clock, Instants};
 
-/// The most by which wall time may differ from steady time between two samples and be no jump.
-const JUMP_MS: u64 = 2_000;
 /// How often coverage alone is worth a commit, and how often idle series are looked for.
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
 
@@ -26,13 +26,11 @@ pub(super) enum Drain {
 #[derive(Debug)]
 pub(super) struct Sampler {
     flush_interval: Duration,
-    /// Both clocks at the last sample.
-    wall_ms: i64,
-    steady: Duration,
+    last_sample: Instants,
     flushed_at: Duration,
     kept_house_at: Duration,
-    /// The brokers being observed, each with the second up to which that has been passed on.
-    observed: BTreeMap<BrokerName, i64>,
+    /// The brokers being observed, each with the unbroken time up to the last sample.
+    observed: BTreeMap<BrokerName, Range<i64>>,
     has_ended: bool,
 }
 
@@ -41,8 +39,7 @@ impl Sampler {
         let steady = clock.steady();
         Self {
             flush_interval,
-            wall_ms: clock.now_ms(),
-            steady,
+            last_sample: clock.read(),
             flushed_at: steady,
             kept_house_at: steady,
             observed: BTreeMap::new(),
@@ -56,13 +53,6 @@ impl Sampler {
             .saturating_sub(steady)
             .max(self.flush_interval / 10)
     }
-
-    /// How far the wall clock has moved beyond what the steady clock explains.
-    fn jump_ms(&self, wall_ms: i64, steady: Duration) -> i64 {
-        let elapsed_ms =
-            i64::try_from(steady.saturating_sub(self.steady).as_millis()).unwrap_or(i64::MAX);
-        (wall_ms - self.wall_ms).saturating_sub(elapsed_ms)
-    }
 }
 
 impl Engine {
@@ -71,26 +61,29 @@ impl Engine {
         let mut sampler = self.sampler.lock();
         if !sampler.observed.contains_key(broker) {
             // Read under the lock: an earlier time could lie before a jump that has been sampled.
-            sampler.observed.insert(broker.clone(), self.clock.now());
+            let now = self.clock.now();
+            sampler.observed.insert(broker.clone(), now..now);
         }
     }
 
     /// Moves what has been recorded since the last sample into the inbox. It never touches the disk.
     pub(super) fn sample(&self, drain: Drain) {
+        if self.require_own_process().is_err() {
+            return;
+        }
         let mut sampler = self.sampler.lock();
         if sampler.has_ended {
             return;
         }
         sampler.has_ended = drain == Drain::Last;
-        let (wall_ms, steady) = (self.clock.now_ms(), self.clock.steady());
+        let instants @ Instants { wall_ms, steady } = self.clock.read();
         self.registry.set_now(steady.as_secs() as u32);
 
-        let jump_ms = sampler.jump_ms(wall_ms, steady);
-        let has_jumped = jump_ms.unsigned_abs() > JUMP_MS;
+        let jump_ms = instants.jump_ms_since(sampler.last_sample);
         let tick = Tick {
-            since_ms: sampler.wall_ms,
+            since_ms: sampler.last_sample.wall_ms,
             now_ms: wall_ms,
-            jump_seconds: if has_jumped { jump_ms / 1_000 } else { 0 },
+            jump_seconds: jump_ms.unwrap_or(0) / 1_000,
             is_last: drain == Drain::Last,
         };
 
@@ -99,7 +92,7 @@ impl Engine {
         let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
         for recorder in recorders {
             let start = batch.entries.len();
-            recorder.drain(sampler.wall_ms, drain != Drain::Usual, &mut batch);
+            recorder.drain(tick.since_ms, drain != Drain::Usual, &mut batch);
             if let Some(runtime) = self.runtimes.find(&recorder.broker) {
                 runtime.count(&batch.entries[start..], tick);
             }
@@ -112,11 +105,15 @@ impl Engine {
         } else {
             now
         };
-        for (broker, since) in &mut sampler.observed {
-            if !has_jumped {
-                batch.cover(Lane::live(broker.clone()), *since..until);
+        for (broker, observed) in &mut sampler.observed {
+            match jump_ms {
+                None => batch.cover(
+                    Lane::observed(broker, Source::Recorder),
+                    observed.end..until,
+                ),
+                Some(_) => observed.start = now,
             }
-            *since = now;
+            observed.end = now;
         }
 
         let is_due = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
@@ -125,6 +122,9 @@ impl Engine {
         let slack = (sampler.flush_interval / 10).min(Duration::from_millis(100));
         let flushes = steady.saturating_sub(sampler.flushed_at) + slack >= sampler.flush_interval;
         let has_data = self.inbox.add(batch, keeps_house);
+        if self.inbox.has_saved_all() {
+            *self.quiet.write() = Arc::new(sampler.observed.clone());
+        }
         if flushes && has_data {
             self.inbox.ask_for_commit();
         }
@@ -138,9 +138,9 @@ impl Engine {
             sampler.kept_house_at = steady;
             self.registry.evict_idle();
         }
-        (sampler.wall_ms, sampler.steady) = (wall_ms, steady);
+        sampler.last_sample = instants;
         drop(sampler);
-        if has_jumped {
+        if let Some(jump_ms) = jump_ms {
             self.note_clock_jump(now, jump_ms / 1_000);
         }
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use parking_lot::Mutex;
 
+use super::unix::length_ms;
 use super::{MAX_UNIX, MIN_UNIX, unix_ms};
 
 const EARLIEST: Duration = Duration::from_secs(MIN_UNIX.unsigned_abs());
@@ -19,7 +20,45 @@ pub(crate) struct Clock {
     manual: Option<ManualClock>,
 }
 
+/// What the wall clock and the steady clock showed at one moment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Instants {
+    pub wall_ms: i64,
+    pub steady: Duration,
+}
+
+impl Instants {
+    /// The most by which the two clocks may differ between two readings, and be said to agree.
+    const JUMP_MS: u64 = 2_000;
+
+    pub fn elapsed_since(self, earlier: Self) -> Duration {
+        self.steady.saturating_sub(earlier.steady)
+    }
+
+    /// How far the wall clock has jumped since an earlier reading, if it has.
+    pub fn jump_ms_since(self, earlier: Self) -> Option<i64> {
+        let jump_ms =
+            (self.wall_ms - earlier.wall_ms).saturating_sub(length_ms(self.elapsed_since(earlier)));
+        (jump_ms.unsigned_abs() > Self::JUMP_MS).then_some(jump_ms)
+    }
+}
+
 impl Clock {
+    /// Both clocks, with no move of a manual clock between the two.
+    pub(crate) fn read(&self) -> Instants {
+        let Some(manual) = &self.manual else {
+            return Instants {
+                wall_ms: self.now_ms(),
+                steady: self.steady(),
+            };
+        };
+        let reading = manual.0.reading.lock();
+        Instants {
+            wall_ms: unix_ms(UNIX_EPOCH + reading.since_epoch),
+            steady: reading.steady,
+        }
+    }
+
     /// Wall time, clamped. It can jump either way.
     pub(crate) fn now_ms(&self) -> i64 {
         let manual = self.manual.as_ref();

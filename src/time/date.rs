@@ -66,7 +66,7 @@ impl Date {
     }
 
     /// The Unix time at which this date begins in UTC.
-    pub(super) fn utc_midnight(self) -> i64 {
+    pub(crate) fn utc_midnight(self) -> i64 {
         self.days_since(Self::FIRST) * DAY
     }
 

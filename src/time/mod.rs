@@ -17,12 +17,13 @@ mod zone;
 mod zone_rules;
 
 pub(crate) use calendar::{Calendar, Day};
-pub(crate) use clock::Clock;
 pub use clock::ManualClock;
+pub(crate) use clock::{Clock, Instants};
 pub use date::Date;
 pub(crate) use duration::{format_duration, parse_duration};
+pub(crate) use offset::parse as parse_offset;
 pub use timestamp::Timestamp;
 pub(crate) use timestamp::TimestampText;
-pub(crate) use unix::{DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE, system_time, unix_ms};
+pub(crate) use unix::{DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE, length_ms, system_time, unix_ms};
 pub use when::When;
 pub(crate) use zone::Zone;

@@ -5,7 +5,7 @@ use super::date::digits;
 /// Reads `Z`, `UTC`, `+08:00`, `-0530`, `+8`, `UTC+8` or `GMT+8` as seconds.
 ///
 /// `UTC+8` is east, as in Java and in everyday use. A POSIX parser would read it as west.
-pub(super) fn parse(text: &str) -> Option<i32> {
+pub(crate) fn parse(text: &str) -> Option<i32> {
     let is_prefix = |word: &str| ["UTC", "GMT"].iter().any(|p| word.eq_ignore_ascii_case(p));
     if is_prefix(text) || text.eq_ignore_ascii_case("Z") {
         return Some(0);

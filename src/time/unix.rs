@@ -20,7 +20,7 @@ pub(super) fn clamp_ms(ms: i64) -> i64 {
 }
 
 /// Whole milliseconds, saturating.
-pub(super) fn length_ms(duration: Duration) -> i64 {
+pub(crate) fn length_ms(duration: Duration) -> i64 {
     i64::try_from(duration.as_millis()).unwrap_or(i64::MAX)
 }
 

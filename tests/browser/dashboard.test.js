@@ -81,9 +81,9 @@ test("unobserved time is a gap, estimated time is hatched, and the day before is
 
 test("gets that a covered day's source cannot supply are unknown, not zero", async (t) => {
   const page = await open(browser, t, demo.url);
-  await page.route(/history.stat=BROKER_GET/, async (route) => {
+  await page.route(/history.stat=BROKER_GET|top.stat=GROUP_GET/, async (route) => {
     const json = await (await route.fetch()).json();
-    for (const figure of [json.total, ...json.points]) figure.sum = null;
+    for (const figure of json.compared ? [json.compared] : [json, json.total, ...json.points]) Object.assign(figure, { sum: null, caveat: "unknown" });
     await route.fulfill({ json });
   });
   await refreshed(page);
@@ -188,10 +188,39 @@ test("a mistyped key, a failing node and a degraded store each say what is wrong
   await page.route("**/api/v1/brokers*", (route) => route.fulfill({ json: { brokers } }));
   await page.getByRole("link", { name: "Overview" }).click();
   await settled(page);
-  assert.equal(await page.locator("#verdict").textContent(), "1 of 2 nodes failing");
   assert.match(await page.locator("#health tbody tr").first().textContent(), /no answer in 3 s.*unreachable/);
 
-  await page.route("**/health", (route) => route.fulfill({ status: 503, json: { status: "degraded", cause: "the disk is full", notes: [] } }));
+  await page.route("**/health", (route) => route.fulfill({ status: 503, json: { status: "degraded", cause: "the disk is full", notes: [], blind: [] } }));
   await refreshed(page);
   assert.equal(await page.locator("#outage").textContent(), "The store is degraded: the disk is full");
+});
+
+test("the header names a name server that does not answer, as /health does", async (t) => {
+  // A port on which a server of this test listened a moment ago.
+  const gone = await serve(ZONE);
+  const address = new URL(gone.url).host;
+  await gone.stop();
+  const server = await serve(["--collect", address, ...ZONE]);
+  t.after(server.stop);
+  const isBlind = async () => (await (await fetch(`${server.url}/health`)).json()).blind_sources > 0;
+  while (!(await isBlind())) await new Promise((resolve) => setTimeout(resolve, 20));
+  const page = await open(browser, t, server.url, { viewport: { width: 360, height: 740 } });
+  assert.equal(await page.locator("#verdict .bad").textContent(), `No brokers from ${address}`);
+  assert.match(await page.locator("#outage").textContent(), /no name server answers/);
+  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 360);
+});
+
+test("a broker that is polled every ten minutes is not silent between polls, and its lag shows", async (t) => {
+  const server = await serve(ZONE);
+  t.after(server.stop);
+  await server.post([{ op: "gauge", stat: "GROUP_LAG", key: "orders@billing", value: 9, ts: "-9m" }]);
+  const page = await open(browser, t, server.url);
+  const { brokers } = await server.json("brokers");
+  const last_poll = new Date(Date.now() - 540_000).toISOString();
+  const nodes = [{ broker_id: 0, address: "a:10911", role: "master", version: null, last_poll, restarts: 0, state: "ok", reason: null }];
+  await page.route("**/api/v1/brokers*", (route) => route.fulfill({ json: { brokers: [{ ...brokers[0], reporting: true, poll_seconds: 600, nodes }] } }));
+  await refreshed(page);
+  assert.deepEqual(await rows(page, "Lag"), [["orders@billing", "9"]]);
+  assert.equal(await page.locator("#health tbody .status").textContent(), "observed");
+  assert.equal(await page.locator("#verdict").textContent(), "Healthy");
 });

@@ -4,13 +4,14 @@ use std::fs;
 use std::path::Path;
 
 /// Each may use only itself and those after it.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "cli",
     "http",
     "export",
     "rocketmq",
     "maintenance",
     "store",
+    "ingest",
     "query",
     "record",
     "storage",

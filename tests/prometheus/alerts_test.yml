@@ -7,6 +7,14 @@ tests:
       - { series: 'brokerstats_broker_up{broker="well"}', values: 1x30 }
       - { series: 'brokerstats_last_poll_timestamp_seconds{broker="forgotten"}', values: 60x30 }
       - { series: 'brokerstats_last_poll_timestamp_seconds{broker="well"}', values: 0+60x30 }
+      - { series: 'brokerstats_broker_up{broker="slow"}', values: 1x30 }
+      - { series: 'brokerstats_last_poll_timestamp_seconds{broker="slow"}', values: 0x30 }
+      - { series: 'brokerstats_poll_interval_seconds{broker="slow"}', values: 3600x30 }
+      - { series: 'brokerstats_poll_interval_seconds{broker="forgotten"}', values: 15x30 }
+      - { series: 'brokerstats_poll_interval_seconds{broker="well"}', values: 15x30 }
+      - { series: 'brokerstats_blind_sources{kind="name_server"}', values: 0x20 1x10 }
+      - { series: 'brokerstats_blind_sources{kind="broker"}', values: 0x30 }
+      - { series: 'brokerstats_blind_sources{kind="sender"}', values: 1x30 }
       - { series: 'brokerstats_group_lag_messages{group="stuck"}', values: 50x30 }
       - { series: 'brokerstats_group_lag_messages{group="busy"}', values: 50x30 }
       - { series: 'brokerstats_group_lag_messages{group="idle"}', values: 0x30 }
@@ -22,6 +30,8 @@ tests:
     alert_rule_test:
       - { eval_time: 30m, alertname: BrokerDown, exp_alerts: [exp_labels: { broker: down }] }
       - { eval_time: 30m, alertname: BrokerNotPolled, exp_alerts: [exp_labels: { broker: forgotten }] }
+      - { eval_time: 30m, alertname: NoBrokersFound, exp_alerts: [exp_labels: { kind: name_server }] }
+      - { eval_time: 30m, alertname: SourceBlind, exp_alerts: [exp_labels: { kind: sender }] }
       - { eval_time: 30m, alertname: GroupStalled, exp_alerts: [exp_labels: { group: stuck }] }
       - eval_time: 30m
         alertname: StoreDegraded

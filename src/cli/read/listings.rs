@@ -1,6 +1,6 @@
 //! The tables that list what a store holds.
 
-use super::known::or_unknown;
+use super::marks::{Marks, no_keys, or_unknown, shares};
 use super::value_heading;
 use crate::cli::table::Column::{Left, Right};
 use crate::cli::table::Table;
@@ -14,7 +14,9 @@ use crate::time::Timestamp;
 /// A report has no limit on its length, so it is aligned this many rows at a time.
 const REPORT_ROWS_HELD: usize = 10_000;
 
-pub(super) fn report(report: Report, output: &mut Output) -> Result<()> {
+pub(super) fn report(report: Report, stat: &str, output: &mut Output) -> Result<()> {
+    let mut marks = Marks::default();
+    let if_empty = no_keys(stat, report.caveat(), report.coverage());
     let value = Right(value_heading(report.kind()));
     let mut table = Table::new([
         Left("PERIOD"),
@@ -22,25 +24,28 @@ pub(super) fn report(report: Report, output: &mut Output) -> Result<()> {
         Left("KEY"),
         value,
         Right("TIMES"),
+        Left("COVERAGE"),
     ]);
     let mut rows = report.peekable();
     if rows.peek().is_none() {
-        return output.line("No key has traffic in this range.");
+        return output.line(if_empty);
     }
     while rows.peek().is_some() {
         for row in rows.by_ref().take(REPORT_ROWS_HELD) {
             let row = row?;
+            let [value, times] = marks.figure(row.figure);
             table.row([
                 row.period,
                 row.cluster,
                 row.key,
-                or_unknown(row.figure.value),
-                or_unknown(row.figure.times),
+                value,
+                times,
+                shares(row.coverage),
             ]);
         }
         table.write(output)?;
     }
-    Ok(())
+    marks.explain(output)
 }
 
 pub(super) fn stats(stats: &[StatInfo], output: &mut Output) -> Result<()> {
@@ -68,11 +73,13 @@ pub(super) fn series(page: &SeriesPage, output: &mut Output) -> Result<()> {
         columns.extend([Right("LAST"), Left("LAST AT")]);
     }
     let mut table = Table::new(columns);
+    let mut marks = Marks::default();
     for series in &page.series {
+        let [value, times] = marks.figure(series.figure);
         let mut cells = vec![
             series.key.clone(),
-            or_unknown(series.figure.value),
-            or_unknown(series.figure.times),
+            value,
+            times,
             text::minute(series.first_seen),
         ];
         if kind == Kind::Gauge {
@@ -80,7 +87,8 @@ pub(super) fn series(page: &SeriesPage, output: &mut Output) -> Result<()> {
         }
         table.row(cells);
     }
-    table.write(output)
+    table.write(output)?;
+    marks.explain(output)
 }
 
 pub(super) fn brokers(brokers: &[BrokerInfo], output: &mut Output) -> Result<()> {

@@ -1,37 +1,42 @@
 //! The commands that answer the API's questions from the file.
 
 mod arguments;
-mod known;
 mod listings;
+mod marks;
 mod traffic;
 
 use std::path::Path;
 
 pub(super) use self::arguments::{Arguments, Format};
-use self::known::Marks;
+
 use super::terminal::{self, Output, cannot_write};
 use super::text;
 use crate::error::{Error, Result};
 use crate::http::output::{self, Answer, WriteError};
 use crate::model::Kind;
-use crate::query::Reader;
+use crate::query::{Caveat, Reader};
 
 pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     let query = arguments.query()?;
     let reader = Reader::open(db)?;
-    // Asked first, so that the answer is at least as new as the commit that it is judged by.
     let info = reader.info()?;
-    let marks = Marks::new(reader.clock.now(), info.last_commit);
     let (stat, key) = (arguments.stat.as_deref(), arguments.key.as_deref());
     let answer = output::ask(&reader, arguments.question, stat, key, &query)?;
     let next_page = match &answer {
         Answer::Series(page) if arguments.format != Format::Json => page.next.clone(),
         _ => None,
     };
+    // An empty CSV file has no place to say that it stands for nothing known.
+    let unknown = match &answer {
+        Answer::Report { rows, .. } => rows.caveat(),
+        Answer::Top(top) => top.caveat,
+        _ => None,
+    };
+    let is_unknown = unknown == Some(Caveat::Unknown) && arguments.format == Format::Csv;
     let subject: Vec<_> = stat.into_iter().chain(key).map(text::escaped).collect();
 
     terminal::print(|output| match arguments.format {
-        Format::Table => write_table(answer, &subject.join(" "), marks, output),
+        Format::Table => write_table(answer, &subject.join(" "), output),
         Format::Json => answer.write_json(output).map_err(explain),
         Format::Csv => answer.write_csv(output).map_err(explain),
     })?;
@@ -42,20 +47,26 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
             "note: there are more keys; go on with --after {next}"
         ));
     }
+    if is_unknown {
+        let subject = subject.join(" ");
+        terminal::say(format_args!(
+            "note: no source covers {subject} in this range, so whatever is not listed is unknown"
+        ));
+    }
     if info.simulated {
         terminal::say("note: this store's traffic is simulated");
     }
     Ok(())
 }
 
-fn write_table(answer: Answer, subject: &str, marks: Marks, output: &mut Output) -> Result<()> {
+fn write_table(answer: Answer, subject: &str, output: &mut Output) -> Result<()> {
     match answer {
         Answer::Baselines(baselines) => traffic::baselines(&baselines, output),
-        Answer::Daily(daily) => traffic::daily(&daily, marks, output),
-        Answer::History(history) => traffic::history(&history, subject, marks, output),
-        Answer::Top(top) => traffic::top(&top, subject, marks, output),
+        Answer::Daily(daily) => traffic::daily(&daily, output),
+        Answer::History(history) => traffic::history(&history, subject, output),
+        Answer::Top(top) => traffic::top(&top, subject, output),
         Answer::Windows(windows) => traffic::windows(&windows, subject, output),
-        Answer::Report { rows, .. } => listings::report(*rows, output),
+        Answer::Report { rows, .. } => listings::report(*rows, subject, output),
         Answer::Stats(stats) => listings::stats(&stats, output),
         Answer::Series(page) => listings::series(&page, output),
         Answer::Brokers(brokers) => listings::brokers(&brokers, output),

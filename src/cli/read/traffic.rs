@@ -2,14 +2,14 @@
 
 use std::cmp::Ordering;
 
-use super::known::{Marks, or_unknown};
+use super::marks::{Marks, no_keys, shares};
 use super::value_heading;
 use crate::cli::table::Column::{Left, Right};
 use crate::cli::table::{Table, bar};
 use crate::cli::terminal::Output;
 use crate::cli::text::{self, grouped};
 use crate::error::Result;
-use crate::query::{Baselines, Coverage, Daily, History, HistoryPoint, Step, Top, Windows};
+use crate::query::{Baselines, Daily, History, HistoryPoint, Step, Top, Windows};
 
 pub(super) fn baselines(baselines: &Baselines, output: &mut Output) -> Result<()> {
     let Baselines {
@@ -17,14 +17,29 @@ pub(super) fn baselines(baselines: &Baselines, output: &mut Output) -> Result<()
         date,
         put,
         get,
+        caveats,
     } = baselines;
+    let mut marks = Marks::default();
     output.line(format_args!(
         "Messages around {date} ({zone}), without system topics\n"
     ))?;
     let mut table = Table::new([Left(""), Right("PUT"), Right("GET")]);
     for (name, put, get) in [
-        ("yesterday", put.yesterday, get.yesterday),
-        ("today", put.today, get.today),
+        (
+            "yesterday",
+            (put.yesterday, caveats.put_yesterday),
+            (get.yesterday, caveats.get_yesterday),
+        ),
+        (
+            "today",
+            (put.today, caveats.put_today),
+            (get.today, caveats.get_today),
+        ),
+    ] {
+        let [put, get] = [put, get].map(|(messages, caveat)| marks.number(Some(messages), caveat));
+        table.row([name, &put, &get]);
+    }
+    for (name, put, get) in [
         (
             "total yesterday morning",
             put.yesterday_morning,
@@ -35,10 +50,12 @@ pub(super) fn baselines(baselines: &Baselines, output: &mut Output) -> Result<()
     ] {
         table.row([name, &grouped(put), &grouped(get)]);
     }
-    table.write(output)
+    table.write(output)?;
+    marks.explain(output)
 }
 
-pub(super) fn daily(daily: &Daily, mut marks: Marks, output: &mut Output) -> Result<()> {
+pub(super) fn daily(daily: &Daily, output: &mut Output) -> Result<()> {
+    let mut marks = Marks::default();
     if daily.days.is_empty() {
         return output.line("No days to show: the range is in the future, or has expired.");
     }
@@ -62,22 +79,18 @@ pub(super) fn daily(daily: &Daily, mut marks: Marks, output: &mut Output) -> Res
     for day in &daily.days {
         table.row([
             day.date.to_string(),
-            marks.figure(day.put, day.coverage),
+            marks.number(day.put, day.put_caveat),
             bar(day.put.unwrap_or(0), largest),
-            marks.figure(day.get, day.coverage),
-            marks.coverage(day.start, day.coverage),
+            marks.number(day.get, day.get_caveat),
+            shares(day.coverage),
         ]);
     }
     table.write(output)?;
     marks.explain(output)
 }
 
-pub(super) fn history(
-    history: &History,
-    subject: &str,
-    mut marks: Marks,
-    output: &mut Output,
-) -> Result<()> {
+pub(super) fn history(history: &History, subject: &str, output: &mut Output) -> Result<()> {
+    let mut marks = Marks::default();
     if history.points.is_empty() {
         return output.line("No points to show: the range is in the future, or has expired.");
     }
@@ -107,35 +120,30 @@ pub(super) fn history(
             _ if clocks_change => point.start.to_string(),
             _ => text::minute(point.start),
         };
-        table.row([
-            start,
-            marks.figure(point.figure.value, point.coverage),
-            marks.figure(point.figure.times, point.coverage),
-            marks.coverage(point.start, point.coverage),
-        ]);
+        let [value, times] = marks.figure(point.figure);
+        table.row([start, value, times, shares(point.coverage)]);
     }
-    let mut whole = Coverage::default();
-    for point in &history.points {
-        whole.seconds += point.coverage.seconds;
-        whole.observed_seconds += point.coverage.observed_seconds;
-        whole.estimated_seconds += point.coverage.estimated_seconds;
-    }
-    table.row([
-        "total".into(),
-        marks.figure(history.total.value, whole),
-        marks.figure(history.total.times, whole),
-        marks.coverage(history.from, whole),
-    ]);
+    let [value, times] = marks.figure(history.total);
+    table.row(["total".into(), value, times, shares(history.coverage)]);
     table.write(output)?;
     marks.explain(output)
 }
 
-pub(super) fn top(top: &Top, subject: &str, mut marks: Marks, output: &mut Output) -> Result<()> {
+pub(super) fn top(top: &Top, subject: &str, output: &mut Output) -> Result<()> {
+    let mut marks = Marks::default();
     let (from, to) = (text::minute(top.from), text::minute(top.to));
-    let coverage = marks.coverage(top.from, top.coverage);
-    output.line(format_args!("{subject} from {from} to {to}: {coverage}\n"))?;
+    let coverage = shares(top.coverage);
+    output.line(format_args!("{subject} from {from} to {to}: {coverage}"))?;
+    if let Some(compared) = top.compared.filter(|compared| compared.from < compared.to) {
+        let (from, to) = (text::minute(compared.from), text::minute(compared.to));
+        output.line(format_args!(
+            "before: from {from} to {to}: {}",
+            shares(compared.coverage)
+        ))?;
+    }
+    output.line("")?;
     let Some(first) = top.keys.first() else {
-        return output.line("No key has traffic in this range.");
+        return output.line(no_keys(subject, top.caveat, top.coverage));
     };
     let mut columns = vec![
         Left("KEY"),
@@ -143,7 +151,7 @@ pub(super) fn top(top: &Top, subject: &str, mut marks: Marks, output: &mut Outpu
         Left(""),
         Right("TIMES"),
     ];
-    if first.before.is_some() {
+    if top.compared.is_some() {
         columns.extend([Right("BEFORE"), Right("CHANGE")]);
     }
     let mut table = Table::new(columns);
@@ -154,17 +162,18 @@ pub(super) fn top(top: &Top, subject: &str, mut marks: Marks, output: &mut Outpu
         .max()
         .unwrap_or(0);
     for key in &top.keys {
-        let value = key.figure.value;
+        let [value, times] = marks.figure(key.figure);
         let mut cells = vec![
             key.key.clone(),
-            marks.figure(value, top.coverage),
-            bar(value.unwrap_or(0), largest),
-            marks.figure(key.figure.times, top.coverage),
+            value,
+            bar(key.figure.value.unwrap_or(0), largest),
+            times,
         ];
-        if let Some(before) = key.before {
+        if let Some(compared) = top.compared {
+            let both = key.before.zip(key.figure.known());
             cells.extend([
-                grouped(before),
-                value.map_or_else(|| "?".into(), |value| change(before, value)),
+                marks.number(key.before, compared.caveat),
+                both.map_or_else(|| "?".into(), |(before, value)| change(before, value)),
             ]);
         }
         table.row(cells);
@@ -183,6 +192,7 @@ fn change(before: u64, now: u64) -> String {
 }
 
 pub(super) fn windows(windows: &Windows, subject: &str, output: &mut Output) -> Result<()> {
+    let mut marks = Marks::default();
     output.line(format_args!("{subject}\n"))?;
     let mut table = Table::new([
         Left("WINDOW"),
@@ -206,18 +216,14 @@ pub(super) fn windows(windows: &Windows, subject: &str, output: &mut Output) -> 
             name.into(),
             text::minute(window.start),
             text::minute(window.end),
-            grouped(window.sum),
-            or_unknown(window.times),
+            marks.number(Some(window.sum), window.caveat),
+            marks.number(window.times, window.caveat),
             text::decimal(window.tps),
             window.avgpt.map_or_else(|| "?".into(), text::decimal),
         ]);
     }
-    table.row([
-        "total",
-        "",
-        "",
-        &or_unknown(windows.total.value),
-        &or_unknown(windows.total.times),
-    ]);
-    table.write(output)
+    let [value, times] = marks.figure(windows.total);
+    table.row(["total", "", "", &value, &times]);
+    table.write(output)?;
+    marks.explain(output)
 }

@@ -132,9 +132,10 @@ impl<'a> Fields<'a> {
                     value: self.number("value", None)?,
                 })
             }
-            Some(op) => Err(wrong("op", op, "is not one of put, get, add, gauge")),
+            Some(op @ "alive") => self.check_names(op, &[]).map(|()| Operation::Alive),
+            Some(op) => Err(wrong("op", op, "is not one of put, get, add, gauge, alive")),
             None => Err(Error::invalid(
-                "op: it is missing; give one of put, get, add, gauge",
+                "op: it is missing; give one of put, get, add, gauge, alive",
             )),
         }
     }

@@ -11,6 +11,7 @@ fn a_repeated_request_gets_its_first_answer_and_counts_nothing() -> Result<()> {
     let post = |body: &str, key: &str| {
         let broker = BrokerName::new("east", "live")?;
         super::ingest(&store.engine, broker, body.as_bytes(), Some(key.into()))
+            .map(|outcome| outcome.accepted)
     };
     let first = r#"{"op":"put","topic":"orders","messages":90000000,"bytes":9000000000}"#;
     let other = r#"{"op":"put","topic":"orders","messages":4}"#;

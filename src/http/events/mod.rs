@@ -24,13 +24,17 @@ use super::failure::{Code, Failure};
 use crate::error::{Error, Result};
 use crate::model::BrokerName;
 use crate::model::limits::IDEMPOTENCY_KEY_BYTES;
-use crate::storage::Receipt;
+use crate::storage::{Outcome, Receipt};
 use crate::store::Engine;
 
 #[derive(Debug, Serialize, ToSchema)]
 pub(super) struct Accepted {
     /// The number of events.
     accepted: u64,
+    /// How many of them added nothing, because a log or the collector has counted their series at
+    /// that time. It is left out where it is 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    already_counted: Option<u64>,
 }
 
 /// Record events
@@ -63,7 +67,16 @@ pub(super) async fn post(
     let engine = Arc::clone(&context.engine);
     let work = move || ingest(&engine, broker, upload.bytes(), key);
     match context.capacity.commits.run(work).await {
-        Ok((accepted, _)) => Ok(Json(Accepted { accepted })),
+        Ok((
+            Outcome {
+                accepted,
+                already_counted,
+            },
+            _,
+        )) => Ok(Json(Accepted {
+            accepted,
+            already_counted: Some(already_counted).filter(|count| *count > 0),
+        })),
         // A panic may have come after the commit.
         Err(failure) if matches!(failure.code, Code::Internal | Code::OutcomeUnknown) => {
             Err(Failure::new(
@@ -80,7 +93,7 @@ pub(super) fn ingest(
     broker: BrokerName,
     body: &[u8],
     key: Option<String>,
-) -> Result<u64> {
+) -> Result<Outcome> {
     let catalog = engine.catalog();
     let defaults = Defaults::new(broker, &catalog.calendar, engine.clock.now_ms());
     let document = Document::new(body, defaults)?;
@@ -89,7 +102,7 @@ pub(super) fn ingest(
         Receipt {
             key,
             digest: digest.first_chunk().copied().unwrap_or_default(),
-            accepted: 0,
+            outcome: Outcome::default(),
         }
     });
     engine.ingest_stream(document, receipt)

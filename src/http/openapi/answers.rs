@@ -7,7 +7,9 @@ use utoipa::{PartialSchema, ToSchema};
 
 use super::schema::{Fields, choice, count, list_of, named, named_or_null, or_null, text};
 use crate::model::{Kind, NodeState, Role};
-use crate::query::{BrokerInfo, Figure, NodeInfo, ReportRow, SeriesInfo, StatInfo};
+use crate::query::{
+    BrokerInfo, Caveat, Coverage, Figure, NodeInfo, ReportRow, SeriesInfo, StatInfo, TopKey,
+};
 use crate::time::{Date, Timestamp};
 
 pub(in crate::http) enum StatList {}
@@ -35,17 +37,25 @@ macro_rules! schemas {
 schemas! {
     Timestamp [] => formatted(KnownFormat::DateTime, "RFC 3339, in the store's zone.");
     Date [] => formatted(KnownFormat::Date, "A day in the store's zone.");
-    Figure [] => OneOfBuilder::new()
+    Figure [Caveat] => OneOfBuilder::new()
         .item(figure(Kind::Counter, "Null if the source cannot supply it."))
         .item(figure(Kind::Gauge, "The largest reading; null without one."));
     SeriesInfo [Figure, Timestamp] => series();
     BrokerInfo [NodeInfo, NodeState, Role, Timestamp] => broker();
     StatList [StatInfo] => ObjectBuilder::new().field("stats", list_of::<StatInfo>());
     BrokerList [BrokerInfo] => ObjectBuilder::new().field("brokers", list_of::<BrokerInfo>());
-    ReportBody [ReportRow] => ObjectBuilder::new()
-        .field("stat", text())
-        .field("step", choice(&["day", "month"]))
-        .field("rows", list_of::<ReportRow>());
+    TopKey [Figure] => AllOfBuilder::new().item(named::<Figure>()).item(
+        ObjectBuilder::new()
+            .field("key", text())
+            .property("before", count_or_null("With `compare`: its earlier value, if known.")),
+    );
+    ReportBody [Caveat, Coverage, ReportRow] => AllOfBuilder::new().item(named::<Coverage>()).item(
+        ObjectBuilder::new()
+            .field("stat", text())
+            .field("step", choice(&["day", "month"]))
+            .property("caveat", named::<Caveat>())
+            .field("rows", list_of::<ReportRow>()),
+    );
 }
 
 fn formatted(format: KnownFormat, meaning: &str) -> ObjectBuilder {
@@ -64,6 +74,7 @@ fn figure(kind: Kind, meaning: &str) -> ObjectBuilder {
         .description(Some(format!("Of a {kind}.")))
         .field(kind.value_name(), count_or_null(meaning))
         .field("times", count_or_null(times))
+        .property("caveat", named::<Caveat>())
 }
 
 fn series() -> AllOfBuilder {
@@ -89,6 +100,18 @@ fn broker() -> ObjectBuilder {
         .field("cluster", text())
         .field("first_seen", named_or_null::<Timestamp>())
         .field("last_seen", named_or_null::<Timestamp>())
+        .field(
+            "reporting",
+            ObjectBuilder::new()
+                .schema_type(Type::Boolean)
+                .description(Some(
+                    "Whether any source covers the present, or is about to.",
+                )),
+        )
+        .field(
+            "poll_seconds",
+            count_or_null("The collector's interval, if it is collected."),
+        )
         .field("broker_id", count_or_null("RocketMQ's broker id."))
         .field("address", text_or_null())
         .field("role", named_or_null::<Role>())

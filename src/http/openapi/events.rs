@@ -58,7 +58,7 @@ pub(super) fn add(operation: &mut Operation, components: &mut Components) {
     operation.parameters = Some(vec![RefOr::T(header.build())]);
 }
 
-fn kinds() -> [(&'static str, ObjectBuilder); 4] {
+fn kinds() -> [(&'static str, ObjectBuilder); 5] {
     let topic = || key().pattern(Some(r"^[^@\x00-\x1f\x7f-\x9f]+$"));
     let number = || count().maximum(Some(EVENT_VALUE));
     let number_or = |default: u64| number().default(Some(default.into()));
@@ -81,6 +81,10 @@ fn kinds() -> [(&'static str, ObjectBuilder); 4] {
         ),
         ("AddEvent", add),
         ("GaugeEvent", gauge),
+        (
+            "AliveEvent",
+            event("alive", "The sender is running, and has nothing to report."),
+        ),
     ]
 }
 

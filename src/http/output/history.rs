@@ -1,7 +1,7 @@
 //! A history as JSON. It is the largest and most frequent answer, and its points repeat most of
 //! their bytes, so they are copied and not serialized field by field.
 
-use super::json;
+use super::{json, json_fields};
 use crate::error::Result;
 use crate::query::History;
 use crate::time::TimestampText;
@@ -20,21 +20,20 @@ pub(super) fn write(history: &History, out: &mut Vec<u8>) -> Result<()> {
     out.truncate(out.len() - "]}".len());
     let mut start = TimestampText::default();
     for run in history.points.chunk_by(|a, b| a.coverage == b.coverage) {
-        let coverage = run[0].coverage;
-        let shared = format!(
-            r#"","seconds":{},"observed_seconds":{},"estimated_seconds":{},"{}":"#,
-            coverage.seconds,
-            coverage.observed_seconds,
-            coverage.estimated_seconds,
-            history.kind.value_name()
-        );
+        let mut shared = br#"","#.to_vec();
+        json_fields(&run[0].coverage, &mut shared)?;
+        shared.extend(format!(r#","{}":"#, history.kind.value_name()).bytes());
         for point in run {
             out.extend_from_slice(br#"{"start":""#);
             out.extend_from_slice(start.of(point.start));
-            out.extend_from_slice(shared.as_bytes());
+            out.extend_from_slice(&shared);
             json(&point.figure.value, out)?;
             out.extend_from_slice(br#","times":"#);
             json(&point.figure.times, out)?;
+            if let Some(caveat) = point.figure.caveat {
+                out.extend_from_slice(br#","caveat":"#);
+                json(&caveat, out)?;
+            }
             out.extend_from_slice(b"},");
         }
     }

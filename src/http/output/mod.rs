@@ -143,7 +143,13 @@ impl Answer {
             Self::Report { stat, rows } => {
                 out.extend(br#"{"stat":"#);
                 json(stat, out)?;
-                out.extend(format!(r#","step":"{}","rows":["#, rows.step()).bytes());
+                out.extend(format!(r#","step":"{}","#, rows.step()).bytes());
+                json_fields(&rows.coverage(), out)?;
+                if let Some(caveat) = rows.caveat() {
+                    out.extend(br#","caveat":"#);
+                    json(&caveat, out)?;
+                }
+                out.extend(br#","rows":["#);
                 Ok(())
             }
         }
@@ -196,4 +202,13 @@ impl Remainder {
 
 fn json(value: &impl Serialize, out: &mut Vec<u8>) -> Result<()> {
     serde_json::to_writer(out, value).map_err(|cause| Error::io("write JSON", cause))
+}
+
+/// Writes the fields of an object without its braces.
+fn json_fields(object: &impl Serialize, out: &mut Vec<u8>) -> Result<()> {
+    let start = out.len();
+    json(object, out)?;
+    out.remove(start);
+    out.pop();
+    Ok(())
 }

@@ -18,7 +18,7 @@ pub(super) fn write(answer: &Answer, out: &mut Vec<u8>) -> Result<()> {
         Answer::Top(top) => sheet.top(top),
         Answer::Report { rows, .. } => {
             let value = rows.kind().value_name();
-            sheet.header(&format!("period,cluster,key,{value},times"))
+            sheet.header(&format!("period,cluster,key,{value},times,{COVERAGE}"))
         }
         Answer::Windows(windows) => sheet.windows(windows),
         Answer::Stats(stats) => sheet.stats(stats),
@@ -37,7 +37,7 @@ pub(super) fn write_report_rows(report: &mut Report, out: &mut Vec<u8>) -> Resul
         match report.next().transpose()? {
             Some(row) => {
                 let names = [row.period, text(&row.cluster), text(&row.key)];
-                sheet.row(&[&names, &figure(row.figure)])?;
+                sheet.row(&[&names, &figure(row.figure), &coverage(row.coverage)])?;
             }
             None => is_finished = true,
         }

@@ -50,6 +50,7 @@ pub(super) fn account(
         }
         if nodes.get(id) != Some(node) {
             books
+                .write
                 .batch
                 .nodes
                 .insert((books.broker.clone(), *id), node.clone());
@@ -66,7 +67,7 @@ pub(super) fn account(
     }
     if position.head != head {
         position::write(
-            &mut books.batch,
+            &mut books.write.batch,
             books.broker,
             (Row::Head, ""),
             Some(&position.head),
@@ -105,26 +106,32 @@ fn account_node(
         node.version = values.get("brokerVersionDesc").cloned().or(node.version);
         earliest_ms = number(values, "earliestMessageTimeStamp").filter(|ms| *ms > 0);
         for (key, value) in runtime::gauges(values, id) {
-            books.read(RUNTIME, &key, Reading { value, at_ms });
+            books.read(RUNTIME, &key, Reading { value, at_ms })?;
         }
         let table = RuntimeTable {
             at_ms,
             values: values.clone(),
         };
         books
+            .write
             .batch
             .runtimes
             .insert((books.broker.clone(), id), table);
     }
     if let Some(Ok(MasterOffsets { groups, topics, .. })) = &report.offsets {
         if let Ok(topics) = topics {
-            Plan::new(position, moment).account(position, topics, earliest_ms, books)?;
+            Plan::new(position, moment).account(
+                position,
+                topics,
+                (earliest_ms, node.boot_ms),
+                books,
+            )?;
         }
         if let Ok(groups) = groups {
             gets::account_groups(position, groups, moment, books)?;
         }
         if let (Ok(groups), Ok(topics)) = (groups, topics) {
-            gets::read_lags(groups, topics, at_ms, books);
+            gets::read_lags(groups, topics, at_ms, books)?;
         }
     }
     (node.state, node.reason, node.last_poll_ms) = match report.failure() {
@@ -134,6 +141,6 @@ fn account_node(
     Ok(node)
 }
 
-fn number<T: FromStr>(values: &BTreeMap<String, String>, key: &str) -> Option<T> {
+pub(super) fn number<T: FromStr>(values: &BTreeMap<String, String>, key: &str) -> Option<T> {
     values.get(key)?.trim().parse().ok()
 }

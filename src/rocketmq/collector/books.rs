@@ -8,67 +8,53 @@ use serde::Serialize;
 use super::position::{self, Row};
 use super::timeline::{Piece, Timeline};
 use crate::error::Result;
-use crate::model::{Batch, BrokerName, Kind, Lane, Point, Quality, Reading, Source};
-use crate::record::Registry;
+use crate::ingest::Write;
+use crate::ingest::overlap::PostedSums;
+use crate::model::{BrokerName, Kind, Lane, MASTER, Quality, Reading, Source};
+use crate::record::{self, Tally};
 
 pub(super) struct Books<'a> {
-    pub registry: &'a Registry,
+    pub write: Write<'a>,
     pub broker: &'a BrokerName,
-    pub batch: Batch,
+    /// What events counted while the collector was away.
+    pub posted: PostedSums,
 }
 
 impl Books<'_> {
     /// Counts messages where `piece` and `quality` say that they belong.
     pub fn count(
         &mut self,
-        (stat, key): (&str, &str),
+        (source, row): (Source, record::Row<'_>),
         piece: &Piece,
         quality: Quality,
         messages: u64,
-    ) {
+    ) -> Result<()> {
         if messages == 0 || piece.is_taken {
-            return;
+            return Ok(());
         }
-        let Some(series) = self
-            .registry
-            .admit_or_fold(self.broker, stat, Kind::Counter, key)
-        else {
-            return;
-        };
-        let (point, ms) = (Point::new(messages, 0), &piece.ms);
+        let targets = self.write.targets(source, self.broker, row, false)?;
+        let (tally, ms) = (Tally::new(0, messages, 0), &piece.ms);
         match quality {
-            Quality::Estimated if !ms.is_empty() => self.batch.spread(&series, ms, point),
-            _ => self.batch.count(&series, ms.start.max(ms.end - 1), point),
+            Quality::Estimated if !ms.is_empty() => self.write.spread(&targets, ms, tally),
+            _ => self.write.count(&targets, ms.start.max(ms.end - 1), tally),
         }
+        Ok(())
     }
 
-    /// Counts the rise of a counter that cannot be asked about the past.
-    pub fn count_evenly(
-        &mut self,
-        series: (&str, &str),
-        node: u64,
-        timeline: &Timeline,
-        rise: u64,
-    ) {
-        for (piece, messages) in timeline
-            .pieces
-            .iter()
-            .zip(timeline.share(0, rise, |_| None))
-        {
-            self.count(series, piece, timeline.quality, messages);
-            if timeline.quality == Quality::Estimated && rise > 0 && !piece.is_taken {
-                self.cover(node, Source::Collected, Quality::Estimated, &piece.ms);
+    /// Covers the time between two readings of a counter. A slave's reading only adds to what its
+    /// master's covers, so its time is marked only where it makes the sum an estimate.
+    pub fn cover_timeline(&mut self, node: u64, source: Source, timeline: &Timeline, rise: u64) {
+        if node == MASTER || (timeline.quality == Quality::Estimated && rise > 0) {
+            for piece in timeline.pieces.iter().filter(|piece| !piece.is_taken) {
+                self.cover(node, source, timeline.quality, &piece.ms);
             }
         }
     }
 
-    pub fn read(&mut self, stat: &str, key: &str, reading: Reading) {
-        if let Some(series) = self
-            .registry
-            .admit_or_fold(self.broker, stat, Kind::Gauge, key)
-        {
-            self.batch.read(&series, reading);
-        }
+    pub fn read(&mut self, stat: &str, key: &str, reading: Reading) -> Result<()> {
+        let series = self.write.series(self.broker, stat, Kind::Gauge, key)?;
+        self.write.batch.read(&series, reading);
+        Ok(())
     }
 
     pub fn cover(&mut self, node: u64, source: Source, quality: Quality, ms: &Range<i64>) {
@@ -78,7 +64,9 @@ impl Books<'_> {
             source,
             quality,
         };
-        self.batch.cover(lane, ms.start / 1_000..ms.end / 1_000);
+        self.write
+            .batch
+            .cover(lane, ms.start / 1_000..ms.end / 1_000);
     }
 
     /// Sets or removes one of `cursors`, in memory and in the batch, if that changes it.
@@ -89,7 +77,12 @@ impl Books<'_> {
         value: Option<T>,
     ) -> Result<()> {
         if cursors.get(subject) != value.as_ref() {
-            position::write(&mut self.batch, self.broker, (row, subject), value.as_ref())?;
+            position::write(
+                &mut self.write.batch,
+                self.broker,
+                (row, subject),
+                value.as_ref(),
+            )?;
             match value {
                 Some(value) => cursors.insert(subject.to_owned(), value),
                 None => cursors.remove(subject),

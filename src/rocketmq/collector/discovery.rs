@@ -13,7 +13,7 @@ use super::{Settings, blocking};
 use crate::error::{Quoted, Result};
 use crate::model::{BrokerName, MASTER, NodeState};
 use crate::storage::Snapshot;
-use crate::store::Engine;
+use crate::store::{BlindSource, Engine, SourceKind};
 
 /// A broker's nodes by broker id. It is empty for a broker that has gone.
 pub(super) type Addresses = BTreeMap<u64, String>;
@@ -27,8 +27,10 @@ pub(super) struct Discovery {
     /// `None` until the file has been read.
     collected_by: Option<BTreeMap<BrokerName, String>>,
     /// The failures that have been logged and have not ended.
-    silent_servers: BTreeSet<String>,
+    silent_servers: BTreeMap<String, String>,
     rejected: BTreeSet<String>,
+    /// When a name server last listed any broker.
+    last_listed: Option<i64>,
 }
 
 impl Discovery {
@@ -39,31 +41,67 @@ impl Discovery {
             settings,
             brokers: BTreeMap::new(),
             collected_by: None,
-            silent_servers: BTreeSet::new(),
+            silent_servers: BTreeMap::new(),
+            last_listed: None,
             rejected: BTreeSet::new(),
         }
     }
 
     /// While no name server answers, the brokers stay where they were last seen.
     pub async fn refresh(&mut self) -> BTreeMap<BrokerName, Addresses> {
+        let label = self.settings.label();
+        let blind = self.find_brokers(&label).await;
+        self.engine.sources.report_installation(label, blind);
+        self.brokers.clone()
+    }
+
+    /// Returns what keeps brokers from being collected.
+    async fn find_brokers(&mut self, label: &str) -> Vec<BlindSource> {
+        let calendar = &self.engine.catalog().calendar;
+        let since = self.last_listed.map(|at| calendar.timestamp(at));
+        let installation = |reason| {
+            vec![BlindSource {
+                kind: SourceKind::NameServer,
+                name: label.to_owned(),
+                reason,
+                since,
+            }]
+        };
         if let Err(error) = self.recall().await {
-            self.reject(format!("cannot start collecting: {error}"));
-            return BTreeMap::new();
+            let reason = format!("cannot start collecting: {error}");
+            self.reject(reason.clone());
+            return installation(reason);
         }
-        if let Some(listed) = self.ask_name_servers().await {
-            self.brokers.values_mut().for_each(Addresses::clear);
-            for (name, broker) in listed {
-                if let Err(error) = self.admit(&name, broker) {
-                    let label = self.settings.label();
-                    self.reject(format!(
-                        "not collecting {} from {}: {error}",
-                        Quoted(&name),
-                        Quoted(&label)
-                    ));
-                }
+        let Some(listed) = self.ask_name_servers().await else {
+            let first_failure = self
+                .silent_servers
+                .values()
+                .next()
+                .map_or("", String::as_str);
+            return installation(format!("no name server answers: {first_failure}"));
+        };
+        self.brokers.values_mut().for_each(Addresses::clear);
+        if listed.is_empty() {
+            return installation("the name servers list no broker".to_owned());
+        }
+        self.last_listed = Some(self.engine.clock.now());
+        let mut rejected = Vec::new();
+        for (name, broker) in listed {
+            if let Err(error) = self.admit(&name, broker) {
+                self.reject(format!(
+                    "not collecting {} from {}: {error}",
+                    Quoted(&name),
+                    Quoted(label)
+                ));
+                rejected.push(BlindSource {
+                    kind: SourceKind::Broker,
+                    name: Quoted(&name).to_string(),
+                    reason: format!("it is not collected: {error}"),
+                    since: None,
+                });
             }
         }
-        self.brokers.clone()
+        rejected
     }
 
     /// Takes over the brokers of an earlier run.
@@ -97,13 +135,17 @@ impl Discovery {
             let listed = match answer {
                 Ok(listed) => listed,
                 Err(failure) => {
-                    if self.silent_servers.insert(server.clone()) {
+                    if self
+                        .silent_servers
+                        .insert(server.clone(), failure.reason.clone())
+                        .is_none()
+                    {
                         tracing::warn!("name server {} fails: {}", Quoted(server), failure.reason);
                     }
                     continue;
                 }
             };
-            if self.silent_servers.remove(server) {
+            if self.silent_servers.remove(server).is_some() {
                 tracing::info!("name server {} answers again", Quoted(server));
             }
             let merged = merged.get_or_insert_default();

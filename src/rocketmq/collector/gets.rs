@@ -8,7 +8,8 @@ use super::replies::GroupOffsets;
 use super::timeline::Moment;
 use crate::error::Result;
 use crate::model::stats::{GET, GROUP_LAG};
-use crate::model::{MASTER, Reading};
+use crate::model::{MASTER, Quality, Reading, Source};
+use crate::record::{self, Shape};
 
 /// What one node's runtime table says of its process. Either figure can be missing.
 #[derive(Clone, Copy, Debug)]
@@ -60,13 +61,24 @@ pub(super) fn account_counter(
     let moved = match (held, counter.gets) {
         (Some(held), Some(gets)) => {
             let timeline = moment.of_node(counter.node, held.read_ms);
-            let series = (GET.counted, books.broker.cluster());
-            books.count_evenly(
-                series,
-                counter.node,
-                &timeline,
-                gets.saturating_sub(held.gets),
-            );
+            let rise = gets.saturating_sub(held.gets);
+            let row = record::Row::new(Shape::Counter, GET.counted, books.broker.cluster());
+            let is_collected = |key: &str| {
+                key.split('@')
+                    .next()
+                    .is_some_and(|topic| position.topics.contains_key(topic))
+            };
+            for (piece, found) in timeline
+                .pieces
+                .iter()
+                .zip(timeline.share(0, rise, |_| None))
+            {
+                let posted = books.posted.total(GET.nums, piece.day_start, is_collected);
+                let messages =
+                    found.saturating_sub(if counter.node == MASTER { posted } else { 0 });
+                books.count((Source::GetCounter, row), piece, timeline.quality, messages)?;
+            }
+            books.cover_timeline(counter.node, Source::GetCounter, &timeline, rise);
             Some(Process {
                 boot_ms: boot_ms.or(held.boot_ms),
                 gets: gets.max(held.gets),
@@ -141,21 +153,41 @@ pub(super) fn account_groups(
         let seen = || committed.iter().map(|(queue, offset)| (*queue, *offset));
         let rises =
             seen().filter_map(|(queue, offset)| offset.checked_sub(cursor.0.get(&queue)?.offset));
-        books.count_evenly(
-            (GET.nums, key),
-            MASTER,
-            &timeline,
-            rises.fold(0, u64::saturating_add),
-        );
+        let row = record::Row::new(Shape::Counter, GET.nums, key);
+        let shares = timeline.share(0, rises.fold(0, u64::saturating_add), |_| None);
+        for (piece, found) in timeline.pieces.iter().zip(shares) {
+            let messages = books
+                .posted
+                .remainder(GET.nums, key, piece.day_start, found);
+            books.count(
+                (Source::GroupOffsets, row),
+                piece,
+                timeline.quality,
+                messages,
+            )?;
+        }
         let moved = Some(cursor.moved_to(seen(), now_ms)).filter(|moved| *moved != unknown);
         books.move_cursor(&mut position.groups, (Row::Group, key), moved)?;
+    }
+    books.cover_timeline(MASTER, Source::GroupOffsets, &timeline, 0);
+    if let Some(ms) = position
+        .head
+        .groups_ms
+        .and_then(|read_ms| moment.on_schedule_since(read_ms))
+    {
+        books.cover(MASTER, Source::Gauges, Quality::Observed, &ms);
     }
     position.head.groups_ms = Some(now_ms);
     Ok(())
 }
 
 /// Over the queues in which the group has committed an offset.
-pub(super) fn read_lags(groups: &GroupOffsets, topics: &Topics, at_ms: i64, books: &mut Books<'_>) {
+pub(super) fn read_lags(
+    groups: &GroupOffsets,
+    topics: &Topics,
+    at_ms: i64,
+    books: &mut Books<'_>,
+) -> Result<()> {
     for (key, committed) in groups {
         let Some(Ok(queues)) = key.split_once('@').and_then(|(topic, _)| topics.get(topic)) else {
             continue;
@@ -164,7 +196,8 @@ pub(super) fn read_lags(groups: &GroupOffsets, topics: &Topics, at_ms: i64, book
             Some(queues.get(queue)?.max_offset.saturating_sub(*offset))
         });
         if let Some(value) = lags.reduce(u64::saturating_add) {
-            books.read(GROUP_LAG, key, Reading { value, at_ms });
+            books.read(GROUP_LAG, key, Reading { value, at_ms })?;
         }
     }
+    Ok(())
 }

@@ -8,6 +8,7 @@ mod account;
 mod books;
 mod claims;
 mod client;
+mod clock;
 mod discovery;
 mod gets;
 mod poll;
@@ -130,9 +131,9 @@ impl Collector {
         for (broker, addresses) in self.discovery.refresh().await {
             let known = self.workers.remove(&broker);
             let mut worker = known.unwrap_or_else(|| self.worker(&broker));
-            let now_ms = self.engine.clock.now_ms();
+            let now = self.engine.clock.read();
             polls.spawn(async move {
-                worker.turn(addresses, now_ms, |_| true).await;
+                worker.turn(addresses, now, |_| true).await;
                 (broker, worker)
             });
         }

@@ -3,7 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Settings;
+use super::account::number;
 use super::client::{Answer, Cause, Client, Failure, Request};
+use super::clock::{self, Evidence};
 use super::position::Position;
 use super::puts::{Plan, Topics};
 use super::replies::{self, GroupOffsets, Queues};
@@ -67,20 +69,18 @@ impl Report {
 pub(super) struct Poll<'a> {
     pub settings: &'a Settings,
     pub recorder: &'a Recorder,
-    pub position: &'a Position,
-    pub moment: &'a Moment,
 }
 
 impl Poll<'_> {
     /// One connection serves the whole poll, so that all its replies come from one process.
-    pub async fn node(&self, node: u64, address: &str) -> Report {
+    pub async fn node(&self, node: u64, address: &str) -> (Report, Client) {
         let credentials = self.settings.credentials.clone();
         let mut client = Client::connect(address, credentials, self.settings).await;
         let was_reached = client.is_connected();
         let runtime = match client.ask(Request::Runtime, replies::runtime).await {
             Err(mut failure) if !was_reached => {
                 failure.reason += "; the broker advertises this address, so if it is running, check its brokerIP1 and the network";
-                return Report::failed(failure);
+                return (Report::failed(failure), client);
             }
             runtime => runtime,
         };
@@ -88,10 +88,11 @@ impl Poll<'_> {
             MASTER => Some(self.offsets(&mut client).await),
             _ => None,
         };
-        match offsets {
+        let report = match offsets {
             Some(Err(failure)) if failure.cause == Cause::WrongBroker => Report::failed(failure),
             offsets => Report { runtime, offsets },
-        }
+        };
+        (report, client)
     }
 
     async fn offsets(&self, client: &mut Client) -> Answer<MasterOffsets> {
@@ -114,13 +115,7 @@ impl Poll<'_> {
             groups.retain(|key, _| key.split('@').next().is_some_and(is_counted));
         }
 
-        let mut topics = self.queues(client, names).await?;
-        self.search(client, &mut topics).await;
-        // With no topic read, this is a missed poll, and no cursor need say that it is behind.
-        let topics = match topics.values().next() {
-            Some(Err(failure)) if topics.values().all(Result::is_err) => Err(failure.clone()),
-            _ => Ok(topics),
-        };
+        let topics = Ok(self.queues(client, names).await?);
         Ok(MasterOffsets {
             system_topics,
             groups,
@@ -143,13 +138,74 @@ impl Poll<'_> {
         };
         names.into_iter().zip(answers).map(sort).collect()
     }
+}
+
+impl Report {
+    /// What it shows of the broker's clock.
+    pub fn evidence(&self, position: &Position) -> Evidence {
+        let mut evidence = Evidence::default();
+        if let Ok(values) = &self.runtime {
+            let parts = number(values, "bootTimestamp").zip(values.get("runtime"));
+            evidence.broker_now_ms =
+                parts.and_then(|(boot_ms, uptime)| clock::broker_now_ms(boot_ms, uptime));
+        }
+        let topics = self
+            .offsets
+            .iter()
+            .flatten()
+            .flat_map(|offsets| offsets.topics.iter().flatten());
+        for (name, queues) in topics {
+            let cursor = position
+                .topics
+                .get(name)
+                .filter(|cursor| cursor.behind.is_none());
+            for (id, queue) in queues
+                .iter()
+                .flatten()
+                .filter(|(_, queue)| clock::is_time(queue.updated_ms))
+            {
+                evidence.newest_ms = evidence.newest_ms.max(Some(queue.updated_ms));
+                let held = cursor.and_then(|cursor| cursor.queues.0.get(id));
+                if held.is_some_and(|held| held.offset < queue.max_offset) {
+                    evidence.risen_ms = evidence.risen_ms.max(Some(queue.updated_ms));
+                }
+            }
+        }
+        // Old messages that come back into sight are not news of the clock.
+        evidence
+            .risen_ms
+            .take_if(|ms| Some(*ms) < evidence.newest_ms);
+        evidence
+    }
+
+    /// Asks for the offsets at past times that counting needs, once the poll has been dated.
+    pub async fn complete(&mut self, client: &mut Client, position: &Position, moment: &Moment) {
+        let Some(Ok(MasterOffsets { topics: read, .. })) = &mut self.offsets else {
+            return;
+        };
+        let Ok(topics) = read else { return };
+        Self::search(client, topics, position, moment).await;
+        // With no topic read, this is a missed poll, and no cursor need say that it is behind.
+        if let Some(Err(failure)) = topics
+            .values()
+            .next()
+            .filter(|_| topics.values().all(Result::is_err))
+        {
+            *read = Err(failure.clone());
+        }
+    }
 
     /// Adds the answers to request 29. A topic that lacks one which may yet come is left unread.
-    async fn search(&self, client: &mut Client, topics: &mut Topics) {
-        let plan = Plan::new(self.position, self.moment);
+    async fn search(
+        client: &mut Client,
+        topics: &mut Topics,
+        position: &Position,
+        moment: &Moment,
+    ) {
+        let plan = Plan::new(position, moment);
         let mut questions = Vec::new();
         for (name, answer) in topics.iter() {
-            let cursor = self.position.topics.get(name);
+            let cursor = position.topics.get(name);
             let needed = answer
                 .iter()
                 .flat_map(|queues| plan.questions(cursor, queues));

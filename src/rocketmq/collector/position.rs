@@ -6,26 +6,21 @@ use std::collections::BTreeMap;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::clock::ClockRecord;
 use crate::error::Result;
-use crate::model::{Batch, BrokerName, CursorKey, Node};
+use crate::model::{Batch, BrokerName, Node};
+pub(super) use crate::storage::collected::Row;
+use crate::storage::collected::{self, OWNER};
 use crate::storage::{Snapshot, record};
 use crate::time::DAY;
 
-const OWNER: &str = "collect";
 /// How long the cursor of a vanished queue or address waits for it to come back.
 pub(super) const KEPT_MS: i64 = 7 * DAY * 1_000;
-
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Row {
-    Head = 0,
-    Process = 1,
-    Topic = 2,
-    Group = 3,
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Position {
     pub head: Head,
+    pub clock: ClockRecord,
     /// By address, which stays with a process when a failover changes its broker id.
     pub processes: BTreeMap<String, Process>,
     pub topics: BTreeMap<String, Topic>,
@@ -115,6 +110,9 @@ impl Position {
         let nodes = entry.map(|entry| snapshot.nodes(entry.id)).transpose()?;
         Ok(Self {
             head: Head::load(snapshot, broker)?.unwrap_or_default(),
+            clock: rows(snapshot, broker, Row::Clock)?
+                .remove("")
+                .unwrap_or_default(),
             processes: rows(snapshot, broker, Row::Process)?,
             topics: rows(snapshot, broker, Row::Topic)?,
             groups: rows(snapshot, broker, Row::Group)?,
@@ -130,10 +128,7 @@ pub(super) fn write(
     (row, subject): (Row, &str),
     value: Option<&impl Serialize>,
 ) -> Result<()> {
-    let key = CursorKey {
-        owner: OWNER,
-        name: name(broker, row, subject),
-    };
+    let key = collected::key(broker, row, subject);
     batch
         .cursors
         .insert(key, value.map(record::encode).transpose()?);
@@ -141,8 +136,7 @@ pub(super) fn write(
 }
 
 fn name(broker: &BrokerName, row: Row, subject: &str) -> Vec<u8> {
-    let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
-    [cluster, &[0], name, &[0, row as u8], subject.as_bytes()].concat()
+    collected::key(broker, row, subject).name
 }
 
 fn rows<T: DeserializeOwned>(

@@ -11,6 +11,7 @@ use super::timeline::{Moment, Piece, Timeline};
 use crate::error::Result;
 use crate::model::stats::PUT;
 use crate::model::{MASTER, Origin, Quality, Source};
+use crate::record::{self, Shape};
 use crate::time::HOUR;
 
 /// A message this much older than the last poll is not new, whatever the two clocks make of it.
@@ -144,7 +145,7 @@ impl<'a> Plan<'a> {
         &self,
         position: &mut Position,
         topics: &Topics,
-        earliest_ms: Option<i64>,
+        (earliest_ms, boot_ms): (Option<i64>, Option<i64>),
         books: &mut Books<'_>,
     ) -> Result<()> {
         let now_ms = self.moment.now_ms;
@@ -165,7 +166,7 @@ impl<'a> Plan<'a> {
             }
             let moved = match answer {
                 Ok(queues) => {
-                    self.count(name, cursor, queues, earliest_ms, books);
+                    self.count(name, cursor, queues, earliest_ms, books)?;
                     let seen = queues.iter().map(|(id, queue)| (*id, queue.max_offset));
                     Topic {
                         behind: None,
@@ -181,8 +182,12 @@ impl<'a> Plan<'a> {
             books.move_cursor(&mut position.topics, (Row::Topic, name), moved)?;
         }
         let (source, from_ms) = match self.since.is_backfill {
-            true => (Source::Backfill, self.vouched_from(topics, earliest_ms)),
-            false => (Source::Collected, i64::MIN),
+            true => (
+                Source::Backfill,
+                self.vouched_from(topics, earliest_ms)
+                    .max(self.existed_from(topics, earliest_ms, boot_ms)),
+            ),
+            false => (Source::QueueOffsets, i64::MIN),
         };
         for Piece { ms, .. } in self.timeline.pieces.iter().filter(|piece| !piece.is_taken) {
             books.cover(MASTER, source, quality, &(ms.start.max(from_ms)..ms.end));
@@ -198,7 +203,7 @@ impl<'a> Plan<'a> {
         queues: &Queues,
         earliest_ms: Option<i64>,
         books: &mut Books<'_>,
-    ) {
+    ) -> Result<()> {
         let (since, timeline) = self.of(Some(cursor));
         let mut sums = vec![0_u64; timeline.pieces.len()];
         for (id, queue) in queues {
@@ -209,26 +214,54 @@ impl<'a> Plan<'a> {
                 *sum = sum.saturating_add(share);
             }
         }
-        books.batch.origin = if since.is_backfill {
+        books.write.batch.origin = if since.is_backfill {
             Origin::Imported
         } else {
             Origin::Current
         };
-        let cluster = books.broker.cluster();
+
         for (piece, messages) in timeline.pieces.iter().zip(sums) {
             let mut piece = piece.clone();
             // What a backfill finds is on the disk, and so no older than the oldest there.
             let earliest_ms = earliest_ms.filter(|ms| since.is_backfill && piece.ms.contains(ms));
             piece.ms.start = earliest_ms.unwrap_or(piece.ms.start);
-            for series in [
-                (PUT.nums, topic),
-                (PUT.broker, cluster),
-                (PUT.counted, cluster),
-            ] {
-                books.count(series, &piece, timeline.quality, messages);
-            }
+            let messages = books
+                .posted
+                .remainder(PUT.nums, topic, piece.day_start, messages);
+            let row = record::Row::new(Shape::Put, topic, "");
+            books.count(
+                (Source::QueueOffsets, row),
+                &piece,
+                timeline.quality,
+                messages,
+            )?;
         }
-        books.batch.origin = Origin::Current;
+        books.write.batch.origin = Origin::Current;
+        Ok(())
+    }
+
+    /// The time before which the broker shows no sign of having existed: it had not booted, and has no
+    /// message from then. A new broker must not change what is known of the time before it.
+    fn existed_from(&self, topics: &Topics, earliest_ms: Option<i64>, boot_ms: Option<i64>) -> i64 {
+        let queues = || topics.values().flatten().flat_map(Queues::values);
+        let had_messages = |at_ms| queues().any(|queue| queue.offset_at(at_ms) != Some(0));
+        let mut pieces = self.timeline.pieces.iter().map(|piece| &piece.ms);
+        let first_message_ms = pieces
+            .find(|ms| {
+                had_messages(if ms.end < self.moment.now_ms {
+                    ms.end
+                } else {
+                    i64::MAX
+                })
+            })
+            .map(|ms| {
+                earliest_ms
+                    .filter(|earliest| ms.contains(earliest) && !had_messages(ms.start))
+                    .unwrap_or(ms.start)
+            });
+        boot_ms.map_or(i64::MIN, |boot_ms| {
+            boot_ms.min(first_message_ms.unwrap_or(boot_ms))
+        })
     }
 
     /// The time from which no message can have expired. All queues share one log, which expires

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::position::Since;
 use crate::error::Result;
-use crate::model::{BrokerName, MASTER, Quality, Ranges, Source};
+use crate::model::{BrokerName, MASTER, Quality, Ranges};
 use crate::storage::{Catalog, Snapshot};
 use crate::time::{DAY, MAX_UNIX};
 
@@ -40,6 +40,8 @@ pub(super) struct Piece {
     pub ms: Range<i64>,
     /// Whether the store has its messages from another source.
     pub is_taken: bool,
+    /// The Unix second at which its day starts.
+    pub day_start: i64,
 }
 
 impl Moment {
@@ -55,13 +57,13 @@ impl Moment {
         let lanes = entry.map(|entry| snapshot.lanes(entry.id)).transpose()?;
         let reach = (now_ms - LONGEST_GAP_MS) / 1_000 - DAY..MAX_UNIX;
         for (lane, _) in lanes.unwrap_or_default() {
-            let is_own = matches!(lane.source, Source::Collected | Source::Backfill);
-            if is_own && !is_first_sight {
+            // Events are taken off series by series, and not by time.
+            if lane.source.is_events() || (lane.source.is_collector() && !is_first_sight) {
                 continue;
             }
             for span in snapshot.spans(lane, &reach)? {
                 let ms = span.start.saturating_mul(1_000)..span.end.saturating_mul(1_000);
-                if lane.source == Source::Log {
+                if lane.source.is_log() {
                     logged.push((lane.node, ms.clone()));
                 }
                 if lane.node == MASTER {
@@ -88,6 +90,12 @@ impl Moment {
         }
     }
 
+    /// The time since an earlier reading, unless a poll was missed in between.
+    pub fn on_schedule_since(&self, read_ms: i64) -> Option<Range<i64>> {
+        let elapsed_ms = self.now_ms.saturating_sub(read_ms).max(0).unsigned_abs();
+        (u128::from(elapsed_ms) < 2 * self.interval.as_millis()).then_some(read_ms..self.now_ms)
+    }
+
     pub fn of_topic(&self, since: Since) -> Timeline {
         match since.is_backfill {
             true => Timeline {
@@ -103,7 +111,7 @@ impl Moment {
         let logged = self.logged.iter().filter(|(writer, _)| *writer == node);
         taken.extend(logged.map(|(_, ms)| ms.clone()));
         let elapsed_ms = self.now_ms.saturating_sub(from_ms).max(0);
-        let missed_a_poll = elapsed_ms as u128 >= 2 * self.interval.as_millis();
+        let missed_a_poll = self.on_schedule_since(from_ms).is_none();
         let quality = match missed_a_poll || elapsed_ms > LONGEST_OBSERVED_MS {
             true => Quality::Estimated,
             false => Quality::Observed,
@@ -121,6 +129,7 @@ impl Moment {
             return vec![Piece {
                 ms: now_ms..now_ms,
                 is_taken: false,
+                day_start: self.day_at(now_ms).start / 1_000,
             }];
         }
         let (mut pieces, mut start) = (Vec::new(), from_ms);
@@ -134,6 +143,7 @@ impl Moment {
             pieces.push(Piece {
                 ms: start..end,
                 is_taken,
+                day_start: self.day_at(start).start / 1_000,
             });
             start = end.max(now_ms - LONGEST_GAP_MS);
         }

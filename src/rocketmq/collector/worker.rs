@@ -8,16 +8,21 @@ use tokio::sync::watch;
 
 use super::account::{Findings, account};
 use super::books::Books;
+use super::clock::{PollClock, TOLERANCE_MS};
 use super::discovery::Addresses;
 use super::poll::Poll;
-use super::position::Position;
+use super::position::{self, Position, Row};
 use super::schedule::{BackOff, Tick, next_tick};
 use super::timeline::Moment;
 use super::{Settings, blocking};
 use crate::error::{Quoted, Result};
-use crate::model::{Batch, BrokerName, NodeState};
-use crate::storage::{Submission, Verdict};
-use crate::store::Engine;
+use crate::ingest::overlap::PostedSums;
+use crate::ingest::{Committed, Intake};
+use crate::model::{BrokerName, MASTER, NodeState, Role};
+use crate::query::MISSED_FOR;
+use crate::storage::Snapshot;
+use crate::store::{BlindSource, BrokerStatus, Engine, SourceKind};
+use crate::time::Instants;
 
 pub(super) struct Worker {
     engine: Arc<Engine>,
@@ -25,6 +30,8 @@ pub(super) struct Worker {
     broker: BrokerName,
     /// The same as in the file. A turn takes it, and puts it back only after its commit.
     position: Option<Position>,
+    clock: PollClock,
+    has_overflowed: bool,
     /// What the log last said of each node, and of the store.
     logged: BTreeMap<u64, (NodeState, String)>,
     is_store_failing: bool,
@@ -32,11 +39,16 @@ pub(super) struct Worker {
 
 impl Worker {
     pub fn new(engine: Arc<Engine>, settings: Arc<Settings>, broker: BrokerName) -> Self {
+        engine
+            .sources
+            .report_broker(&broker, BrokerStatus::default());
         Self {
             engine,
             settings,
             broker,
             position: None,
+            clock: PollClock::default(),
+            has_overflowed: false,
             logged: BTreeMap::new(),
             is_store_failing: false,
         }
@@ -51,7 +63,11 @@ impl Worker {
         loop {
             let listed = addresses.borrow().clone();
             let is_due = |address: &str| tick.is_midnight || back_off.is_due(address);
-            let answered = self.turn(listed.clone(), tick.at_ms, is_due).await;
+            let now = Instants {
+                wall_ms: tick.at_ms,
+                steady: self.engine.clock.steady(),
+            };
+            let answered = self.turn(listed.clone(), now, is_due).await;
             back_off.note(&listed, &answered);
             tick = next_tick(&self.engine, self.settings.interval).await;
         }
@@ -61,10 +77,10 @@ impl Worker {
     pub async fn turn(
         &mut self,
         listed: Addresses,
-        now_ms: i64,
+        now: Instants,
         is_due: impl Fn(&str) -> bool,
     ) -> BTreeMap<u64, bool> {
-        let outcome = self.try_turn(listed, now_ms, is_due).await;
+        let outcome = self.try_turn(listed, now, is_due).await;
         let broker = &self.broker;
         match (&outcome, self.is_store_failing) {
             (Err(error), false) => tracing::error!("cannot store the polls of {broker}: {error}"),
@@ -73,22 +89,21 @@ impl Worker {
         }
         self.is_store_failing = outcome.is_err();
         self.log_changes();
+        self.report();
         outcome.unwrap_or_default()
     }
 
     async fn try_turn(
         &mut self,
         listed: Addresses,
-        now_ms: i64,
+        now: Instants,
         is_due: impl Fn(&str) -> bool,
     ) -> Result<BTreeMap<u64, bool>> {
         let recorder = self.engine.recorder(&self.broker)?;
-        let (mut position, moment) = self.prepare(now_ms).await?;
+        let mut position = self.take_position().await?;
         let poll = &Poll {
             settings: &self.settings,
             recorder: &recorder,
-            position: &position,
-            moment: &moment,
         };
         let mut polls = Vec::new();
         for (id, address) in &listed {
@@ -96,7 +111,33 @@ impl Worker {
                 polls.push(async move { (*id, poll.node(*id, address).await) });
             }
         }
-        let reports: BTreeMap<_, _> = join_all(polls).await.into_iter().collect();
+        let polled: BTreeMap<_, _> = join_all(polls).await.into_iter().collect();
+
+        let evidence = polled
+            .get(&MASTER)
+            .map(|(report, _)| report.evidence(&position));
+        let stored_clock = position.clock.clone();
+
+        let mut clock = self.clock.clone();
+        let dated = clock.date(
+            now,
+            position.head.topics_ms,
+            evidence.unwrap_or_default(),
+            &mut position.clock,
+        );
+        // A poll that nobody answered counts nothing, so the next one is still judged against the last.
+        let is_answered = polled.values().any(|(report, _)| !report.is_empty());
+        if !is_answered {
+            position.clock = stored_clock.clone();
+        }
+        let (moment, posted) = self
+            .load_moment(dated.now_ms, position.head.topics_ms)
+            .await?;
+        let mut reports = BTreeMap::new();
+        for (id, (mut report, mut client)) in polled {
+            report.complete(&mut client, &position, &moment).await;
+            reports.insert(id, report);
+        }
         let answered = reports
             .iter()
             .map(|(id, report)| (*id, !report.is_empty()))
@@ -108,13 +149,30 @@ impl Worker {
             listed,
             reports,
         };
-        let engine = Arc::clone(&self.engine);
+        let (engine, interval) = (Arc::clone(&self.engine), self.settings.interval);
         let commit = move || {
             let mut books = Books {
-                registry: &engine.registry,
+                write: engine.write(Intake::Poll),
                 broker: &recorder.broker,
-                batch: Batch::default(),
+                posted,
             };
+            let (broker, batch) = (books.broker, &mut books.write.batch);
+            let poll_seconds = Some(u32::try_from(interval.as_secs().max(1)).unwrap_or(u32::MAX));
+            if engine
+                .catalog()
+                .broker(broker)
+                .is_none_or(|entry| entry.facts.poll_seconds != poll_seconds)
+            {
+                batch.facts.entry(broker.clone()).or_default().poll_seconds = poll_seconds;
+            }
+            if position.clock != stored_clock {
+                position::write(batch, broker, (Row::Clock, ""), Some(&position.clock))?;
+            }
+            if let Some(ms) = dated.retracted_ms.filter(|_| is_answered) {
+                batch
+                    .retracted
+                    .insert(broker.clone(), ms.start / 1_000..ms.end / 1_000);
+            }
             for report in findings.reports.values() {
                 if let Some(Ok(offsets)) = &report.offsets
                     && !offsets.system_topics.is_empty()
@@ -123,27 +181,93 @@ impl Worker {
                 }
             }
             account(&mut position, &findings, &mut books)?;
-            if !books.batch.is_empty() {
-                submit(&engine, books.batch)?;
+            let mut has_overflowed = false;
+            if !books.write.batch.is_empty() {
+                has_overflowed = matches!(
+                    engine.commit(books.write, None)?,
+                    Committed::Applied {
+                        has_overflowed: true
+                    }
+                );
             }
-            Ok(position)
+            Ok((position, has_overflowed))
         };
-        self.position = Some(blocking(commit).await?);
+        let (position, has_overflowed) = blocking(commit).await?;
+        (self.position, self.has_overflowed) = (Some(position), has_overflowed);
+        if is_answered {
+            self.clock = clock;
+        }
         Ok(answered)
     }
 
-    async fn prepare(&mut self, now_ms: i64) -> Result<(Position, Moment)> {
+    async fn take_position(&mut self) -> Result<Position> {
         let (engine, broker) = (Arc::clone(&self.engine), self.broker.clone());
-        let (held, interval) = (self.position.take(), self.settings.interval);
-        blocking(move || {
-            let position = held.map_or_else(|| reload(&engine, &broker), Ok)?;
-            let is_first_sight = position.head.topics_ms.is_none();
-            let moment = engine.access.read(|snapshot| {
-                Moment::load(snapshot, &broker, now_ms, interval, is_first_sight)
-            })?;
-            Ok((position, moment))
-        })
-        .await
+        match self.position.take() {
+            Some(position) => Ok(position),
+            None => blocking(move || reload(&engine, &broker)).await,
+        }
+    }
+
+    async fn load_moment(
+        &self,
+        now_ms: i64,
+        topics_ms: Option<i64>,
+    ) -> Result<(Moment, PostedSums)> {
+        let (engine, broker) = (Arc::clone(&self.engine), self.broker.clone());
+        let interval = self.settings.interval;
+        let load = move |snapshot: &Snapshot| {
+            let moment = Moment::load(snapshot, &broker, now_ms, interval, topics_ms.is_none())?;
+            let since_ms = moment.since(topics_ms).at_ms;
+            let posted = match topics_ms.and_then(|ms| moment.on_schedule_since(ms)) {
+                Some(_) => PostedSums::default(),
+                None => PostedSums::load(snapshot, &broker, since_ms / 1_000..now_ms / 1_000 + 1)?,
+            };
+            Ok((moment, posted))
+        };
+        blocking(move || engine.access.read(load)).await
+    }
+
+    /// Tells the store's health of the nodes that cannot be polled.
+    fn report(&self) {
+        let Some(position) = &self.position else {
+            return;
+        };
+        let (catalog, now) = (self.engine.catalog(), self.engine.clock.now());
+        let mut blind = Vec::new();
+        for (id, node) in &position.nodes {
+            let last_poll = node.last_poll_ms.map(|ms| ms.div_euclid(1_000));
+            let is_retired =
+                node.state == NodeState::Gone && last_poll.is_none_or(|at| now - at >= MISSED_FOR);
+            if node.state != NodeState::Ok && !is_retired {
+                let (role, reason) = (Role::of(*id), node.reason.as_deref().unwrap_or_default());
+                blind.push(BlindSource {
+                    kind: SourceKind::Broker,
+                    name: self.broker.to_string(),
+                    reason: format!(
+                        "its {role} at {} is {}: {reason}",
+                        Quoted(&node.address),
+                        node.state
+                    ),
+                    since: last_poll.map(|at| catalog.calendar.timestamp(at)),
+                });
+            }
+        }
+        let skew_seconds = position
+            .clock
+            .skew_ms
+            .filter(|ms| ms.abs() > TOLERANCE_MS)
+            .map(|ms| ms / 1_000);
+        let note = match skew_seconds {
+        _ if self.clock.distrusts_wall() => Some("this host's clock is in doubt, so polls are dated by the time that has passed since the last good one".to_owned()),
+        Some(seconds) => Some(format!("the clock of {} differs from this host's by {seconds:+} seconds", self.broker)),
+        None => None,
+    };
+        let status = BrokerStatus {
+            blind,
+            has_overflowed: self.has_overflowed,
+            note,
+        };
+        self.engine.sources.report_broker(&self.broker, status);
     }
 
     fn log_changes(&mut self) {
@@ -166,20 +290,10 @@ impl Worker {
 /// A commit whose outcome was unknown may still be under way. Commits keep their order, so once a
 /// later one has landed, the file says for good what became of it.
 fn reload(engine: &Engine, broker: &BrokerName) -> Result<Position> {
-    let mut barrier = Batch::default();
-    barrier.brokers.entry(broker.clone()).or_default();
-    submit(engine, barrier)?;
+    let mut barrier = engine.write(Intake::Poll);
+    barrier.batch.brokers.entry(broker.clone()).or_default();
+    engine.commit(barrier, None)?;
     engine
         .access
         .read(|snapshot| Position::load(snapshot, broker))
-}
-
-fn submit(engine: &Engine, batch: Batch) -> Result<()> {
-    match engine.submit(Submission {
-        batch,
-        ..Submission::default()
-    })? {
-        Verdict::Refused(error) => Err(error),
-        Verdict::Applied | Verdict::Repeated(_) => Ok(()),
-    }
 }

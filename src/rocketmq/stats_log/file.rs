@@ -9,6 +9,7 @@ use flate2::read::MultiGzDecoder;
 
 use super::line::{self, Line, WallTime};
 use crate::error::{Error, Result};
+use crate::model::Kind;
 use crate::time::{MINUTE, Zone};
 
 const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
@@ -22,7 +23,7 @@ pub(super) struct LogFile {
     pub name: String,
     pub length: u64,
     file: File,
-    zone: Zone,
+    pub zone: Zone,
     /// Whether it begins in the second run of an hour that the zone repeats.
     starts_late: bool,
 }
@@ -56,28 +57,48 @@ impl LogFile {
         Ok(log)
     }
 
+    /// The same bytes, with their stamps read in another zone.
+    pub fn in_zone(&self, zone: &Zone) -> Result<Self> {
+        let file = self.file.try_clone();
+        let mut log = Self {
+            name: self.name.clone(),
+            file: file.map_err(|cause| Error::io(format_args!("read {}", self.name), cause))?,
+            zone: zone.clone(),
+            ..*self
+        };
+        log.starts_late = log.leaves_repeated_hour_at_once()?;
+        Ok(log)
+    }
+
     /// Visits the lines that are not blank, and tells `advance` of the file's bytes as they go by.
     pub fn read(
         &self,
         advance: &dyn Fn(u64),
         mut visit: impl FnMut(Line<'_>, Position) -> Result<()>,
     ) -> Result<()> {
+        self.read_until(advance, |line, position| {
+            visit(line, position).map(ControlFlow::Continue)
+        })
+    }
+
+    /// As [`Self::read`], but `visit` may end it early.
+    pub fn read_until(
+        &self,
+        advance: &dyn Fn(u64),
+        mut visit: impl FnMut(Line<'_>, Position) -> Result<ControlFlow<()>>,
+    ) -> Result<()> {
         let mut last: Option<(WallTime, i64)> = None;
         self.lines(advance, |line, number| {
             if let Line::Figure(figure) = &line
                 && last.is_none_or(|(stamp, _)| stamp != figure.stamp)
             {
-                let (early, late) = self.instants(figure.stamp);
+                let (early, late) = figure.stamp.instants(&self.zone);
                 let is_late = last.map_or(self.starts_late, |(_, at)| early < at - JITTER);
                 last = Some((figure.stamp, if is_late { late } else { early }));
             }
             let at = last.map_or(0, |(_, at)| at);
-            visit(line, Position { number, at }).map(ControlFlow::Continue)
+            visit(line, Position { number, at })
         })
-    }
-
-    fn instants(&self, stamp: WallTime) -> (i64, i64) {
-        self.zone.instants(stamp.date, stamp.second_of_day)
     }
 
     /// Whether the stamps begin in a repeated hour and run out of it without stepping back.
@@ -85,7 +106,7 @@ impl LogFile {
         let (mut previous, mut leaves) = (None, false);
         self.lines(&|_| (), |line, _| {
             if let Line::Figure(figure) = line {
-                let (early, late) = self.instants(figure.stamp);
+                let (early, late) = figure.stamp.instants(&self.zone);
                 leaves = early == late && previous.is_some();
                 if early == late || previous.is_some_and(|previous| early < previous - JITTER) {
                     return Ok(ControlFlow::Break(()));
@@ -119,15 +140,29 @@ impl LogFile {
             ),
             false => unreadable(cause),
         };
-        let (mut bytes, mut number) = (Vec::new(), 1);
+        let (mut bytes, mut number, mut lacks_averages) = (Vec::new(), 1, false);
         loop {
             let ending = next_line(&mut text, &mut bytes).map_err(unreadable)?;
             if !bytes.trim_ascii().is_empty() {
                 let text = line::plain(&bytes);
-                let line = match bytes.len() {
-                    LONGEST_LINE.. => Line::Other,
-                    _ => line::parse(&text, ending.is_some()),
+                let (text, is_ended) = match line::unwrap_container(&text) {
+                    Some((inner, is_ended)) => (inner.into(), is_ended),
+                    None => (text, ending.is_some()),
                 };
+                let line = match line::parse(&text, true) {
+                    _ if bytes.len() >= LONGEST_LINE => Line::Other,
+                    // In a log without averages, such a line is whole even at the file's end.
+                    Line::Figure(figure) if lacks_averages && !figure.has_calls => {
+                        Line::Figure(figure)
+                    }
+                    line if is_ended => line,
+                    _ => line::parse(&text, false),
+                };
+                if let Line::Figure(figure) = &line
+                    && figure.kind == Kind::Counter
+                {
+                    lacks_averages = !figure.has_calls;
+                }
                 if visit(line, number)?.is_break() {
                     return Ok(());
                 }

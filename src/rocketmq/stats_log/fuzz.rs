@@ -2,10 +2,10 @@
 
 #![allow(clippy::unwrap_used)]
 
-use super::cursor::{MOST_SERIES, MinuteRecord};
 use super::{Import, Logs, Target};
 use crate::fuzz::NOW;
 use crate::storage::fuzz::record_of;
+use crate::storage::logged::{MOST_SERIES, MinuteRecord};
 use crate::time::Zone;
 
 /// A log file, through all of a dry run, and the record that an import keeps of a minute.

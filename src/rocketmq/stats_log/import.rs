@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::Summary;
 use super::file::LogFile;
 use super::ledger::Ledger;
 use super::pass::Pass;
 use super::survey::Survey;
 use super::writer::Writer;
+use super::{Summary, duplicate};
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::{DEFAULT_CLUSTER, is_key_part};
 use crate::model::{BrokerName, SystemTopics};
@@ -19,7 +19,11 @@ use crate::time::Zone;
 const DEFAULT_BROKER: &str = "broker-a";
 
 /// The open files of one node.
-pub(crate) struct Logs(Vec<LogFile>);
+pub(crate) struct Logs {
+    pub(super) files: Vec<LogFile>,
+    /// That of the stamps which name none.
+    pub(super) zone: Zone,
+}
 
 /// Whose logs they are, as far as the user has said. A log does not name its broker.
 #[derive(Clone, Copy)]
@@ -31,21 +35,23 @@ pub(crate) struct Target<'a> {
 
 /// Logs that have been surveyed. Each pass tells `advance` of the bytes that it reads.
 pub(crate) struct Import {
-    logs: Logs,
+    pub(super) logs: Logs,
     pub(super) survey: Survey,
     pub(super) system_topics: SystemTopics,
     pub(super) node: u64,
 }
 
 impl Logs {
-    /// `zone` is that of the stamps.
     pub fn open(paths: &[PathBuf], zone: &Zone) -> Result<Self> {
         let files = paths.iter().map(|path| LogFile::open(path, zone));
-        files.collect::<Result<_>>().map(Self)
+        Ok(Self {
+            files: files.collect::<Result<_>>()?,
+            zone: zone.clone(),
+        })
     }
 
     pub fn bytes(&self) -> u64 {
-        let lengths = self.0.iter().map(|log| log.length);
+        let lengths = self.files.iter().map(|log| log.length);
         lengths.fold(0, u64::saturating_add)
     }
 }
@@ -69,7 +75,7 @@ impl Import {
         }
         let name = target.broker.unwrap_or(DEFAULT_BROKER);
         let mut survey = Survey::default();
-        for log in &logs.0 {
+        for log in &logs.files {
             survey.add(log, now, advance)?;
         }
         let namesakes = stored().filter(|broker| broker.name().name() == name);
@@ -109,16 +115,27 @@ impl Import {
         &self.system_topics.broker
     }
 
+    /// Whether the topic in a key of a topic or group stat is a system topic.
+    pub(super) fn is_system(&self, key: &str) -> bool {
+        self.system_topics
+            .contains(key.split('@').next().unwrap_or(key))
+    }
+
+    /// Refuses logs that the store has taken under another broker, node or zone.
+    pub fn refuse_duplicate(&self, store: &Access) -> Result<()> {
+        duplicate::refuse(self, store)
+    }
+
     /// Finds what [`Self::store`] would do, and every reason to refuse, without writing.
     pub fn rehearse(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
         let ledger = Ledger::load(store, self.broker(), self.node)?;
-        Pass::new(self, ledger, None).run(&self.logs.0, advance)
+        Pass::new(self, ledger, None).run(&self.logs.files, advance)
     }
 
     /// Each commit holds whole lines and the record of them, so a run may stop anywhere.
     pub fn store(&self, engine: &Engine, advance: &dyn Fn(u64)) -> Result<Summary> {
-        let writer = Writer::new(engine, &self.system_topics, self.node)?;
+        let writer = Writer::new(engine, self)?;
         let ledger = Ledger::load(Some(&engine.access), self.broker(), self.node)?;
-        Pass::new(self, ledger, Some(writer)).run(&self.logs.0, advance)
+        Pass::new(self, ledger, Some(writer)).run(&self.logs.files, advance)
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
-use super::cursor::{self, Keys, MOST_SERIES, MinuteRecord, OWNER, Row};
 use crate::error::{Error, Result};
-use crate::model::{Batch, BrokerName, Kind, Point, Ranges, Source};
+use crate::ingest::overlap::PostedHour;
+use crate::model::stats::FLOWS;
+use crate::model::{Batch, BrokerName, Kind, Point, Ranges, Source, limits};
+use crate::storage::logged::{Keys, MOST_SERIES, MinuteRecord, OWNER, Row};
 use crate::storage::{Access, Catalog, Level, Selection, Slot, Snapshot, record};
 use crate::time::{MAX_UNIX, MINUTE};
 
@@ -19,6 +21,8 @@ pub(super) struct Ledger<'a> {
     catalog: Option<Arc<Catalog>>,
     broker: BrokerName,
     keys: Keys,
+    node: u64,
+    posted: PostedHour,
     /// Unix seconds that the store recorded or collected itself.
     recorded: Ranges<i64>,
     /// By number: the stat, a space and the key.
@@ -47,6 +51,8 @@ impl<'a> Ledger<'a> {
             catalog,
             broker: broker.clone(),
             keys,
+            node,
+            posted: PostedHour::default(),
             recorded,
             numbers: names.iter().cloned().zip(0..).collect(),
             committed_names: names.len(),
@@ -62,16 +68,76 @@ impl<'a> Ledger<'a> {
         (self.recorded).overlaps(minute * MINUTE..(minute + 1) * MINUTE)
     }
 
+    /// The series that events have fed in the hour around this minute.
+    pub fn load_posted(&mut self, minute: i64) -> Result<&PostedHour> {
+        let unix = minute * MINUTE;
+        if let Some(store) = self.store.filter(|_| !self.posted.includes(unix)) {
+            self.posted =
+                store.read(|snapshot| PostedHour::load(snapshot, &self.broker, self.node, unix))?;
+        }
+        Ok(&self.posted)
+    }
+
+    pub fn posted(&self) -> &PostedHour {
+        &self.posted
+    }
+
+    /// Whether events have ever fed `stat` on this broker.
+    pub fn was_sent(&self, stat: &str) -> bool {
+        let broker = self
+            .catalog
+            .as_ref()
+            .and_then(|catalog| catalog.broker(&self.broker));
+        broker.is_some_and(|broker| broker.facts.sent_since.contains_key(stat))
+    }
+
+    /// Refuses the import if the stats and series that it adds would not fit in the store.
+    pub fn check_room(&self) -> Result<()> {
+        let new =
+            (self.committed_names as u32..self.series_count()).map(|number| self.name(number));
+        let new_stats: HashSet<_> = new
+            .clone()
+            .map(|(stat, _)| stat)
+            .filter(|stat| self.stored_kind(stat).is_none())
+            .collect();
+        let (stats, brokers) = self.catalog.as_ref().map_or((0, 0), |catalog| {
+            let is_new = catalog.broker(&self.broker).is_none();
+            (
+                catalog.stats.len(),
+                if is_new { catalog.brokers.len() } else { 0 },
+            )
+        });
+        if !new_stats.is_empty() && stats + new_stats.len() + FLOWS.len() > limits::STATS {
+            return Err(limits::too_many_stats());
+        }
+        if brokers >= limits::BROKERS {
+            return Err(limits::too_many_brokers());
+        }
+        let series = self.store.map_or(Ok(0), |store| {
+            store.read(|snapshot| Ok(snapshot.state.series))
+        })?;
+        match new.len() as u64 {
+            1.. if series + new.len() as u64 > limits::STORED_SERIES => {
+                Err(limits::too_many_stored_series(limits::STORED_SERIES))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub fn stored_kind(&self, stat: &str) -> Option<Kind> {
         Some(self.catalog.as_ref()?.stat(stat)?.kind)
     }
 
-    /// The number of a series, which gets the next one if it is new.
-    pub fn number(&mut self, stat: &str, key: &str) -> Result<u32> {
+    pub fn find(&mut self, stat: &str, key: &str) -> Option<u32> {
         self.scratch.clear();
         self.scratch.extend([stat, " ", key]);
-        if let Some(number) = self.numbers.get(self.scratch.as_str()) {
-            return Ok(*number);
+        self.numbers.get(self.scratch.as_str()).copied()
+    }
+
+    /// The number of a series, which gets the next one if it is new.
+    pub fn number(&mut self, stat: &str, key: &str) -> Result<u32> {
+        if let Some(number) = self.find(stat, key) {
+            return Ok(number);
         }
         let number = self.series_count();
         if number >= MOST_SERIES {
@@ -182,15 +248,11 @@ pub(super) fn dated(kind: Kind, minute: i64, stamp: i64) -> i64 {
 
 fn series_names(snapshot: &Snapshot, keys: &Keys) -> Result<Vec<Arc<str>>> {
     let mut names = Vec::new();
-    snapshot.cursors(OWNER, &keys.prefix(Row::Series), |name, value| {
-        let is_next = Keys::number(name)? as usize == names.len();
-        let name = str::from_utf8(value).ok().filter(|_| is_next);
-        names.push(name.ok_or_else(cursor::damaged)?.into());
-        Ok(())
-    })?;
+    snapshot.each_logged_name(keys, |_, name| names.push(name.into()))?;
     Ok(names)
 }
 
+/// Events are left out, because their overlap with a log is judged series by series.
 fn recorded_seconds(snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Result<Ranges<i64>> {
     let mut seconds = Ranges::default();
     let Some(broker) = snapshot.catalog.broker(broker) else {
@@ -198,10 +260,9 @@ fn recorded_seconds(snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Resu
     };
     for (lane, _) in snapshot.lanes(broker.id)? {
         let holds_this_node = match lane.source {
-            Source::Log => false,
-            Source::Live => lane.node == node,
+            Source::Recorder => lane.node == node,
             // Offsets move whichever node served the messages.
-            Source::Collected | Source::Backfill => true,
+            source => source.is_collector(),
         };
         if holds_this_node {
             seconds.extend(snapshot.spans(lane, &(0..MAX_UNIX))?);

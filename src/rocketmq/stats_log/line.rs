@@ -2,8 +2,10 @@
 
 use std::borrow::Cow;
 
+use serde::Deserialize;
+
 use crate::model::{Kind, Point, stats};
-use crate::time::Date;
+use crate::time::{Date, Zone, parse_offset};
 
 /// What consumers log, in the same words as a broker.
 const CLIENT_STATS: [&str; 5] = [
@@ -33,12 +35,30 @@ pub(super) struct Figure<'a> {
     pub key: &'a str,
     pub kind: Kind,
     pub point: Point,
+    /// Whether `point` has its calls. They follow from an average, which some logs leave out.
+    pub has_calls: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct WallTime {
     pub date: Date,
     pub second_of_day: u32,
+    /// Seconds east of UTC, if the stamp says.
+    pub offset: Option<i32>,
+}
+
+impl WallTime {
+    /// The earlier and the later instant that it can mean. The stamp's own offset wins over `zone`.
+    pub fn instants(self, zone: &Zone) -> (i64, i64) {
+        match self.offset {
+            Some(offset) => {
+                let unix =
+                    self.date.utc_midnight() + i64::from(self.second_of_day) - i64::from(offset);
+                (unix, unix)
+            }
+            None => zone.instants(self.date, self.second_of_day),
+        }
+    }
 }
 
 /// The text of a line, without the colours of a terminal or the no-break spaces of a web page.
@@ -53,6 +73,19 @@ pub(super) fn plain(bytes: &[u8]) -> Cow<'_, str> {
     let rest = parts.filter_map(|part| Some(part.split_once(is_final)?.1));
     let text: String = first.into_iter().chain(rest).collect();
     text.replace('\u{a0}', " ").into()
+}
+
+/// The line inside a record of Docker's `json-file` driver, and whether that line is whole.
+pub(super) fn unwrap_container(text: &str) -> Option<(String, bool)> {
+    #[derive(Deserialize)]
+    struct Record {
+        log: String,
+    }
+    let json = text.trim_start_matches('\u{feff}');
+    let Record { log } = json
+        .starts_with('{')
+        .then(|| serde_json::from_str(json).ok())??;
+    Some((plain(log.as_bytes()).into_owned(), log.ends_with('\n')))
 }
 
 /// `is_ended` says whether a line break followed.
@@ -76,8 +109,9 @@ fn stats_line<'a>(head: &'a str, tail: &str, is_ended: bool) -> Option<Line<'a>>
         return Some(Line::Client);
     }
     let (period, values) = tail.split_once(',')?;
+    let bare_sum = sum_without_average(values).filter(|_| is_ended);
     let (kind, point) = match period {
-        "In One Minute" => (Kind::Counter, counter(values)?),
+        "In One Minute" => (Kind::Counter, bare_sum.or_else(|| counter(values))?),
         // Only the line break shows that a whole number has all its digits.
         "Every 5 Minutes" if is_ended => (Kind::Gauge, gauge(values)?),
         "In One Hour" | "In One Day" => return Some(Line::Repeat(stat)),
@@ -92,6 +126,7 @@ fn stats_line<'a>(head: &'a str, tail: &str, is_ended: bool) -> Option<Line<'a>>
         key,
         kind,
         point,
+        has_calls: bare_sum.is_none(),
     }))
 }
 
@@ -116,6 +151,17 @@ fn counter(values: &str) -> Option<Point> {
     }
 }
 
+/// Only a line break tells this form from a line that was cut before its average.
+fn sum_without_average(values: &str) -> Option<Point> {
+    let mut words = values.split_ascii_whitespace();
+    match std::array::from_fn(|_| words.next().unwrap_or_default()) {
+        ["SUM:", sum, "TPS:", rate, ""] => {
+            hundredths(rate).and(Some(Point::new(sum.parse().ok()?, 0)))
+        }
+        _ => None,
+    }
+}
+
 fn gauge(values: &str) -> Option<Point> {
     let value = values.trim_start().strip_prefix("Value:")?.trim_start();
     Some(Point::new(value.parse().ok()?, 1))
@@ -135,16 +181,26 @@ fn last_stamp(head: &[u8]) -> Option<WallTime> {
         b'-' => b"-/".contains(byte),
         _ => byte == shape,
     };
-    let stamp = head
+    let start = head
         .windows(STAMP_SHAPE.len())
-        .rfind(|window| window.iter().zip(STAMP_SHAPE).all(fits))?;
+        .rposition(|window| window.iter().zip(STAMP_SHAPE).all(fits))?;
+    let (stamp, rest) = head.get(start..)?.split_at_checked(STAMP_SHAPE.len())?;
     let field = |start: usize, length: usize| number(stamp.get(start..start + length)?);
     let date = Date::new(field(0, 4)?.try_into().ok()?, field(5, 2)?, field(8, 2)?)?;
     let (hour, minute, second) = (field(11, 2)?, field(14, 2)?, field(17, 2)?);
     (hour < 24 && minute < 60 && second < 60).then_some(WallTime {
         date,
         second_of_day: hour * 3_600 + minute * 60 + second,
+        offset: offset_after(rest),
     })
+}
+
+/// The offset that follows a stamp and its fraction of a second, as in `.003+00:00` or ` +0800`.
+fn offset_after(rest: &[u8]) -> Option<i32> {
+    let rest = str::from_utf8(rest).ok()?;
+    let rest = rest.trim_start_matches(|it: char| it.is_ascii_digit() || it == '.' || it == ',');
+    let is_part = |it: char| it.is_ascii_alphanumeric() || "+-:".contains(it);
+    parse_offset(rest.trim_start().split(|it| !is_part(it)).next()?)
 }
 
 fn number(digits: &[u8]) -> Option<u32> {

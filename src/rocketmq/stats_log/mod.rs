@@ -3,7 +3,7 @@
 //! The logs are streamed three times: a survey learns what they are, a rehearsal compares them with
 //! the store and writes nothing, and the last pass stores them. So a refusal changes nothing.
 
-mod cursor;
+mod duplicate;
 mod file;
 #[cfg(test)]
 mod format_1;
@@ -13,6 +13,7 @@ mod import;
 mod ledger;
 mod line;
 mod pass;
+mod records;
 mod summary;
 mod survey;
 #[cfg(test)]

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
-use super::cursor::{MinuteRecord, NumberSet, StampRecord, digest};
 use super::file::{LogFile, Position};
 use super::ledger::{Ledger, dated};
 use super::line::{Figure, Line};
@@ -11,13 +10,11 @@ use super::survey::minute_of;
 use super::writer::Writer;
 use super::{Import, Summary};
 use crate::error::{Error, Quoted, Result};
-use crate::model::names::{INVALID, is_name};
-use crate::model::stats::{self, Flow, GET, KeyShape, PUT};
+use crate::model::names::{is_key, is_name};
+use crate::model::stats::{FLOWS, GET, PUT};
 use crate::model::{Kind, Point};
+use crate::storage::logged::{MinuteRecord, NumberSet, StampRecord, digest};
 use crate::time::MINUTE;
-
-/// In the order of a record's totals.
-const FLOWS: [Flow; 2] = [PUT, GET];
 
 /// The lines of one stamp, by series number.
 type Lines = BTreeMap<u32, Value>;
@@ -26,6 +23,9 @@ type Lines = BTreeMap<u32, Value>;
 struct Value {
     kind: Kind,
     point: Point,
+    /// The part of `point.sum` that events have counted, in a line that holds a broker's total.
+    posted: u64,
+    has_calls: bool,
     line: u64,
 }
 
@@ -72,7 +72,9 @@ impl<'a> Pass<'a> {
             self.end_minute(log)?;
         }
         if let Some(writer) = &mut self.writer {
-            writer.commit(&mut self.ledger)?;
+            writer.commit(&mut self.ledger, &self.summary)?;
+        } else {
+            self.ledger.check_room()?;
         }
         Ok(self.summary)
     }
@@ -88,12 +90,21 @@ impl<'a> Pass<'a> {
             self.summary.recorded_minutes.insert(minute..minute + 1);
             return Ok(());
         }
-        let &Figure { kind, point, .. } = figure;
+        let &Figure {
+            kind,
+            point,
+            has_calls,
+            ..
+        } = figure;
         if self.ledger.stored_kind(figure.stat).unwrap_or(kind) != kind {
             self.summary.wrong_kind += 1;
             return Ok(());
         }
-        let (stat, key) = self.series_of(figure);
+        self.summary.invalid_names += u64::from(!is_name(figure.stat) || !is_key(figure.key));
+        let (stat, key) = self
+            .import
+            .survey
+            .series_of(figure, self.import.broker().cluster());
         let number = self.ledger.number(stat, key)?;
         match self.stamps.entry(position.at).or_default().entry(number) {
             Entry::Occupied(first) if first.get().point == point => {
@@ -103,27 +114,16 @@ impl<'a> Pass<'a> {
             Entry::Occupied(_) => self.summary.doubled += 1,
             Entry::Vacant(entry) => {
                 let line = position.number;
-                entry.insert(Value { kind, point, line });
+                entry.insert(Value {
+                    kind,
+                    point,
+                    posted: 0,
+                    has_calls,
+                    line,
+                });
             }
         }
         Ok(())
-    }
-
-    /// The broker's own stats are keyed by the cluster that the store knows it in.
-    fn series_of<'f>(&self, figure: &Figure<'f>) -> (&'f str, &'f str)
-    where
-        'a: 'f,
-    {
-        let &Figure { stat, key, .. } = figure;
-        if !is_name(stat) {
-            (INVALID, INVALID)
-        } else if self.import.survey.clusters.contains(key)
-            && stats::shape_of(stat) == KeyShape::Cluster
-        {
-            (stat, self.import.broker().cluster())
-        } else {
-            (stat, key)
-        }
     }
 
     fn end_minute(&mut self, log: &LogFile) -> Result<()> {
@@ -131,12 +131,13 @@ impl<'a> Pass<'a> {
             return Ok(());
         }
         let held = self.ledger.minute(self.minute)?;
+        let has_left_out = self.leave_out_posted()?;
         let mut record = held.clone();
         for (stamp, lines) in std::mem::take(&mut self.stamps) {
             self.take_stamp(log, &mut record, stamp, &lines)?;
         }
-        self.store_totals(&mut record);
-        if record == held {
+        self.store_totals(&mut record)?;
+        if record == held && !has_left_out {
             return Ok(());
         }
         // A rehearsal never commits, so it keeps only the records that it will look at again.
@@ -144,9 +145,71 @@ impl<'a> Pass<'a> {
             self.ledger.set_minute(self.minute, record);
         }
         match &mut self.writer {
-            Some(writer) => writer.end_minute(&mut self.ledger),
+            Some(writer) => writer.end_minute(&mut self.ledger, &self.summary),
             None => Ok(()),
         }
+    }
+
+    /// Takes out the lines of series that events have fed in this minute, and takes their messages
+    /// off the broker's totals, so that the topics still add up. Returns whether there were any.
+    fn leave_out_posted(&mut self) -> Result<bool> {
+        let at = self.minute * MINUTE;
+        if self.ledger.load_posted(self.minute)?.is_empty() {
+            return Ok(false);
+        }
+        let (ledger, before) = (&self.ledger, self.summary.posted);
+        let posted = ledger.posted();
+        // For each flow: what its topic lines that are left out add to its two totals.
+        let (mut left_out, mut has_topics) = ([[0_u64; 2]; 2], [false; 2]);
+        for lines in self.stamps.values() {
+            for (number, value) in lines {
+                let (stat, key) = ledger.name(*number);
+                let Some(flow) = FLOWS.iter().position(|flow| flow.nums == stat) else {
+                    continue;
+                };
+                has_topics[flow] = true;
+                if posted.has(stat, key, at) {
+                    let [all, counted] = &mut left_out[flow];
+                    *all = all.saturating_add(value.point.sum);
+                    *counted = counted.saturating_add(if self.import.is_system(key) {
+                        0
+                    } else {
+                        value.point.sum
+                    });
+                }
+            }
+        }
+        for lines in self.stamps.values_mut() {
+            lines.retain(|number, value| {
+                let (stat, key) = ledger.name(*number);
+                let total = (0..FLOWS.len()).find_map(|flow| {
+                    let which = [FLOWS[flow].broker, FLOWS[flow].counted]
+                        .iter()
+                        .position(|total| *total == stat)?;
+                    Some((flow, which))
+                });
+                let is_posted = match total {
+                    None => posted.has(stat, key, at),
+                    Some((flow, which)) => {
+                        value.posted = left_out[flow][which].min(value.point.sum);
+                        left_out[flow][which] -= value.posted;
+                        // Without topics on both sides, the totals themselves are compared.
+                        let nums = FLOWS[flow].nums;
+                        match ledger.was_sent(nums) {
+                            true => !has_topics[flow] && posted.has_any(nums, at),
+                            false => ledger.was_sent(stat) && posted.has(stat, key, at),
+                        }
+                    }
+                };
+                self.summary.posted += u64::from(is_posted);
+                if let Some(writer) = self.writer.as_mut().filter(|_| is_posted) {
+                    writer.observe(self.minute, value.has_calls);
+                }
+                !is_posted
+            });
+        }
+        self.stamps.retain(|_, lines| !lines.is_empty());
+        Ok(self.summary.posted > before)
     }
 
     fn take_stamp(
@@ -180,7 +243,7 @@ impl<'a> Pass<'a> {
             if [PUT.broker, GET.broker].contains(&self.ledger.name(number).0) {
                 taken.witnesses.push((number, value.point.sum));
             }
-            self.store_line(record, number, stamp, value);
+            self.store_line(record, number, stamp, value)?;
         }
         known.sort_unstable();
         (taken.second, taken.series) = (second, NumberSet::new(&known));
@@ -230,32 +293,41 @@ impl<'a> Pass<'a> {
         })
     }
 
-    fn store_line(&mut self, record: &mut MinuteRecord, number: u32, stamp: i64, value: &Value) {
-        let &Value { kind, point, .. } = value;
+    fn store_line(
+        &mut self,
+        record: &mut MinuteRecord,
+        number: u32,
+        stamp: i64,
+        value: &Value,
+    ) -> Result<()> {
+        let (kind, point) = (
+            value.kind,
+            Point::new(value.point.sum - value.posted, value.point.times),
+        );
         let (stat, key) = self.ledger.name(number);
         self.summary.used += 1;
         (self.summary.used_minutes).insert(self.minute..self.minute + 1);
         let mut is_total = false;
         for (flow, total) in FLOWS.iter().zip(&mut record.totals) {
-            let topic = key.split('@').next().unwrap_or(key);
             if stat == flow.counted {
                 total.from_broker = total.from_broker.saturating_add(point.sum);
                 (record.has_totals, is_total) = (true, true);
-            } else if stat == flow.nums && !self.import.system_topics.contains(topic) {
+            } else if stat == flow.nums && !self.import.is_system(key) {
                 total.from_topics = total.from_topics.saturating_add(point.sum);
             }
         }
         if let Some(writer) = &mut self.writer {
             if kind == Kind::Counter {
-                writer.observe(self.minute);
+                writer.observe(self.minute, value.has_calls);
             }
             if !is_total {
-                writer.add((stat, key), kind, dated(kind, self.minute, stamp), point);
+                writer.add((stat, key), kind, dated(kind, self.minute, stamp), point)?;
             }
         }
+        Ok(())
     }
 
-    fn store_totals(&mut self, record: &mut MinuteRecord) {
+    fn store_totals(&mut self, record: &mut MinuteRecord) -> Result<()> {
         let has_totals = record.has_totals || self.import.survey.with_totals.contains(self.minute);
         let totals = record.totals.iter_mut().zip(&mut self.summary.messages);
         for (flow, (total, messages)) in FLOWS.iter().zip(totals) {
@@ -264,9 +336,10 @@ impl<'a> Pass<'a> {
             if let Some(writer) = &mut self.writer {
                 let series = (flow.counted, self.import.broker().cluster());
                 let point = Point::new(due, 0);
-                writer.add(series, Kind::Counter, self.minute * MINUTE, point);
+                writer.add(series, Kind::Counter, self.minute * MINUTE, point)?;
             }
         }
+        Ok(())
     }
 }
 

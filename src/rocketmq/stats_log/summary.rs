@@ -9,6 +9,8 @@ pub(crate) struct Summary {
     pub already_imported: u64,
     /// In minutes that the store recorded or collected itself.
     pub recorded: u64,
+    /// Of a series that events have fed in the same minute.
+    pub posted: u64,
     /// With the series and stamp of a line just before, but other values.
     pub doubled: u64,
     pub hour_and_day: u64,
@@ -17,6 +19,8 @@ pub(crate) struct Summary {
     pub wrong_kind: u64,
     pub unreadable: u64,
     pub other: u64,
+    /// Lines, among the others, whose stat or key breaks the rules for names.
+    pub invalid_names: u64,
     /// The file and line.
     pub first_unreadable: Option<String>,
     /// Unix minutes, as are `recorded_minutes`.

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::file::LogFile;
-use super::line::Line;
+use super::line::{Figure, Line};
 use crate::error::{Error, Quoted, Result};
-use crate::model::stats::{self, GET, PUT};
+use crate::model::names::{INVALID, is_name};
+use crate::model::stats::{self, GET, KeyShape, PUT};
 use crate::model::{Ranges, limits};
 use crate::time::MINUTE;
 
@@ -24,7 +25,7 @@ pub(super) struct Survey {
     pub with_totals: Ranges<i64>,
     /// The minutes that come more than once.
     pub revisited: Ranges<i64>,
-    visited: Ranges<i64>,
+    pub visited: Ranges<i64>,
 }
 
 impl Survey {
@@ -84,6 +85,19 @@ impl Survey {
             && self.clusters.len() < MOST_CLUSTERS
         {
             self.clusters.insert(cluster.to_owned());
+        }
+    }
+
+    /// The stat and key under which a line is stored. The broker's own stats are keyed by the
+    /// `cluster` that the store knows it in.
+    pub fn series_of<'f>(&self, figure: &Figure<'f>, cluster: &'f str) -> (&'f str, &'f str) {
+        let &Figure { stat, key, .. } = figure;
+        if !is_name(stat) {
+            (INVALID, INVALID)
+        } else if self.clusters.contains(key) && stats::shape_of(stat) == KeyShape::Cluster {
+            (stat, cluster)
+        } else {
+            (stat, key)
         }
     }
 

@@ -1,9 +1,9 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use super::cursor::{DailyTotal, Keys, MinuteRecord, NumberSet, Row, StampRecord, digest};
 use super::line::{Line, parse, plain};
 use crate::model::{BrokerName, Point};
+use crate::storage::logged::{DailyTotal, Keys, MinuteRecord, NumberSet, Row, StampRecord, digest};
 use crate::storage::record;
 
 const HEAD: &str = "2026-12-25 14:06:00 INFO - [GROUP_GET_LATENCY] [0@orders@billing] Stats ";

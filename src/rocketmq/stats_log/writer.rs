@@ -1,87 +1,112 @@
-//! Gathers new lines into batches, and commits each with the record of its lines.
+//! Gathers new lines into writes, and commits each with the record of its lines.
 
 use super::ledger::Ledger;
+use super::records::{ImportRecord, LISTED_FILES};
+use super::{Import, Summary};
 use crate::error::Result;
-use crate::model::{Batch, Kind, Lane, Origin, Point, Quality, Reading, Source, SystemTopics};
-use crate::storage::{Submission, Verdict};
+use crate::ingest::{Intake, Write};
+use crate::model::{Kind, Lane, Point, Reading, Source, SystemTopics};
 use crate::store::Engine;
 use crate::time::MINUTE;
 
-/// A batch is committed when it has this many points, or this many minutes.
+/// A write is committed when it has this many points, or this many minutes.
 const BATCH_POINTS: usize = 500_000;
 const BATCH_MINUTES: usize = 1_440;
 
 pub(super) struct Writer<'a> {
     engine: &'a Engine,
-    system_topics: &'a SystemTopics,
-    lane: Lane,
-    batch: Batch,
+    import: &'a Import,
+    id: u32,
+    started_at: i64,
+    write: Write<'a>,
     minutes: usize,
+    /// The last minute that was marked as observed, and whether with its calls.
+    observed: Option<(i64, bool)>,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(engine: &'a Engine, system_topics: &'a SystemTopics, node: u64) -> Result<Self> {
-        let lane = Lane {
-            broker: engine.recorder(&system_topics.broker)?.broker.clone(),
-            node,
-            source: Source::Log,
-            quality: Quality::Observed,
-        };
+    pub fn new(engine: &'a Engine, import: &'a Import) -> Result<Self> {
+        let last = engine.access.read(ImportRecord::all)?.pop();
         Ok(Self {
             engine,
-            system_topics,
-            lane,
-            batch: Batch::default(),
+            import,
+            id: last.map_or(1, |(id, _)| id.saturating_add(1)),
+            started_at: engine.clock.now(),
+            write: engine.write(Intake::Import),
             minutes: 0,
+            observed: None,
         })
     }
 
-    pub fn add(&mut self, (stat, key): (&str, &str), kind: Kind, at: i64, point: Point) {
+    pub fn add(
+        &mut self,
+        (stat, key): (&str, &str),
+        kind: Kind,
+        at: i64,
+        point: Point,
+    ) -> Result<()> {
         if point.is_idle() {
-            return;
+            return Ok(());
         }
-        let registry = &self.engine.registry;
-        let Some(series) = registry.admit_or_fold(&self.lane.broker, stat, kind, key) else {
-            return;
-        };
+        let series = self.write.series(self.import.broker(), stat, kind, key)?;
         let (value, at_ms) = (point.sum, at * 1_000);
-        self.batch.origin = Origin::Imported;
         match kind {
-            Kind::Counter => self.batch.count(&series, at_ms, point),
-            Kind::Gauge => self.batch.read(&series, Reading { value, at_ms }),
-        }
-    }
-
-    pub fn observe(&mut self, minute: i64) {
-        let seconds = minute * MINUTE..(minute + 1) * MINUTE;
-        self.batch.cover(self.lane.clone(), seconds);
-    }
-
-    /// Follows the new lines of a minute, once the ledger has their record.
-    pub fn end_minute(&mut self, ledger: &mut Ledger<'_>) -> Result<()> {
-        self.minutes += 1;
-        if self.minutes >= BATCH_MINUTES || self.batch.entries.len() >= BATCH_POINTS {
-            self.commit(ledger)?;
+            Kind::Counter => self.write.batch.count(&series, at_ms, point),
+            Kind::Gauge => self.write.batch.read(&series, Reading { value, at_ms }),
         }
         Ok(())
     }
 
-    pub fn commit(&mut self, ledger: &mut Ledger<'_>) -> Result<()> {
+    pub fn observe(&mut self, minute: i64, has_calls: bool) {
+        if self.observed.replace((minute, has_calls)) != Some((minute, has_calls)) {
+            let source = if has_calls {
+                Source::Log
+            } else {
+                Source::LogWithoutCalls
+            };
+            let lane = Lane {
+                node: self.import.node,
+                ..Lane::observed(self.import.broker(), source)
+            };
+            self.write
+                .batch
+                .cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
+        }
+    }
+
+    /// Follows the new lines of a minute, once the ledger has their record.
+    pub fn end_minute(&mut self, ledger: &mut Ledger<'_>, summary: &Summary) -> Result<()> {
+        self.minutes += 1;
+        if self.minutes >= BATCH_MINUTES || self.write.batch.entries.len() >= BATCH_POINTS {
+            self.commit(ledger, summary)?;
+        }
+        Ok(())
+    }
+
+    pub fn commit(&mut self, ledger: &mut Ledger<'_>, summary: &Summary) -> Result<()> {
         if std::mem::take(&mut self.minutes) == 0 {
             return Ok(());
         }
-        let mut batch = std::mem::take(&mut self.batch);
-        ledger.drain_into(&mut batch)?;
-        let SystemTopics { broker, extra } = self.system_topics.clone();
-        batch.brokers.insert(broker, extra);
-        let submission = Submission {
-            batch,
-            ..Submission::default()
-        };
-        match self.engine.submit(submission)? {
-            Verdict::Refused(error) => Err(error),
-            // Sealing as we go keeps the file from growing to hold every minute uncompressed.
-            Verdict::Applied | Verdict::Repeated(_) => self.engine.settle(),
+        let mut write = std::mem::replace(&mut self.write, self.engine.write(Intake::Import));
+        ledger.drain_into(&mut write.batch)?;
+        let SystemTopics { broker, extra } = self.import.system_topics.clone();
+        if let Some(minutes) = summary.used_minutes.hull() {
+            let files = self.import.logs.files.iter().take(LISTED_FILES);
+            let record = ImportRecord {
+                started_at: self.started_at,
+                files: files.map(|log| log.name.clone()).collect(),
+                cluster: broker.cluster().to_owned(),
+                broker: broker.name().to_owned(),
+                node: self.import.node,
+                log_zone: self.import.logs.zone.name().to_owned(),
+                minutes,
+                messages: summary.messages,
+            };
+            record.put(self.id, &mut write.batch)?;
         }
+        write.batch.brokers.insert(broker, extra);
+        self.engine.commit(write, None)?;
+        // Sealing as we go keeps the file from growing to hold every minute uncompressed.
+        self.engine.settle()
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::walk::Gap;
 use crate::model::limits::STORED_SERIES;
-use crate::model::{Node, RuntimeTable};
+use crate::model::{Node, RuntimeTable, SourceFacts};
 use crate::storage::codec::{chunk, frame, tile};
 use crate::storage::id::{Place, SeriesId};
 use crate::storage::nodes;
@@ -45,6 +45,18 @@ impl Inventory {
                 record::decode::<i64>(payload).ok()?;
                 self.covered_brokers = self.covered_brokers.max(broker + 1);
                 return Some(());
+            }
+            Table::Sources => {
+                let broker = usize::from(u16::from_be_bytes(key.try_into().ok()?));
+                record::decode::<SourceFacts>(payload).ok()?;
+                self.covered_brokers = self.covered_brokers.max(broker + 1);
+                return Some(());
+            }
+            Table::Uptime => {
+                return record::decode::<i64>(payload)
+                    .ok()
+                    .filter(|_| key.len() == 8)
+                    .map(drop);
             }
             Table::Nodes | Table::Runtime => {
                 let (broker, _) = nodes::from_key(key)?;

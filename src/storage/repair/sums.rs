@@ -32,6 +32,11 @@ impl Sides {
     }
 }
 
+/// Whether the lifetime totals may hold more than the days do.
+pub(super) fn have_days_expired(catalog: &Catalog) -> bool {
+    !(catalog.dropped(Level::Day).is_empty() && catalog.reopened[Level::Day as usize].is_empty())
+}
+
 /// Every series of the families that the catalog knows.
 pub(super) fn selections(catalog: &Catalog, inventory: &Inventory) -> Vec<Selection> {
     let mut selections = Vec::new();
@@ -85,7 +90,12 @@ pub(super) fn differences(
         let sides = all.entry((n, slot)).or_default();
         sides.coarser.merge(point, selection.kind);
     })?;
-    all.retain(|(_, slot), sides| sides.finer != sides.coarser && !dropped.contains(*slot));
+    let reopened = &snapshot.catalog.reopened[finer as usize];
+    all.retain(|(_, slot), sides| match reopened.contains(*slot) {
+        _ if dropped.contains(*slot) => false,
+        true => sides.coarser_lacks(),
+        false => sides.finer != sides.coarser,
+    });
     Ok(all.into_iter().collect())
 }
 

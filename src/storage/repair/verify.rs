@@ -11,7 +11,7 @@ use super::{Meter, pages, sums};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::storage::failure::guarded;
 use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
-use crate::storage::{Access, Level, Selection, Snapshot};
+use crate::storage::{Access, Selection, Snapshot};
 
 /// What a check of a store found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -174,7 +174,7 @@ impl Check<'_> {
         }
         let steps = selections.len() * (periods.len() + 1);
         meter.begin("adding up", steps as u64);
-        let have_days_expired = catalog.dropped(Level::Day).iter().next().is_some();
+        let have_days_expired = sums::have_days_expired(catalog);
         // Rows that cannot be read have been reported already.
         let unreadable = |selection: &Selection| {
             let finding = Finding::new("rows that are sound cannot be looked up");

@@ -50,15 +50,24 @@ fn a_receipt_is_kept_for_a_day_while_it_is_among_the_newest() {
     for key in ["first", "second", "third"] {
         assert!(matches!(send(key, 0), Verdict::Applied));
     }
-    assert!(matches!(send("second", 0), Verdict::Repeated(3)));
+    assert!(matches!(
+        send("second", 0),
+        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+    ));
     assert!(
         matches!(send("second", 1), Verdict::Refused(error) if error.kind() == ErrorKind::Conflict)
     );
     assert!(matches!(send("first", 0), Verdict::Applied));
     clock.advance(Duration::from_secs(86_400));
-    assert!(matches!(send("third", 0), Verdict::Repeated(3)));
+    assert!(matches!(
+        send("third", 0),
+        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+    ));
     clock.advance(Duration::from_secs(1));
     assert!(matches!(send("third", 0), Verdict::Applied));
-    assert!(matches!(send("third", 0), Verdict::Repeated(3)));
+    assert!(matches!(
+        send("third", 0),
+        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+    ));
     assert_eq!(sums(&access, "S"), [("a".to_owned(), 25)]);
 }

@@ -11,6 +11,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::{Access, MemoryDisk, Options, Receipt, Submission, Verdict, Writer};
 use crate::model::{Batch, BrokerName, Family, Kind, Point, Series};
+use crate::storage::Outcome;
 use crate::time::{ManualClock, Zone};
 
 /// 2024-03-04T10:00:00Z.
@@ -55,7 +56,10 @@ fn submit(writer: &mut Writer, batch: Batch, receipt: Option<(&str, u8)>) -> Ver
     let receipt = receipt.map(|(key, body)| Receipt {
         key: key.to_owned(),
         digest: [body; 16],
-        accepted: 3,
+        outcome: Outcome {
+            accepted: 3,
+            already_counted: 0,
+        },
     });
     let submission = Submission {
         batch,

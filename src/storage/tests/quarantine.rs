@@ -70,7 +70,10 @@ fn recording_goes_on_past_a_damaged_name_and_a_damaged_span() {
     let (mut writer, access, _clock) = open();
     for second in (0..3).map(|turn| NOW_MS / 1_000 + turn) {
         let mut batch = batch("S", &["j", "k"]);
-        batch.cover(Lane::live(broker()), second..second + 1);
+        batch.cover(
+            Lane::observed(&broker(), crate::model::Source::Recorder),
+            second..second + 1,
+        );
         assert!(matches!(submit(&mut writer, batch, None), Verdict::Applied));
         if second == NOW_MS / 1_000 {
             flip_a_bit_in_the_first_row(&access, "names");

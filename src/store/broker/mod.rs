@@ -5,12 +5,13 @@ mod queue;
 mod vocabulary;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 use std::sync::Arc;
 
-use super::Engine;
 use super::runtime::LiveRuntime;
+use super::{Engine, Owner, Store};
 use crate::model::names::DEFAULT_CLUSTER;
-use crate::query::{Baselines, Window};
+use crate::query::{Baselines, LiveWindows, Window};
 use crate::record::{Pinned, Recorder, Row, Shape, Tally};
 
 pub use queue::Queue;
@@ -68,22 +69,35 @@ impl BrokerOptions {
 /// No method fails or waits for the disk. A name that breaks the rules is counted under
 /// `__invalid__`, and a new key past the series limit under `__overflow__`;
 /// [`Health`](crate::Health) says how often.
-#[derive(Clone, Debug)]
+///
+/// It keeps its store open, so a host may drop the [`Store`] and hold only this.
+#[derive(Clone)]
 pub struct Broker {
     pub(super) engine: Arc<Engine>,
     pub(super) recorder: Arc<Recorder>,
     pub(super) runtime: Arc<LiveRuntime>,
     queue_stats: bool,
+    owner: Arc<Owner>,
+}
+
+impl fmt::Debug for Broker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Broker")
+            .field(&self.recorder.broker.to_string())
+            .finish()
+    }
 }
 
 impl Broker {
-    pub(super) fn new(engine: Arc<Engine>, recorder: Arc<Recorder>, queue_stats: bool) -> Self {
+    pub(super) fn new(store: &Store, recorder: Arc<Recorder>, queue_stats: bool) -> Self {
+        let engine = Arc::clone(&store.engine);
         let runtime = engine.runtimes.of(&recorder.broker, &engine.clock);
         Self {
             queue_stats,
             engine,
             recorder,
             runtime,
+            owner: Arc::clone(&store.owner),
         }
     }
 
@@ -127,15 +141,19 @@ impl Broker {
 
     /// A handle for [`Self::put`] on one topic, which needs no lookup.
     pub fn topic(&self, topic: &str) -> Topic {
-        Topic(Pinned::new(&self.recorder, Row::new(Shape::Put, topic, "")))
+        Topic(self.pin(Row::new(Shape::Put, topic, "")))
     }
 
     /// A handle for [`Self::get`] on one topic and group, which needs no lookup.
     pub fn group(&self, topic: &str, group: &str) -> Group {
-        Group(Pinned::new(
-            &self.recorder,
-            Row::new(Shape::Get, topic, group),
-        ))
+        Group(self.pin(Row::new(Shape::Get, topic, group)))
+    }
+
+    fn pin(&self, row: Row<'_>) -> Handle {
+        Handle {
+            pinned: Pinned::new(&self.recorder, row),
+            _owner: Arc::clone(&self.owner),
+        }
     }
 
     /// A counter's minute window, from memory; `None` if the series has had no record lately.
@@ -156,10 +174,9 @@ impl Broker {
 
     /// Today's baselines as of the last commit, from memory.
     pub fn baselines(&self) -> Baselines {
-        self.engine
-            .ledger
-            .read()
-            .baselines(&self.recorder.broker, self.engine.clock.now())
+        let quiet = self.engine.quiet_time();
+        let ledger = self.engine.ledger.read();
+        ledger.baselines(&self.recorder.broker, self.engine.clock.now(), &quiet)
     }
 
     /// The last reading of each key of a gauge that has had one lately, from memory.
@@ -172,26 +189,39 @@ impl Broker {
     }
 }
 
+/// The fields are dropped in this order, so the last counts are passed on before the store closes.
+#[derive(Clone)]
+struct Handle {
+    pinned: Pinned,
+    _owner: Arc<Owner>,
+}
+
+impl fmt::Debug for Handle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.pinned.fmt(f)
+    }
+}
+
 /// Counts the sends to one topic. It keeps working however long it goes unused.
 #[derive(Clone, Debug)]
-pub struct Topic(Pinned);
+pub struct Topic(Handle);
 
 impl Topic {
     /// As [`Broker::put`].
     #[inline]
     pub fn put(&self, messages: u64, bytes: u64) {
-        self.0.record(Tally::new(1, messages, bytes));
+        self.0.pinned.record(Tally::new(1, messages, bytes));
     }
 }
 
 /// Counts one group's pulls from one topic. It keeps working however long it goes unused.
 #[derive(Clone, Debug)]
-pub struct Group(Pinned);
+pub struct Group(Handle);
 
 impl Group {
     /// As [`Broker::get`].
     #[inline]
     pub fn get(&self, messages: u64, bytes: u64) {
-        self.0.record(Tally::new(1, messages, bytes));
+        self.0.pinned.record(Tally::new(1, messages, bytes));
     }
 }

@@ -1,20 +1,21 @@
 //! Dated records from outside the process. Unlike the recorder, this path can refuse: a request is
 //! applied whole and durably, or not at all.
 
-mod claims;
+mod request;
 mod subject;
-mod tally;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
 
-use self::tally::Tally;
+use self::request::{Prepared, Request};
 use super::Engine;
 use super::runtime::Counts;
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
+use crate::ingest::Committed;
 use crate::model::{Batch, BrokerName, Entry, MinuteWindow};
-use crate::storage::{Receipt, Submission, Verdict};
+use crate::storage::{Outcome, Receipt, Verdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Event<'a> {
@@ -47,6 +48,8 @@ impl fmt::Display for Place {
 
 #[derive(Clone, Debug)]
 pub(crate) enum Operation<'a> {
+    /// The sender is running, and has nothing to report.
+    Alive,
     Put {
         topic: Cow<'a, str>,
         messages: u64,
@@ -72,61 +75,74 @@ pub(crate) enum Operation<'a> {
 }
 
 impl Engine {
-    /// Applies a request's events in one commit, and returns how many were accepted, which it also
-    /// writes into the receipt. The events are added up as they are read, and none is kept.
+    /// Applies a request's events in one commit. They are added up as they are read, and none is
+    /// kept.
     ///
     /// A request whose `receipt` is known changes nothing and gets its first answer.
     pub fn ingest_stream<'a>(
         &self,
         events: impl IntoIterator<Item = Result<Event<'a>>>,
         receipt: Option<Receipt>,
-    ) -> Result<u64> {
+    ) -> Result<Outcome> {
+        self.require_own_process()?;
         let now_ms = self.clock.now_ms();
         // A retry must get its first answer even if its events would no longer pass. The commit
         // looks again, for requests that arrive together.
-        if let Some(receipt) = &receipt
-            && let Ok(Some(verdict)) = self
+        if let Some(receipt) = &receipt {
+            match self
                 .access
                 .read(|snapshot| snapshot.recall(receipt, now_ms))
+            {
+                Ok(Some(Verdict::Repeated(outcome))) => return Ok(outcome),
+                Ok(Some(Verdict::Refused(error))) => return Err(error),
+                _ => {}
+            }
+        }
+        let mut request = Request::new(self, now_ms);
+        let read = events.into_iter().try_for_each(|event| request.add(event?));
+        let events_read = request.events.max(1);
+        let outcome = read.and_then(|()| self.apply(request.prepare()?, receipt, now_ms));
+        if outcome
+            .as_ref()
+            .is_err_and(|error| error.kind() == ErrorKind::Invalid)
         {
-            return answer(verdict, 0);
+            self.registry.refused.fetch_add(events_read, Relaxed);
         }
+        outcome
+    }
 
-        let (mut tally, mut accepted) = (Tally::new(self, now_ms), 0);
-        for event in events {
-            tally.add(event?)?;
-            accepted += 1;
+    fn apply(
+        &self,
+        prepared: Prepared<'_>,
+        receipt: Option<Receipt>,
+        now_ms: i64,
+    ) -> Result<Outcome> {
+        let Prepared {
+            write,
+            outcome,
+            current,
+        } = prepared;
+        let traffic = current_traffic(&write.batch, &current, now_ms);
+        match self.commit(write, receipt.map(|receipt| Receipt { outcome, ..receipt }))? {
+            Committed::Repeated(first) => return Ok(first),
+            Committed::Applied { .. } => {}
         }
-        let (batch, current) = tally.admit()?;
-        let traffic = current_traffic(&batch, &current, now_ms);
-        let verdict = self.submit(Submission {
-            batch,
-            receipt: receipt.map(|receipt| Receipt {
-                accepted,
-                ..receipt
-            }),
-            strict: true,
-        })?;
-        if matches!(verdict, Verdict::Applied) {
-            for (broker, counts) in traffic {
-                self.observe(broker);
+        self.registry
+            .refused
+            .fetch_add(outcome.already_counted, Relaxed);
+        for (broker, counts) in traffic {
+            // The sampler moves a runtime table on only for the brokers that have a recorder.
+            if self.recorder(broker).is_ok() {
                 self.runtimes.of(broker, &self.clock).count_events(counts);
             }
         }
-        answer(verdict, accepted)
+        Ok(outcome)
     }
 
     #[cfg(test)]
     pub fn ingest(&self, events: &[Event<'_>], receipt: Option<Receipt>) -> Result<u64> {
-        self.ingest_stream(events.iter().cloned().map(Ok), receipt)
-    }
-}
-
-fn answer(verdict: Verdict, applied: u64) -> Result<u64> {
-    match verdict {
-        Verdict::Applied => Ok(applied),
-        Verdict::Repeated(accepted) => Ok(accepted),
-        Verdict::Refused(error) => Err(error),
+        let outcome = self.ingest_stream(events.iter().cloned().map(Ok), receipt);
+        outcome.map(|outcome| outcome.accepted)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Files and builds of different formats.
 
+use std::sync::Arc;
+
 use super::contents::Contents;
 use super::crashes::assert_blames_the_disk;
 use super::history::{self, open};
@@ -8,6 +10,9 @@ use super::sweep::{seeds, sweep};
 use crate::error::ErrorKind;
 use crate::storage::simulation::Migration::{self, AppendA, AppendB, Fails, Panics};
 use crate::storage::simulation::SimulatedDisk;
+use crate::storage::{Disk, Options, Writer, format_1};
+use crate::store::tests::time;
+use crate::{ManualClock, Query, Reader};
 
 const LATER: &[Migration] = &[AppendA, AppendB];
 
@@ -122,5 +127,59 @@ fn a_newer_file_is_refused_with_both_versions_named_and_is_not_touched() {
             assert!(error.to_string().contains(&both), "{error}");
         }
         assert!(disk.bytes() == bytes);
+    }
+}
+
+/// The answers to every kind of question about the sample of format 1.
+fn answers(disk: &SimulatedDisk, clock: &ManualClock) -> String {
+    let reader = Reader::new(Arc::new(disk.access(&[])), clock.clone().into(), None);
+    let week = || Query::new().from(time(format_1::SUNDAY));
+    let mut answers = format!("{:?}", reader.brokers(&Query::new()));
+    for broker in ["live", "logged", "broker-a"] {
+        answers += &format!(
+            "{:?}{:?}",
+            reader.baselines(&Query::new().broker(broker)),
+            reader.daily(&week().broker(broker))
+        );
+    }
+    for stat in ["TOPIC_PUT_NUMS", "GROUP_GET_NUMS", "GROUP_LAG"] {
+        answers += &format!(
+            "{:?}{:?}",
+            reader.top(stat, &week()),
+            reader.series(stat, &Query::new())
+        );
+    }
+    assert!(!answers.contains("Err("), "{answers}");
+    answers
+}
+
+#[test]
+fn format_1_gives_the_same_answers_wherever_its_migration_is_cut() {
+    let fixture = format_1::Fixture::unpack();
+    let start = SimulatedDisk::new();
+    let (file, bytes) = (
+        start.create().unwrap(),
+        std::fs::read(&fixture.path).unwrap(),
+    );
+    file.set_len(bytes.len() as u64).unwrap();
+    file.write(0, &bytes).unwrap();
+    file.sync_data().unwrap();
+    drop(file);
+    let expected = answers(&start, &fixture.clock);
+    let migrate = |disk: &SimulatedDisk| {
+        let access = Arc::new(disk.access(&[]));
+        Writer::open(access, &Options::default(), fixture.clock.clone().into())
+    };
+    for seed in seeds() {
+        sweep("migration of format 1", seed, |trial| {
+            let disk = start.after_kill();
+            let outcome = trial.strike(&disk, || migrate(&disk));
+            assert_blames_the_disk(&outcome, trial);
+            for disk in survivors(&disk, trial) {
+                assert_eq!(answers(&disk, &fixture.clock), expected);
+                migrate(&disk).unwrap().close().unwrap();
+                assert_eq!(answers(&disk, &fixture.clock), expected);
+            }
+        });
     }
 }

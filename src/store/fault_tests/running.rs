@@ -10,7 +10,7 @@ use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
 use crate::storage::simulation::{Fault, Random, SimulatedDisk};
-use crate::storage::{Receipt, Submission, Verdict};
+use crate::storage::{Outcome, Receipt, Submission, Verdict};
 use crate::store::sampler::Drain;
 use crate::store::{Broker, Status, Store};
 
@@ -58,7 +58,10 @@ impl Running {
         let receipt = Receipt {
             key: "request-1".to_owned(),
             digest: [1; 16],
-            accepted: 1,
+            outcome: Outcome {
+                accepted: 1,
+                already_counted: 0,
+            },
         };
         self.store.engine.submit(Submission {
             batch: change.batch(),
@@ -164,10 +167,13 @@ fn a_refused_submission_never_lands_and_a_doubtful_one_lands_once_when_retried()
                 running.assert_flushes();
             }
             match (outcome, running.submit(&change).unwrap()) {
-                (Ok(_), Verdict::Repeated(1)) => {}
+                (Ok(_), Verdict::Repeated(Outcome { accepted: 1, .. })) => {}
                 (Err(ErrorKind::Io), Verdict::Applied) => refused += 1,
                 (Err(ErrorKind::OutcomeUnknown), Verdict::Applied) => lost_in_doubt += 1,
-                (Err(ErrorKind::OutcomeUnknown), Verdict::Repeated(1)) => landed_in_doubt += 1,
+                (
+                    Err(ErrorKind::OutcomeUnknown),
+                    Verdict::Repeated(Outcome { accepted: 1, .. }),
+                ) => landed_in_doubt += 1,
                 answers => panic!("{answers:?}"),
             }
             running.owe(&change);

@@ -201,11 +201,16 @@ fn coverage_has_each_source_and_both_qualities() {
     use Quality::{Estimated, Observed};
     let logged = FRIDAY - 13 * HOUR;
     let expected = [
-        (Source::Live, Observed, EARLY[0]..NOW),
+        (Source::Recorder, Observed, EARLY[0]..NOW),
         (Source::Log, Observed, logged..logged + 120),
-        (Source::Collected, Observed, NOON..NOON + 15),
-        (Source::Collected, Estimated, NOON + 15..NOON + 300),
+        (Source::QueueOffsets, Observed, NOON..NOON + 15),
+        (Source::QueueOffsets, Estimated, NOON + 15..NOON + 300),
         (Source::Backfill, Estimated, FRIDAY..NOON),
+        (Source::GetCounter, Observed, NOON..NOON + 15),
+        (Source::GetCounter, Estimated, NOON + 15..NOON + 300),
+        (Source::GroupOffsets, Observed, NOON..NOON + 15),
+        (Source::GroupOffsets, Estimated, NOON + 15..NOON + 300),
+        (Source::Gauges, Observed, NOON..NOON + 15),
     ];
     check(|reader| {
         let lanes = reader

@@ -2,6 +2,8 @@
 
 use super::*;
 use crate::ErrorKind;
+use crate::storage::Level;
+use crate::storage::repair::Meter;
 
 fn shortest(builder: Builder) -> Builder {
     builder
@@ -25,6 +27,7 @@ fn run(host: &Host, store: &Store, count: usize, period: i64) {
     for _ in 0..count {
         broker.put("orders", 1, 0);
         host.clock.advance(span(period));
+        store.flush(PATIENCE).unwrap();
     }
     store.engine.settle().unwrap();
 }
@@ -170,6 +173,8 @@ fn a_comparison_says_which_earlier_range_it_used_and_how_much_of_it_is_known() {
         .try_open(|builder| builder.keep_minutes(span(2 * HOUR)))
         .unwrap();
     store.broker("broker-a").unwrap().put("orders", 1, 0);
+    host.clock.advance(span(HOUR));
+    store.broker("broker-a").unwrap().put("orders", 1, 0);
     host.clock.advance(span(DAY - 20 * MINUTE));
     store.engine.settle().unwrap();
     let compared = store
@@ -183,4 +188,42 @@ fn a_comparison_says_which_earlier_range_it_used_and_how_much_of_it_is_known() {
         [MONDAY, MONDAY + HOUR]
     );
     assert_eq!(compared.coverage.observed_seconds, 30 * 60);
+}
+
+#[test]
+fn a_minute_under_a_clock_that_is_weeks_ahead_ages_no_level_by_more_than_that_minute() {
+    let host = Host::new(MONDAY + 27 * DAY);
+    let store = host
+        .try_open(|builder| shortest(builder).keep_days(span(10 * DAY)))
+        .unwrap();
+    run(&host, &store, 110, MINUTE);
+    for days in [40, 50, 400] {
+        host.clock
+            .set(time(MONDAY + days * DAY + 23 * HOUR + 50 * MINUTE));
+        run(&host, &store, 1, MINUTE);
+    }
+    assert!(
+        Level::ALL
+            .iter()
+            .all(|level| store.engine.catalog().dropped(*level).is_empty())
+    );
+}
+
+#[test]
+fn minutes_are_kept_again_when_true_time_reaches_those_that_expired_under_a_wrong_clock() {
+    let host = Host::new(MONDAY + 5 * HOUR);
+    let store = host.try_open(shortest).unwrap();
+    run(&host, &store, 4, HOUR);
+    host.clock.set(time(MONDAY + 4 * HOUR));
+    run(&host, &store, 13, 10 * MINUTE);
+    let hour = between(MONDAY + 5 * HOUR + MINUTE, MONDAY + 6 * HOUR).step(Step::Minute);
+    assert_eq!(
+        store.reader().history(PUTS, &hour).unwrap().total.value,
+        Some(5)
+    );
+    let verified = store
+        .engine
+        .access
+        .read(|snapshot| snapshot.verify(&mut Meter::silent()));
+    assert!(verified.unwrap().is_sound());
 }

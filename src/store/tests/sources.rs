@@ -1,7 +1,7 @@
 //! Zero, estimated and unknown differ.
 
 use super::*;
-use crate::model::stats::{GET, PUT};
+use crate::model::stats::PUT;
 use crate::model::{Batch, Kind, Lane, Point, Quality, Source};
 use crate::storage::Submission;
 
@@ -43,9 +43,9 @@ fn monday(store: &Store, stat: &str) -> (Option<u64>, Option<u64>) {
 
 #[test]
 fn a_collected_day_has_messages_but_neither_bytes_nor_calls() {
-    let store = known_from(Source::Collected, Quality::Observed);
+    let store = known_from(Source::QueueOffsets, Quality::Observed);
     assert_eq!(monday(&store, PUT.nums), (Some(40), None));
-    assert_eq!(monday(&store, GET.nums), (Some(0), None));
+    assert_eq!(monday(&store, PUT.broker), (Some(0), None));
     assert_eq!(monday(&store, PUT.size), (None, None));
     let windows = store.reader().windows(PUTS, "orders", &Query::new());
     let day = windows.unwrap().day.unwrap();

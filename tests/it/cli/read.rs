@@ -216,3 +216,21 @@ fn the_version_is_the_crates() {
     let expected = concat!("brokerstats ", env!("CARGO_PKG_VERSION"), "\n");
     assert_eq!(succeeds(&place().1, "--version"), expected);
 }
+
+#[test]
+fn a_report_of_a_stat_that_no_source_gave_says_that_it_is_unknown() {
+    let (_folder, db) = place();
+    assert_eq!(
+        Server::start(&db, &[])
+            .post(r#"{"op":"put","topic":"orders"}"#)
+            .0,
+        200
+    );
+    let table = succeeds(&db, "report GROUP_GET_SIZE");
+    assert!(
+        table.contains("No source supplied GROUP_GET_SIZE"),
+        "{table}"
+    );
+    let csv = crate::program::run(&db, &["report", "GROUP_GET_SIZE", "--format", "csv"]);
+    assert!(csv.err.contains("unknown"), "{csv:?}");
+}

@@ -3,6 +3,7 @@
 mod access;
 mod dashboard;
 mod events;
+mod known;
 mod reads;
 
 use std::time::{Duration, UNIX_EPOCH};

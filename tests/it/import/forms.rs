@@ -152,3 +152,40 @@ fn the_cluster_is_the_logs_unless_named_and_its_own_topic_never_counts() {
         assert_eq!(site.totals().0, 2);
     }
 }
+
+#[test]
+fn a_stamps_own_offset_wins_and_a_containers_log_or_one_without_averages_is_read() {
+    let with_zone = include_str!("../../fixtures/stats-log/stamp-with-zone.log");
+    let no_average = include_str!("../../fixtures/stats-log/no-average.log");
+    let logs = [
+        (with_zone.to_owned(), Some(300)),
+        (with_zone.replace("+00:00", "Z"), Some(300)),
+        (
+            with_zone
+                .replace("T02:", " 04:")
+                .replace("+00:00", " +0200"),
+            Some(300),
+        ),
+        (
+            with_zone
+                .replace("-05T02:", "-04T21:")
+                .replace("+00:00", "-05:00"),
+            Some(300),
+        ),
+        (
+            include_str!("../../fixtures/stats-log/container.log").to_owned(),
+            Some(300),
+        ),
+        (no_average.to_owned(), None),
+        (no_average.trim_end().to_owned(), None),
+    ];
+    for (log, times) in logs {
+        let minutes = between("2026-10-05T02:00:00Z", "2026-10-05T02:02:00Z");
+        let history = Site::with(&log).history("TOPIC_PUT_NUMS", minutes);
+        assert_eq!(
+            history["total"],
+            serde_json::json!({"sum": 300, "times": times}),
+            "{log}"
+        );
+    }
+}

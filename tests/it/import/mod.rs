@@ -1,6 +1,7 @@
 //! `brokerstats import`, run as a program.
 
 mod forms;
+mod overlap;
 mod real_logs;
 mod refusals;
 mod reruns;

@@ -43,7 +43,7 @@ fn another_brokers_log_is_refused_until_it_has_a_name_or_an_id_of_its_own() {
     let site = Site::with(LOG_4);
     site.refuses(&[LOG_5], &[], 1, "probably another broker's log");
     site.import(&[LOG_5], &["--broker-id", "1"]);
-    site.import(&[LOG_5], &["--broker", "broker-b"]);
+    site.import(&[LOG_5], &["--broker", "broker-b", "--allow-identical"]);
     assert_eq!(site.totals(), (3 * 1_981, 3 * 3_601));
     site.refuses(&[LOG_4], &[], 2, "say whose it is with --broker");
 }

@@ -134,6 +134,6 @@ fn minutes_that_the_store_recorded_are_skipped_for_the_master_only() {
         "{summary}"
     );
     assert_eq!(site.totals().0, 1_001);
-    site.import(&[&log], &["--broker-id", "1"]);
+    site.import(&[&log], &["--broker-id", "1", "--allow-identical"]);
     assert_eq!(site.totals().0, 1_022);
 }

@@ -1,6 +1,7 @@
 //! The library, through its public API.
 
 mod days;
+mod handles;
 mod many_keys;
 mod parity;
 mod recording;
@@ -82,7 +83,7 @@ impl Host {
     /// Leaves the file as `kill -9` would: as it is now, with nothing that closing adds.
     fn kill(&self, store: Store) {
         let bytes = std::fs::read(self.path()).unwrap();
-        drop(store);
+        store.close(PATIENCE).unwrap();
         std::fs::write(self.path(), bytes).unwrap();
     }
 }

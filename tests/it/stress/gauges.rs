@@ -75,7 +75,11 @@ fn their_history_and_top_are_exact_within_the_cap() {
         let history = ask("history", "points", |point| point["peak"].clone());
         assert_eq!(history, Vec::from_iter((0..MINUTES).map(added)), "{flags}");
 
-        let peak = |n| (0..MINUTES).map(|minute| lag(n, minute)).max().unwrap() + on_b(n);
+        let peak = |n| {
+            (1..MINUTES)
+                .map(|minute| lag(n, minute))
+                .fold(lag(n, 0) + on_b(n), u64::max)
+        };
         let mut leaders = Vec::from_iter(included().map(|n| (Reverse(peak(n)), key(n))));
         leaders.sort();
         let leaders = leaders[..10].iter().map(|(peak, key)| json!([key, peak.0]));

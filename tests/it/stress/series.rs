@@ -159,8 +159,8 @@ fn check_report(db: &Path, traffic: &Traffic) {
         let mut rows = BufReader::new(out).lines().skip(1);
         for n in traffic.in_key_order() {
             let (row, times) = (rows.next().unwrap().unwrap(), 1 + on_b(n).min(1));
-            let expected = format!(",{},{},{times}", key(n), on_both(n));
-            assert!(row.ends_with(&expected), "{row}, not {expected}");
+            let expected = format!(",{},{},{times},", key(n), on_both(n));
+            assert!(row.contains(&expected), "{row}, not {expected}");
         }
         assert!(rows.next().is_none());
     });

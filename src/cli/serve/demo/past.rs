@@ -3,13 +3,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::traffic::{self, BROKERS, Moment, Stream};
+use super::traffic::{self, BROKERS, Moment};
 use super::{PULL_MESSAGES, moment};
-use crate::error::{Error, Result};
-use crate::model::stats::{Flow, GET, GROUP_LAG, PUT};
-use crate::model::{Batch, BrokerName, Kind, Lane, Origin, Point, Quality, Reading, Series};
+use crate::error::Result;
+use crate::ingest::{Intake, Targets, Write};
+use crate::model::stats::GROUP_LAG;
+use crate::model::{BrokerName, Kind, Lane, Quality, Reading, Series, Source};
 use crate::query::Query;
-use crate::storage::{Submission, Verdict};
+use crate::record::{Row, Shape, Tally};
+
 use crate::store::{Engine, Store};
 use crate::time::{HOUR, MINUTE};
 
@@ -25,11 +27,6 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
     let unobserved = midnight(3) + 14 * HOUR..midnight(3) + 16 * HOUR;
     let estimated = midnight(5) + 9 * HOUR..midnight(5) + 12 * HOUR;
 
-    let brokers = BROKERS
-        .iter()
-        .enumerate()
-        .map(|(index, name)| Simulated::new(engine, BrokerName::new(cluster, name)?, index));
-    let brokers = brokers.collect::<Result<Vec<_>>>()?;
     let stored = store.reader().brokers(&Query::new())?;
     let ends = stored
         .iter()
@@ -39,8 +36,16 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
     // A day a commit. The clock is read afresh, so that the time that this takes is filled too.
     let mut commit_day = || -> Result<bool> {
         let (day_end, now) = (calendar.day_at(from).end, engine.clock.now());
-        let mut batch = Batch::default();
-        batch.origin = Origin::Imported;
+        let mut write = engine.write(Intake::Import);
+        let mut brokers = Vec::new();
+        for (index, name) in BROKERS.iter().enumerate() {
+            brokers.push(Simulated::new(
+                engine,
+                &mut write,
+                BrokerName::new(cluster, name)?,
+                index,
+            )?);
+        }
         while from < day_end.min(now) {
             let seconds = from..(from - from % MINUTE + MINUTE).min(now);
             from = seconds.end;
@@ -53,16 +58,10 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
                 .iter()
                 .filter(|_| !unobserved.contains(&seconds.start))
             {
-                broker.simulate(&seconds, moment(&calendar, like), quality, &mut batch);
+                broker.simulate(&seconds, moment(&calendar, like), quality, &mut write);
             }
         }
-        match engine.submit(Submission {
-            batch,
-            ..Submission::default()
-        })? {
-            Verdict::Refused(error) => Err(error),
-            _ => Ok(day_end <= now),
-        }
+        engine.commit(write, None).map(|_| day_end <= now)
     };
     // Sealing as it goes lets each day reuse the room that the one before took unsealed.
     while commit_day()? {
@@ -73,116 +72,87 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
     Ok(())
 }
 
-/// The series that one direction of one stream feeds.
-struct Feed {
-    nums: Arc<Series>,
-    size: Arc<Series>,
-}
-
 struct Simulated {
     name: BrokerName,
-    streams: Vec<StreamSeries>,
-    /// With system topics and without, for puts and then for gets.
-    totals: [Arc<Series>; 4],
+    streams: Vec<StreamTargets>,
 }
 
-struct StreamSeries {
-    stream: Stream,
-    is_system: bool,
-    put: Feed,
+struct StreamTargets {
+    stream: traffic::Stream,
+    put: Targets,
     /// Each group's pulls and lag.
-    groups: Vec<(Feed, Arc<Series>)>,
+    groups: Vec<(Targets, Arc<Series>)>,
 }
 
 impl Simulated {
-    fn new(engine: &Engine, name: BrokerName, index: usize) -> Result<Self> {
-        let recorder = engine.recorder(&name)?;
-        let series = |stat: &str, kind, key: &str| {
-            let series = engine.registry.admit_or_fold(&name, stat, kind, key);
-            series.ok_or_else(|| {
-                Error::conflict(format!("the store has no room for {stat}; use a new file"))
-            })
-        };
-        let feed = |flow: Flow, key: &str| -> Result<Feed> {
-            Ok(Feed {
-                nums: series(flow.nums, Kind::Counter, key)?,
-                size: series(flow.size, Kind::Counter, key)?,
-            })
-        };
+    fn new(engine: &Engine, write: &mut Write<'_>, name: BrokerName, index: usize) -> Result<Self> {
         let mut streams = Vec::new();
         for stream in traffic::streams(index) {
             let topic = stream.topic.name;
-            let groups = stream.topic.groups.iter().map(|group| {
-                let key = format!("{topic}@{group}");
-                Ok((feed(GET, &key)?, series(GROUP_LAG, Kind::Gauge, &key)?))
-            });
-            streams.push(StreamSeries {
+            let is_system = engine.is_system_topic(&name, topic);
+            let put = write.targets(
+                Source::Recorder,
+                &name,
+                Row::new(Shape::Put, topic, ""),
+                is_system,
+            )?;
+            let mut groups = Vec::new();
+            for group in stream.topic.groups {
+                let get = write.targets(
+                    Source::Recorder,
+                    &name,
+                    Row::new(Shape::Get, topic, group),
+                    is_system,
+                )?;
+                let lag =
+                    write.series(&name, GROUP_LAG, Kind::Gauge, &format!("{topic}@{group}"))?;
+                groups.push((get, lag));
+            }
+            streams.push(StreamTargets {
                 stream,
-                is_system: recorder.is_system_topic(topic),
-                put: feed(PUT, topic)?,
-                groups: groups.collect::<Result<_>>()?,
+                put,
+                groups,
             });
         }
-        let total = |stat| series(stat, Kind::Counter, name.cluster());
-        let totals = [
-            total(PUT.broker)?,
-            total(PUT.counted)?,
-            total(GET.broker)?,
-            total(GET.counted)?,
-        ];
-        Ok(Self {
-            name,
-            streams,
-            totals,
-        })
+        Ok(Self { name, streams })
     }
 
     /// Gives `seconds`, which lie within one minute, the traffic of the moment `like`.
-    fn simulate(&self, seconds: &Range<i64>, like: Moment, quality: Quality, batch: &mut Batch) {
+    fn simulate(
+        &self,
+        seconds: &Range<i64>,
+        like: Moment,
+        quality: Quality,
+        write: &mut Write<'_>,
+    ) {
         let at_ms = seconds.start * 1_000;
-        let [mut put, mut put_counted, mut got, mut got_counted] = [0; 4];
-        for series in &self.streams {
-            let (stream, topic) = (series.stream, series.stream.topic);
+        for StreamTargets {
+            stream,
+            put,
+            groups,
+        } in &self.streams
+        {
             let messages = stream.put(like, seconds.end - seconds.start);
-            let count = |batch: &mut Batch, feed: &Feed, messages_a_call| {
-                let calls = messages.div_ceil(messages_a_call);
-                batch.count(&feed.nums, at_ms, Point::new(messages, calls));
-                batch.count(
-                    &feed.size,
-                    at_ms,
-                    Point::new(messages * topic.message_bytes, calls),
-                );
+            let in_calls_of = |size| {
+                Tally::new(
+                    messages.div_ceil(size),
+                    messages,
+                    messages * stream.topic.message_bytes,
+                )
             };
-            count(batch, &series.put, topic.batch);
-            for (group, (get, lag)) in series.groups.iter().enumerate() {
-                count(batch, get, PULL_MESSAGES);
+            write.count(put, at_ms, in_calls_of(stream.topic.batch));
+            for (group, (get, lag)) in groups.iter().enumerate() {
+                write.count(get, at_ms, in_calls_of(PULL_MESSAGES));
                 if quality == Quality::Observed {
-                    batch.read(
-                        lag,
-                        Reading {
-                            value: stream.lag(group, like),
-                            at_ms,
-                        },
-                    );
+                    let value = stream.lag(group, like);
+                    write.batch.read(lag, Reading { value, at_ms });
                 }
             }
-            let pulled = messages * series.groups.len() as u64;
-            put += messages;
-            got += pulled;
-            if !series.is_system {
-                put_counted += messages;
-                got_counted += pulled;
-            }
         }
-        for (series, sum) in self.totals.iter().zip([put, put_counted, got, got_counted]) {
-            batch.count(series, at_ms, Point::new(sum, 0));
-        }
-        batch.cover(
-            Lane {
-                quality,
-                ..Lane::live(self.name.clone())
-            },
-            seconds.clone(),
-        );
+        let lane = Lane {
+            quality,
+            ..Lane::observed(&self.name, Source::Recorder)
+        };
+        write.batch.cover(lane, seconds.clone());
     }
 }

@@ -38,7 +38,7 @@ fn an_import_into_the_backlog_moves_no_counter() {
         (10..100).for_each(|minute| rig.count(batch, "orders", minute, 500));
         let lane = Lane {
             source: Source::Log,
-            ..Lane::live(broker())
+            ..Lane::observed(&broker(), Source::Recorder)
         };
         batch.cover(lane, NOON + 10 * MINUTE..NOON + 100 * MINUTE);
     });

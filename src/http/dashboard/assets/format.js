@@ -1,6 +1,6 @@
 // Numbers and their units. Null is unknown, and is never written as zero.
 
-/** @import { Coverage, Figure } from "./types" */
+/** @import { Caveat, Coverage, Figure } from "./types" */
 import { html } from "./dom.js";
 import { duration } from "./time.js";
 
@@ -49,17 +49,22 @@ export function change(now, before) {
 /** @param {Coverage} coverage */
 export const covered = (coverage) => coverage.observed_seconds + coverage.estimated_seconds;
 
-/** A figure, or null where its zero only means that nobody looked. @param {number | null} value @param {Coverage} coverage */
-export const known = (value, coverage) => (value === 0 && covered(coverage) === 0 ? null : value);
+/** A figure, or null where the server says that nothing is known of it. @param {number | null} value @param {Caveat} [caveat] */
+export const known = (value, caveat) => (caveat === "unknown" || caveat === "pending" ? null : value);
 
-/** Time under way is covered only up to the last commit or poll. */
-export const POLL_SLACK = 120;
-
-/** What is missing from a stretch of which `elapsed` seconds have passed, or "". @param {Coverage} coverage @param {number} elapsed */
-export function caveat(coverage, elapsed = coverage.seconds) {
-  if (covered(coverage) === 0) return "not observed";
-  const missing = Math.min(elapsed, coverage.seconds) - covered(coverage);
-  const slack = elapsed < coverage.seconds ? POLL_SLACK : 0;
-  const estimated = coverage.estimated_seconds;
-  return [missing > slack && `${duration(missing)} not observed`, estimated > 0 && `${duration(estimated)} estimated`].filter(Boolean).join(", ");
+/** A figure's caveat in words, or "". @param {Coverage} coverage @param {Caveat} [caveat] */
+export function remarkOn(coverage, caveat) {
+  if (!caveat) return "";
+  if (caveat === "pending") return "not reported yet";
+  if (caveat === "unknown") return "not observed";
+  const { unknown_seconds: missing = 0, estimated_seconds: estimated } = coverage;
+  const parts = [missing > 0 && `${duration(missing)} not observed`, estimated > 0 && `${duration(estimated)} estimated`];
+  return (covered(coverage) > 0 && parts.filter(Boolean).join(", ")) || (caveat === "partial" ? "not fully observed" : caveat);
 }
+
+/**
+ * Whether a change against an earlier stretch is worth showing: nearly all of it was seen, or all of it
+ * came from dated events, which bring no coverage.
+ * @param {Coverage & {caveat?: Caveat}} earlier
+ */
+export const isBasis = (earlier) => known(1, earlier.caveat) !== null && (covered(earlier) === 0 || covered(earlier) >= 0.9 * earlier.seconds);

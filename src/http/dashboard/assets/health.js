@@ -3,18 +3,18 @@
 /** @import { Broker, Context, Health } from "./types" */
 import { ask } from "./api.js";
 import { card, facts, field, find, html, offer, table, update } from "./dom.js";
-import { POLL_SLACK, UNKNOWN, bytes, exact } from "./format.js";
+import { UNKNOWN, bytes, exact } from "./format.js";
 import { link } from "./state.js";
-import { ago, unix } from "./time.js";
+import { ago } from "./time.js";
 
 /** @param {"good" | "idle" | "bad"} level @param {string} text */
 const status = (level, text) => html("span.status", { class: level }, text);
 
-/** A row for each node of a collected broker, and one for any other. @param {Broker[]} brokers @param {string} now */
-function nodesOf(brokers, now) {
+/** A row for each node of a collected broker, and one for any other. @param {Broker[]} brokers */
+function nodesOf(brokers) {
   return brokers.flatMap((broker) => (broker.nodes.length > 0 ? broker.nodes : [null]).map((node) => {
     const seen = node ? node.last_poll : broker.last_seen;
-    const isFresh = seen !== null && unix(now) - unix(seen) <= POLL_SLACK;
+    const isFresh = broker.reporting;
     const failure = node && node.state !== "ok" ? node.state : "";
     return {
       broker, node, seen,
@@ -26,16 +26,17 @@ function nodesOf(brokers, now) {
 }
 
 /** @param {Context} context */
-const inScope = ({ brokers, state, info }) =>
-  nodesOf(brokers.filter(({ name, cluster }) => (!state.broker || name === state.broker) && (!state.cluster || cluster === state.cluster)), info.now);
+const inScope = ({ brokers, state }) =>
+  nodesOf(brokers.filter(({ name, cluster }) => (!state.broker || name === state.broker) && (!state.cluster || cluster === state.cluster)));
 
-/** The one line in the masthead. @param {Health} health @param {Broker[]} brokers @param {string} now */
-export function verdict(health, brokers, now) {
-  if (health.status !== "ok") return status("bad", "Store degraded");
-  const nodes = nodesOf(brokers, now);
-  const count = (/** @type {string} */ level) => nodes.filter((node) => node.level === level).length;
-  if (count("bad") > 0) return status("bad", `${count("bad")} of ${nodes.length} nodes failing`);
-  return count("idle") > 0 ? status("idle", `${count("idle")} of ${nodes.length} nodes unobserved`) : status("good", "Healthy");
+const BLINDNESS = { name_server: "No brokers from", broker: "Cannot poll", sender: "No events from" };
+
+/** The one line in the masthead. It says what `/health` says, and nothing else. @param {Health} health */
+export function verdict({ status: state, blind, blind_sources: count, folded_records: folded, refused_records: refused }) {
+  if (state !== "ok") return status("bad", "Store degraded");
+  if (blind.length > 0) return status("bad", `${BLINDNESS[blind[0].kind]} ${blind[0].name}${count > 1 ? `, and ${count - 1} more` : ""}`);
+  const losses = [folded > 0 && `${exact(folded)} folded`, refused > 0 && `${exact(refused)} refused`].filter(Boolean);
+  return losses.length > 0 ? status("idle", `Healthy; records: ${losses.join(", ")}`) : status("good", "Healthy");
 }
 
 /** Every figure of `/health`, whichever features added it. @param {object} figures @param {string} now @returns {string[][]} */
@@ -51,10 +52,11 @@ function describe(figures, now, prefix = "") {
 }
 
 /** @param {Health} health @param {string} now @param {string[][]} more */
-function storeCard({ status: state, cause, notes, ...figures }, now, more) {
+function storeCard({ status: state, cause, notes, blind, ...figures }, now, more) {
   return html("article.card", { id: "store" },
     html("header", {}, html("h3", {}, "Store"), html("span.total", {}, status(state === "ok" ? "good" : "bad", state))),
     cause !== null && html("p.problem", {}, cause),
+    ...blind.map(({ name, reason }) => html("p.problem", {}, `${name}: ${reason}`)),
     facts([...describe(figures, now), ...more]),
     ...notes.map((note) => html("p.note", {}, note)));
 }

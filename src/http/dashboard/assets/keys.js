@@ -3,8 +3,8 @@
 /** @import { Context, TopKey } from "./types" */
 import { unlessMissing } from "./api.js";
 import { card, find, html, svg, table, update } from "./dom.js";
-import { amount, caveat, change, exact, unitOf } from "./format.js";
-import { precedent, rangeOf } from "./range.js";
+import { amount, change, exact, isBasis, known, remarkOn, unitOf } from "./format.js";
+import { rangeOf } from "./range.js";
 import { link } from "./state.js";
 import { FLOWS } from "./today.js";
 import { moment } from "./time.js";
@@ -34,19 +34,18 @@ async function ranking(context, { stat, title, column, flow }) {
   const sort = SORTS.find(([name]) => name === context.state.sort)?.[0];
   const asked = { stat, ...range.parameters, limit: RANKED, topics: "counted" };
   const top = await context.ask("top", { ...asked, sort, compare: `${range.days}d` }).catch(unlessMissing) ?? await context.ask("top", asked);
-  // `before` is 0 for time that nobody saw, so that time's coverage is asked for too.
-  const earlier = top.from === top.to ? null : await precedent(context, flow.stat, range.earlier(top));
-  const isComparable = earlier?.isBasis ?? false;
+  const earlier = top.compared;
+  const isComparable = earlier !== undefined && isBasis(earlier) && known(1, top.caveat) !== null;
   const gain = (/** @type {TopKey} */ key) => (amount(key) ?? 0) - (key.before ?? 0);
   const size = (/** @type {TopKey} */ key) => (sort === "rise" ? gain(key) : sort === "fall" ? -gain(key) : (amount(key) ?? 0));
-  const keys = sort ? top.keys.filter((key) => isComparable && key.before !== undefined && size(key) > 0) : top.keys;
+  const keys = sort ? top.keys.filter((key) => isComparable && key.before != null && size(key) > 0) : top.keys;
   const rows = keys.map((key) => [
     barred(stat, key.key, size(key) / Math.max(1, size(keys[0]))),
     sort ? `${sort === "rise" ? "+" : "−"}${exact(size(key))}` : exact(amount(key)),
     change(amount(key), isComparable ? (key.before ?? null) : null),
   ]);
-  const remark = earlier ? caveat(earlier.coverage) : "";
-  const why = !sort ? "No traffic in this range." : !isComparable ? "Too little is known of the earlier time to compare." : `Nothing ${sort === "rise" ? "rose" : "fell"}.`;
+  const remark = earlier ? remarkOn(earlier, earlier.caveat) : "";
+  const why = known(0, top.caveat) === null ? "Nothing is known of this range." : !sort ? "No traffic in this range." : !isComparable ? "Too little is known of the earlier time to compare." : `Nothing ${sort === "rise" ? "rose" : "fell"}.`;
   const element = card(title, isComparable ? `${range.title}, against the ${range.earlierTitle}` : range.title,
     rows.length > 0 ? table([[column, "key"], [sort ? "Difference" : "Messages", "number"], ["Change", "number"]], rows) : nothing(why),
     remark !== "" && html("p.note", {}, `The ${range.earlierTitle}: ${remark}.`));
@@ -58,9 +57,11 @@ async function ranking(context, { stat, title, column, flow }) {
 async function lag(context) {
   const range = rangeOf(context);
   const stat = "GROUP_LAG";
-  const { keys } = await context.ask("top", { stat, limit: RANKED, ...(range.isCustom ? range.parameters : { from: "-5m", to: "now" }) });
+  // Long enough to hold a poll of every collected broker.
+  const minutes = Math.max(5, ...context.brokers.map(({ poll_seconds }) => Math.ceil((poll_seconds ?? 0) / 60) + 1));
+  const { keys } = await context.ask("top", { stat, limit: RANKED, ...(range.isCustom ? range.parameters : { from: `-${minutes}m`, to: "now" }) });
   const rows = keys.map(({ key, peak }) => [barred(stat, key, (peak ?? 0) / (keys[0].peak || 1)), exact(peak)]);
-  const element = card("Lag", `peak in the ${range.isCustom ? range.title : "last 5 minutes"}`,
+  const element = card("Lag", `peak in the ${range.isCustom ? range.title : `last ${minutes} minutes`}`,
     rows.length > 0 ? table([["Topic@group", "key"], ["Messages behind", "number"]], rows) : nothing("No group reported its lag."));
   element.classList.add("lag");
   return element;

@@ -78,9 +78,9 @@ async function loadPage(signal) {
   find("#views").classList.remove("stale");
   find("#forget").hidden = !hasToken();
   find("#simulated").hidden = !info.simulated;
-  say(find("#outage"), health.cause ? `The store is degraded: ${health.cause}` : "");
+  say(find("#outage"), health.cause ? `The store is degraded: ${health.cause}` : info.series === 0 && health.blind.length > 0 ? `${health.blind[0].name}: ${health.blind[0].reason}` : "");
   update(find("#clock"), `${weekday(info.now)} ${date(info.now)}, ${shownAt} ${info.zone}`);
-  update(find("#verdict"), verdict(health, brokers, info.now));
+  update(find("#verdict"), verdict(health));
   offerBrokers(state, brokers);
   reveal(info.series === 0 ? "empty" : state.stat ? "series" : "overview");
   await Promise.all(SECTIONS.filter(({ element }) => !element.hidden).map((part) => loadSection(part, context)));

@@ -1,7 +1,6 @@
 // The stretch of time that the charts and rankings show, and the one that it is compared with.
 
 /** @import { Context } from "./types" */
-import { covered, known } from "./format.js";
 import { DAY, daysBefore, wall } from "./time.js";
 
 export const DEFAULT_RANGE = "day";
@@ -29,24 +28,4 @@ export function rangeOf({ state, info }) {
     /** @param {{from: string, to: string}} used The range that the server echoed. */
     earlier: (used) => ({ from: daysBefore(used.from, days), to: daysBefore(used.to, days) }),
   };
-}
-
-/**
- * What is known of a counter in an earlier stretch. Coverage alone would not do: time that was
- * filled in from a broker's disk has its puts, but not its gets.
- * @param {Context} context @param {string} stat @param {{from: string, to: string, step?: string}} range
- */
-export async function precedent({ ask }, stat, range) {
-  const { points, total } = await ask("history", { stat, ...range });
-  const coverage = { seconds: 0, observed_seconds: 0, estimated_seconds: 0 };
-  for (const point of points) {
-    coverage.seconds += point.seconds;
-    if (point.sum === null) continue;
-    coverage.observed_seconds += point.observed_seconds;
-    coverage.estimated_seconds += point.estimated_seconds;
-  }
-  const sum = known(total.sum ?? null, coverage);
-  // A change means something if nearly all was seen, or all came from dated events, which bring no coverage.
-  const isBasis = covered(coverage) === 0 ? sum !== null : covered(coverage) >= 0.9 * coverage.seconds;
-  return { sum, coverage, isBasis };
 }

@@ -2,7 +2,7 @@
 
 /** @import { Context, State, Window } from "./types" */
 import { facts, find, html, update } from "./dom.js";
-import { UNKNOWN, amount, exact, unitOf } from "./format.js";
+import { UNKNOWN, amount, exact, known, unitOf } from "./format.js";
 import { link } from "./state.js";
 import { ago, clock, moment } from "./time.js";
 
@@ -46,7 +46,8 @@ export async function showSeries({ ask, state: { stat, key }, info: { now } }) {
   const windowTile = (title, window) => {
     if (!window) return tile(title, "expired", UNKNOWN, []);
     if (window.start === window.end) return tile(title, "not yet complete", UNKNOWN, []);
-    return tile(title, `to ${clock(window.end)}`, unit.full(window.sum), [["Per second", unit.full(window.tps)], ["Per call", unit.full(window.avgpt)]]);
+    if (known(window.sum, window.caveat) === null) return tile(title, `to ${clock(window.end)}: not observed`, UNKNOWN, []);
+    return tile(title, `to ${clock(window.end)}${window.caveat ? `: ${window.caveat}` : ""}`, unit.full(window.sum), [["Per second", unit.full(window.tps)], ["Per call", unit.full(window.avgpt)]]);
   };
   update(body, windowTile("Minute", minute), windowTile("Hour", hour), windowTile("Day", day),
     tile("All time", since, unit.full(amount(total)), [["Calls", exact(total.times)]]));

@@ -4,7 +4,7 @@
 import { queryString, unlessMissing } from "./api.js";
 import { Chart } from "./chart.js";
 import { find, html, update } from "./dom.js";
-import { UNKNOWN, amount, caveat, covered, known, unitOf } from "./format.js";
+import { UNKNOWN, amount, covered, known, remarkOn, unitOf } from "./format.js";
 import { rangeOf } from "./range.js";
 import { DAY, clock, date, moment, unix, wall, weekday } from "./time.js";
 import { FLOWS } from "./today.js";
@@ -15,16 +15,12 @@ const SETTLING_SECONDS = 10;
 /** A gauge's peak, or a counter's rate. @param {History} history @param {Point} point @param {number} elapsed */
 function level({ kind }, point, elapsed = point.seconds) {
   if (kind === "gauge") return amount(point);
-  const sum = known(amount(point), point);
+  const sum = known(amount(point), point.caveat);
   return sum === null ? null : sum / Math.max(1, covered(point), Math.min(elapsed, point.seconds));
 }
 
-/** @param {Point} point @param {number | null} value @param {number} elapsed @returns {Sample["quality"]} */
-function qualityOf(point, value, elapsed) {
-  if (value === null) return "unobserved";
-  if (point.estimated_seconds > 0) return "estimated";
-  return caveat(point, elapsed) ? "partial" : "observed";
-}
+/** @param {Point} point @returns {Sample["quality"]} */
+const qualityOf = ({ caveat }) => (caveat === "unknown" || caveat === "pending" ? "unobserved" : (caveat ?? "observed"));
 
 /** @param {string} text */
 const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -55,20 +51,19 @@ class Panel {
     const samples = history.points.flatMap((point) => {
       const { start, seconds } = point;
       const elapsed = unix(now) - unix(start);
-      if (elapsed < SETTLING_SECONDS) return [];
+      if (elapsed < SETTLING_SECONDS || point.caveat === "pending") return [];
       const value = level(history, point, elapsed);
       const before = overlay.get(wall(start)) ?? null;
-      const remark = caveat(point, elapsed) || (value === null ? "no reading" : "");
+      const remark = isGauge && value === null && covered(point) > 0 ? "no reading" : remarkOn(point, point.caveat);
       /** @type {[string, string][]} */
       const lines = [[isGauge ? "Peak" : "Rate", write(value)], [capital(range.earlierTitle), write(before)]];
       if (!isGauge) lines.unshift([capital(unit.name), unit.full(value === null ? null : amount(point))]);
-      if (remark) lines.push([value !== null && covered(point) === 0 ? "Not fully observed" : capital(remark), ""]);
+      if (remark) lines.push([capital(remark), ""]);
       const when = `${weekday(start)} ${date(start)} ${history.step === "day" ? start.slice(0, 4) : clock(start)}`;
-      return [{ start, seconds, value, before, quality: qualityOf(point, value, elapsed), title: when + (elapsed < seconds ? ", so far" : ""), lines }];
+      return [{ start, seconds, value, before, quality: qualityOf(point), title: when + (elapsed < seconds ? ", so far" : ""), lines }];
     });
 
-    const isUnknown = !amount(history.total) && samples.every(({ value }) => value === null);
-    const total = unit.full(isUnknown ? null : amount(history.total));
+    const total = unit.full(known(amount(history.total), history.caveat));
     const measure = isGauge ? `${unit.name}, peak of each ${history.step}` : `${unit.name} a second, by ${history.step}`;
     const csv = queryString({ stat, key, cluster: state.cluster, broker: state.broker, from: history.from, to: history.to, step: history.step, format: "csv" });
     const file = `${[stat, key, history.from.slice(0, 10)].filter(Boolean).join("-").replace(/[^\p{L}\p{N}@.-]+/gu, "_").slice(0, 120)}.csv`;

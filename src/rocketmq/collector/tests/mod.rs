@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod clocks;
 mod crashes;
 mod format_1;
 mod gaps;
@@ -14,6 +15,7 @@ mod rig;
 mod runtime;
 mod schedule;
 mod scripted;
+mod sources;
 mod states;
 
 use std::time::Duration;

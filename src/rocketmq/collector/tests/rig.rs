@@ -74,6 +74,15 @@ impl Rig {
         rig
     }
 
+    pub fn keep_minutes(&mut self, seconds: i64) {
+        self.store.close(AGES).unwrap();
+        let builder = Store::builder_in_memory()
+            .clock(&self.clock)
+            .keep_minutes(span(seconds));
+        drop(builder.open_on(Access::new(self.disk.clone())).unwrap());
+        self.kill();
+    }
+
     /// Kills the process, and starts another with the present settings on what it left.
     pub fn kill(&mut self) {
         self.disk = self.disk.after_kill();

@@ -150,7 +150,7 @@ impl Draft {
     fn mend_totals(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
         let catalog = &before.catalog;
-        let have_days_expired = catalog.dropped(Level::Day).iter().next().is_some();
+        let have_days_expired = sums::have_days_expired(catalog);
         let mut totals = FrameWriter::open(&change, Table::Totals)?;
         for selection in sums::selections(catalog, &self.inventory) {
             let (family, kind) = (selection.family, selection.kind);

@@ -95,6 +95,8 @@ fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Re
             lost: Findings::default(),
             rebuilt: Findings::default(),
         };
+        // If the record of the version is lost, the tables tell it.
+        let version = version.or_else(|| migrate::version_by_tables(&transaction));
         let steps = version.and_then(|version| access.steps.get(..version));
         let steps = steps.unwrap_or(access.steps);
         migrate::run(&draft.database, steps)?;
@@ -123,7 +125,8 @@ impl Draft {
         meter: &mut Meter<'_>,
     ) -> Result<()> {
         meter.begin("copying", walk::count(source));
-        for &table in Table::ALL {
+        let present = migrate::tables(&self.database)?;
+        for &table in Table::ALL.iter().filter(|table| present.contains(table)) {
             let mut admit = |key: &[u8], payload: &[u8]| {
                 meter.step();
                 self.inventory.admit(table, key, payload)
@@ -175,6 +178,8 @@ impl Draft {
                 Table::Names | Table::Keys | Table::Totals => continue,
                 Table::Frames(_) | Table::Tiles(_) => continue,
                 Table::Coverage => "; their time reads as unobserved",
+                Table::Sources => "; their senders vouch for a stat only from its next event",
+                Table::Uptime => "; history may be kept for longer than its limit",
                 Table::Readings => "; those gauges have no last reading until their next",
                 Table::Nodes => "; those nodes count their restarts from 0",
                 Table::Runtime => "; those nodes have no runtime table until their next",

@@ -1,8 +1,9 @@
 //! Asks the store and the model the same random questions.
 
 use super::model::{COUNTED, EVER, Pair, Series, add, join};
+use super::sources::{Expected, Seconds};
 use super::*;
-use crate::{Figure, Reader, Sort, Topics, Window};
+use crate::{Caveat, Coverage, Figure, Reader, Sort, Topics, Window};
 
 const STEPS: [Step; 3] = [Step::Minute, Step::Hour, Step::Day];
 
@@ -15,16 +16,38 @@ pub(super) struct Check<'a> {
 }
 
 fn pair(figure: Figure) -> Pair {
-    let is_unread = figure.kind == crate::Kind::Gauge && figure.times == Some(0);
-    assert_eq!(figure.value.is_none(), is_unread);
-    (figure.value.unwrap_or(0), figure.times.unwrap())
+    (figure.value.unwrap_or(0), figure.times.unwrap_or(0))
+}
+
+#[track_caller]
+fn assert_figure(found: Figure, known: &Expected<'_>, range: &Range<i64>) {
+    let expected = known.figure(range, pair(found));
+    assert_eq!(
+        (found.value, found.times, found.caveat),
+        expected,
+        "figure of {range:?}"
+    );
+}
+
+#[track_caller]
+fn assert_coverage(found: Coverage, known: &Expected<'_>, range: &Range<i64>) {
+    let seconds = Seconds {
+        observed: found.observed_seconds,
+        estimated: found.estimated_seconds,
+        unknown: found.unknown_seconds,
+    };
+    assert_eq!(
+        (found.seconds, seconds),
+        (range.end.abs_diff(range.start), known.seconds(range)),
+        "coverage of {range:?}"
+    );
 }
 
 impl<'a> Check<'a> {
     pub fn random(run: &'a mut Run, reader: &'a Reader, dropped: &'a [Vec<Range<i64>>; 3]) -> Self {
         let mut dice = Dice(run.dice.below(i64::MAX) as u64);
         let broker = Some(dice.pick(&BROKERS));
-        let broker = broker.filter(|name| run.model.observed.contains_key(name) && dice.one_in(2));
+        let broker = broker.filter(|name| run.model.sources.contains_key(name) && dice.one_in(2));
         Self {
             dice,
             run,
@@ -86,12 +109,57 @@ impl<'a> Check<'a> {
     /// The keys with records in `range`, brokers added.
     fn by_key(&self, stat: &str, topics: Topics, range: &Range<i64>) -> BTreeMap<&'a str, Pair> {
         let mut keys = BTreeMap::new();
-        for (key, series) in self.select(stat, topics) {
-            let held = keys.entry(key).or_default();
-            *held = add(*held, series.within(stat, range));
+        for same_key in self.select(stat, topics).chunk_by(|a, b| a.0 == b.0) {
+            keys.insert(same_key[0].0, self.together(stat, same_key, range));
         }
         keys.retain(|_, pair| *pair != (0, 0));
         keys
+    }
+
+    /// Several series as one. A gauge's peak is the largest sum at the finest step that is kept.
+    fn together(&self, stat: &str, chosen: &[(&str, &Series)], range: &Range<i64>) -> Pair {
+        let own = chosen.iter().map(|(_, series)| series.within(stat, range));
+        let (sum, times) = own.fold((0, 0), add);
+        if stat != GAUGE {
+            return (sum, times);
+        }
+        let mut sums = BTreeMap::<i64, u64>::new();
+        for (_, series) in chosen {
+            let mut peaks = BTreeMap::<i64, u64>::new();
+            for (minute, pair) in series.minutes.range(range.clone()) {
+                let steps = if *range == EVER {
+                    &STEPS[..]
+                } else {
+                    &STEPS[..2]
+                };
+                let lost = steps
+                    .iter()
+                    .rposition(|step| self.gone(*step, &(*minute..minute + 1)).is_some());
+                match STEPS.get(lost.map_or(0, |lost| lost + 1)) {
+                    Some(step) => {
+                        let peak = peaks
+                            .entry(self.run.zone.bucket(*step, *minute).start)
+                            .or_default();
+                        *peak = pair.0.max(*peak);
+                    }
+                    None => {
+                        // Only each series' own lifetime peak outlasts its days.
+                        let peak = sums.entry(0).or_default();
+                        *peak = pair.0.max(*peak);
+                    }
+                }
+            }
+            peaks
+                .into_iter()
+                .for_each(|(start, peak)| *sums.entry(start).or_default() += peak);
+        }
+        (sums.into_values().max().unwrap_or(0), times)
+    }
+
+    fn known(&self, stats: &[&str]) -> Expected<'a> {
+        let brokers = self.run.model.sources.iter();
+        let chosen = brokers.filter(|(name, _)| self.broker.is_none_or(|only| only == **name));
+        Expected::new(chosen.map(|(_, sources)| sources), stats, self.run.now)
     }
 
     fn sum(&self, stat: &str, range: &Range<i64>) -> u64 {
@@ -136,20 +204,6 @@ impl<'a> Check<'a> {
             .collect()
     }
 
-    fn assert_coverage(&self, found: crate::Coverage, range: &Range<i64>) {
-        let observed = self.run.model.observed_seconds(self.broker, range);
-        let found = (
-            found.seconds,
-            found.observed_seconds,
-            found.estimated_seconds,
-        );
-        assert_eq!(
-            found,
-            (range.end.abs_diff(range.start), observed, 0),
-            "coverage of {range:?}"
-        );
-    }
-
     fn baselines(&mut self) {
         let at = self.moment(COUNTED[0], DAY);
         let today = self.run.zone.bucket(Step::Day, at);
@@ -177,6 +231,24 @@ impl<'a> Check<'a> {
                 [until[1] - until[0], until[2] - until[1]]
             );
         }
+        if let Ok(found) = found {
+            let caveat = |stat, day| self.known(&[stat]).figure(day, (self.sum(stat, day), 0)).2;
+            let (found, [put, get]) = (found.caveats, COUNTED);
+            assert_eq!(
+                [
+                    found.put_yesterday,
+                    found.put_today,
+                    found.get_yesterday,
+                    found.get_today
+                ],
+                [
+                    caveat(put, &yesterday),
+                    caveat(put, &today),
+                    caveat(get, &yesterday),
+                    caveat(get, &today)
+                ]
+            );
+        }
     }
 
     fn daily(&mut self) {
@@ -190,11 +262,13 @@ impl<'a> Check<'a> {
         for (found, day) in found.days.iter().zip(days) {
             assert_eq!(found.date.to_string(), self.run.zone.date(day.start));
             assert_eq!(found.start.unix_seconds(), day.start);
-            assert_eq!(
-                [found.put, found.get],
-                COUNTED.map(|stat| Some(self.sum(stat, &day)))
-            );
-            self.assert_coverage(found.coverage, &day);
+            let figures = [(found.put, found.put_caveat), (found.get, found.get_caveat)];
+            for (found, stat) in figures.into_iter().zip(COUNTED) {
+                let (value, _, caveat) =
+                    self.known(&[stat]).figure(&day, (self.sum(stat, &day), 0));
+                assert_eq!(found, (value, caveat), "{stat} of {day:?}");
+            }
+            assert_coverage(found.coverage, &self.known(&COUNTED), &day);
         }
     }
 
@@ -215,19 +289,20 @@ impl<'a> Check<'a> {
             "{query:?}"
         );
         chosen.retain(|(_, series)| series.within(stat, &range) != (0, 0));
+        let known = self.known(&[stat]);
         let (buckets, mut total) = (self.buckets(step, &range), (0, 0));
         assert_eq!(found.points.len(), buckets.len(), "{query:?}");
         for (point, bucket) in found.points.iter().zip(buckets) {
-            let parts = chosen
-                .iter()
-                .map(|(_, series)| series.within(stat, &bucket));
-            let expected = parts.fold((0, 0), add);
+            let expected = self.together(stat, &chosen, &bucket);
             let found = (point.start.unix_seconds(), pair(point.figure));
             assert_eq!(found, (bucket.start, expected), "{stat} {query:?}");
-            self.assert_coverage(point.coverage, &bucket);
+            assert_coverage(point.coverage, &known, &bucket);
+            assert_figure(point.figure, &known, &bucket);
             total = join(stat, total, expected);
         }
         assert_eq!(pair(found.total), total);
+        assert_coverage(found.coverage, &known, &range);
+        assert_figure(found.total, &known, &range);
     }
 
     /// Each end widens to the finest step that is still kept there.
@@ -249,31 +324,67 @@ impl<'a> Check<'a> {
         let (limit, days) = (self.dice.pick(&[3, 10_000]), self.dice.pick(&[1, 7]));
         let mut query = self.scoped(between(asked.start, asked.end).topics(topics).limit(limit));
         let range = self.answerable(&asked);
-        let range = self.gone(Step::Day, &range).unwrap_or(range.start)..range.end;
+        let mut range = self.gone(Step::Day, &range).unwrap_or(range.start)..range.end;
         let cut = range.end.min(zone.bucket(Step::Minute, self.run.now).end);
-        let earlier = zone
-            .days_before(range.start, days)
-            .zip(zone.days_before(cut, days));
-        let earlier = earlier.filter(|(start, end)| start < end && !self.dice.one_in(3));
-        let earlier = earlier.map(|(start, end)| self.answerable(&(start..end)));
+        let shifted = |range: &Range<i64>| {
+            Some(zone.days_before(range.start, days)?..zone.days_before(range.end, days)?)
+        };
+        let mut earlier =
+            shifted(&(range.start..cut)).filter(|it| !it.is_empty() && !self.dice.one_in(3));
         let mut sort = Sort::Sum;
-        if let Some(earlier) = &earlier {
+        if let Some(earlier) = &mut earlier {
             sort = self.dice.pick(&[Sort::Sum, Sort::Rise, Sort::Fall]);
             query = query.compare(days as u32).sort(sort);
             if self.gone(Step::Day, earlier).is_some() {
                 return assert!(self.reader.top(stat, &query).is_err(), "{query:?}");
             }
+            if self.answerable(earlier) != *earlier {
+                let is_exact = |range: &Range<i64>| {
+                    self.answerable(range) == *range && self.gone(Step::Day, range).is_none()
+                };
+                let whole = |step| {
+                    let wide = zone.widen(step, &(range.start..cut));
+                    wide.start..wide.end.min(zone.bucket(step, self.run.now).start)
+                };
+                let mut both = Vec::new();
+                for whole in [Step::Hour, Step::Day]
+                    .map(whole)
+                    .into_iter()
+                    .filter(|it| !it.is_empty())
+                {
+                    // The model's calendar does not say what a wall time means around the change of offset.
+                    let Some(before) = shifted(&whole) else {
+                        return;
+                    };
+                    both.extend(
+                        (!before.is_empty() && is_exact(&whole) && is_exact(&before))
+                            .then_some((whole, before)),
+                    );
+                }
+                (range, *earlier) = both.into_iter().next().unwrap_or((range, 0..0));
+            }
         }
 
+        let known = self.known(&[stat]);
         let mut keys = self.by_key(stat, topics, &range);
-        let before = earlier.map(|earlier| self.by_key(stat, topics, &earlier));
+        let before = earlier
+            .as_ref()
+            .map(|earlier| self.by_key(stat, topics, earlier));
         for (key, _) in before.iter().flatten().filter(|_| sort != Sort::Sum) {
             keys.entry(key).or_default();
         }
+        let is_basis = earlier.as_ref().is_some_and(|earlier| {
+            let has_records = !self.by_key(stat, Topics::All, earlier).is_empty();
+            let caveat = known.figure(earlier, (0, u64::from(has_records))).2;
+            !earlier.is_empty() && !matches!(caveat, Some(Caveat::Unknown | Caveat::Pending))
+        });
         let before = |key| {
-            before
+            let held = before
                 .as_ref()
-                .map(|all| all.get(key).map_or(0, |pair| pair.0))
+                .filter(|_| is_basis)?
+                .get(key)
+                .map(|pair| pair.0);
+            held.or((stat != GAUGE).then_some(0))
         };
         let mut expected: Vec<_> = keys
             .into_iter()
@@ -281,8 +392,8 @@ impl<'a> Check<'a> {
             .collect();
         expected.sort_by_key(|(_, (now, _), before)| match sort {
             Sort::Sum => -(*now as i64),
-            Sort::Rise => before.unwrap() as i64 - *now as i64,
-            Sort::Fall => *now as i64 - before.unwrap() as i64,
+            Sort::Rise => before.unwrap_or(0) as i64 - *now as i64,
+            Sort::Fall => *now as i64 - before.unwrap_or(0) as i64,
         });
         expected.truncate(limit);
         let found = self.reader.top(stat, &query).unwrap();
@@ -296,7 +407,11 @@ impl<'a> Check<'a> {
             .iter()
             .map(|key| (&*key.key, pair(key.figure), key.before));
         assert_eq!(keys.collect::<Vec<_>>(), expected, "{stat} {query:?}");
-        self.assert_coverage(found.coverage, &range);
+        assert_coverage(found.coverage, &known, &range);
+        found
+            .keys
+            .iter()
+            .for_each(|key| assert_figure(key.figure, &known, &range));
     }
 
     fn report(&mut self, stat: &str, topics: Topics) {
@@ -312,7 +427,7 @@ impl<'a> Check<'a> {
             }
         }
         let mut expected = Vec::new();
-        for (name, period) in periods {
+        for (name, period) in periods.clone() {
             if self.gone(Step::Day, &period).is_some() {
                 expected.clear();
                 continue;
@@ -326,20 +441,26 @@ impl<'a> Check<'a> {
             .report(stat, &query)
             .unwrap()
             .map(Result::unwrap);
+        let known = self.known(&[stat]);
         let rows: Vec<_> = rows
+            .inspect(|row| {
+                assert_coverage(row.coverage, &known, &periods[&row.period]);
+                assert_figure(row.figure, &known, &periods[&row.period]);
+            })
             .map(|row| (row.period, row.key, pair(row.figure)))
             .collect();
         assert_eq!(rows, expected, "{stat} {query:?}");
     }
 
     fn series(&mut self, stat: &str, topics: Topics) {
+        let totals = self.by_key(stat, topics, &EVER);
         let prefix = self.dice.pick(&["", "key-1", "orders"]);
         let mut expected = BTreeMap::<String, (Pair, i64, Option<u64>)>::new();
         for (key, series) in self.select(stat, topics) {
             let held = expected
                 .entry(key.to_owned())
                 .or_insert(((0, 0), i64::MAX, None));
-            held.0 = add(held.0, series.within(stat, &EVER));
+            held.0 = totals[key];
             held.1 = held.1.min(*series.minutes.keys().next().unwrap());
             held.2 = series.last.map(|(_, value)| value + held.2.unwrap_or(0));
         }
@@ -401,7 +522,7 @@ impl<'a> Check<'a> {
             let range = tick(first).max(tick(at) - count * period).min(tick(at))..tick(at);
             match found {
                 Some(found) => assert_eq!(
-                    (bounds(found), (found.sum, found.times.unwrap())),
+                    (bounds(found), (found.sum, found.times.unwrap_or(0))),
                     (range.clone(), within(&range))
                 ),
                 None => assert!(STEPS.iter().any(|step| self.gone(*step, &range).is_some())),

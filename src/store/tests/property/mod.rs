@@ -5,6 +5,7 @@
 mod calendar;
 mod check;
 mod model;
+mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -12,8 +13,12 @@ use std::ops::Range;
 use self::calendar::{ZONES, Zone};
 use self::check::Check;
 use self::model::{BROKERS, GAUGE, Model, SYSTEM_TOPIC};
+use self::sources::{By, POLL_SECONDS};
 use super::*;
 use crate::Broker;
+use crate::ingest::Intake;
+use crate::model::{Lane, Quality, Ranges, Source};
+use crate::record::{Row, Shape, Tally};
 use crate::storage::{Level, Slot};
 
 const STEPS_PER_RUN: usize = 90;
@@ -110,6 +115,9 @@ struct Run {
     model: Model,
     now: i64,
     latest: i64,
+    /// The time that has really passed while the store was open, and the times of dated records.
+    lived: Ranges<i64>,
+    dated: Vec<Range<i64>>,
     /// These three are since the store was opened.
     handles: BTreeMap<&'static str, Broker>,
     observed: BTreeSet<&'static str>,
@@ -142,6 +150,8 @@ impl Run {
             model: Model::default(),
             now,
             latest: now,
+            lived: Ranges::default(),
+            dated: Vec::new(),
             handles: BTreeMap::new(),
             observed: BTreeSet::new(),
             has_jumped: false,
@@ -149,13 +159,16 @@ impl Run {
     }
 
     fn step(&mut self) {
-        match self.dice.below(20) {
+        match self.dice.below(24) {
             0..6 => self.record(),
             6..10 => self.ingest(),
             10..15 => self.advance(),
             15 => self.jump(),
             16 => self.reopen(),
             17 => self.store.engine.settle().unwrap(),
+            18 => self.jump_and_return(),
+            19 => self.say_alive(),
+            20..22 => self.poll_or_import(),
             _ => self.check(),
         }
         self.latest = self.latest.max(self.now);
@@ -174,8 +187,10 @@ impl Run {
             .or_insert_with(|| self.store.broker(name).unwrap());
         self.observed.insert(name);
         for operation in self.dice.operations() {
-            self.model.record(name, self.now, self.now, &operation);
+            self.model
+                .record((name, By::Host), self.now, self.now, &operation);
             match operation {
+                Operation::Alive => {}
                 Operation::Put {
                     topic,
                     messages,
@@ -223,38 +238,151 @@ impl Run {
             .collect();
         self.store.engine.ingest(&events, None).unwrap();
         for event in &events {
-            self.model.record(name, at, self.now, &event.operation);
+            self.model
+                .record((name, By::Sender), at, self.now, &event.operation);
         }
-        self.observed
-            .extend((self.now - at <= MINUTE).then_some(name));
+        self.dated.push(at..at + 1);
+        if self.now - at <= MINUTE {
+            self.model
+                .cover(name, By::Sender, self.now..self.now + 2 * MINUTE);
+        }
+    }
+
+    /// Between two of these, or of the current events, the sender is silent.
+    fn say_alive(&mut self) {
+        let name = self.broker();
+        self.store
+            .engine
+            .ingest(&[event(name, self.now, Operation::Alive)], None)
+            .unwrap();
+        self.model
+            .cover(name, By::Sender, self.now..self.now + 2 * MINUTE);
+    }
+
+    /// Another source covers some time that has passed, and counts puts in it.
+    fn poll_or_import(&mut self) {
+        let (name, end) = (
+            self.broker(),
+            self.now - self.dice.pick(&[0, 0, 50, HOUR, DAY]),
+        );
+        let seconds = end - self.dice.up_to(&[100, 3 * HOUR])..end;
+        let (by, intake, source, quality) = self.dice.pick(&[
+            (By::Log, Intake::Import, Source::Log, Quality::Observed),
+            (
+                By::Offsets {
+                    is_estimated: false,
+                },
+                Intake::Poll,
+                Source::QueueOffsets,
+                Quality::Observed,
+            ),
+            (
+                By::Offsets { is_estimated: true },
+                Intake::Poll,
+                Source::QueueOffsets,
+                Quality::Estimated,
+            ),
+        ]);
+        let (broker, engine, messages) =
+            (broker_name(name), &self.store.engine, self.dice.amount());
+        let mut write = engine.write(intake);
+        write.batch.cover(
+            Lane {
+                quality,
+                ..Lane::observed(&broker, source)
+            },
+            seconds.clone(),
+        );
+        if by == By::Log {
+            self.dated.push(seconds.clone());
+        } else {
+            write
+                .batch
+                .facts
+                .entry(broker.clone())
+                .or_default()
+                .poll_seconds = Some(POLL_SECONDS as u32);
+            let targets = write
+                .targets(source, &broker, Row::new(Shape::Put, "orders", ""), false)
+                .unwrap();
+            write.count(&targets, seconds.start * 1_000, Tally::new(0, messages, 0));
+            let put = Operation::Put {
+                topic: "orders".into(),
+                messages,
+                bytes: 0,
+            };
+            self.model.record((name, by), seconds.start, self.now, &put);
+        }
+        engine.commit(write, None).unwrap();
+        self.model.cover(name, by, seconds);
     }
 
     fn advance(&mut self) {
+        let seconds = self.dice.up_to(&[15, 100, 100, HOUR, 9 * HOUR, 2 * DAY]);
+        self.lived.insert(self.now..self.now + seconds);
+        self.pass(seconds);
+    }
+
+    fn pass(&mut self, seconds: i64) {
         if self.now < self.latest {
             // Whether a held reading is from the future is judged at the commit.
             self.store.flush(PATIENCE).unwrap();
         }
-        let seconds = self.dice.up_to(&[15, 100, 100, HOUR, 9 * HOUR, 2 * DAY]);
         self.host.clock.advance(span(seconds));
         for broker in &self.observed {
-            self.model.observe(broker, self.now..self.now + seconds);
+            self.model
+                .cover(broker, By::Host, self.now..self.now + seconds);
         }
         self.now += seconds;
     }
 
     fn jump(&mut self) {
-        self.store.flush(PATIENCE).unwrap();
-        self.now += (2 + self.dice.up_to(&[100, 3 * HOUR, 6 * DAY])) * self.dice.pick(&[-1, 1]);
-        self.host.clock.set(time(self.now));
-        self.has_jumped = true;
+        let to =
+            self.now + (2 + self.dice.up_to(&[100, 3 * HOUR, 6 * DAY])) * self.dice.pick(&[-1, 1]);
+        // To stay in expired time would take it into use again, which a test of its own covers.
+        self.set_clock(if self.expires {
+            to.max(self.latest - 2 * HOUR)
+        } else {
+            to
+        });
+    }
+
+    /// The clock is far out for a minute or so, with or without a restart on either side.
+    fn jump_and_return(&mut self) {
+        let error = (HOUR + self.dice.up_to(&[DAY, 40 * DAY])) * self.dice.pick(&[-1, 1]);
+        self.set_clock(self.now + error);
+        if self.dice.one_in(3) {
+            self.restart(0);
+        }
+        self.record();
+        let seconds = self.dice.up_to(&[100]);
+        self.lived.insert(self.now..self.now + seconds);
+        self.pass(seconds);
+        self.store.engine.settle().unwrap();
+        self.set_clock(self.now - error);
+    }
+
+    fn set_clock(&mut self, to: i64) {
+        // A smaller step is within what the store takes for jitter.
+        if to.abs_diff(self.now) > 2 {
+            self.store.flush(PATIENCE).unwrap();
+            self.now = to;
+            self.host.clock.set(time(to));
+            self.has_jumped = true;
+        }
     }
 
     fn reopen(&mut self) {
+        let seconds = self.dice.up_to(&[15, 100, 100, HOUR, 9 * HOUR, 2 * DAY]);
+        self.restart(seconds);
+    }
+
+    fn restart(&mut self, downtime: i64) {
         self.store.close(PATIENCE).unwrap();
         (self.handles, self.observed, self.has_jumped) = Default::default();
         let all = self.model.stats.values_mut().flat_map(BTreeMap::values_mut);
         all.for_each(|series| series.fresh.clear());
-        self.advance();
+        self.pass(downtime);
         self.store = self
             .host
             .try_open(|builder| builder.zone(self.zone.name))
@@ -275,7 +403,16 @@ impl Run {
                 .dropped(level)
                 .iter()
                 .map(|gone| start(gone.start)..start(gone.end));
-            let is_old = |gone: &Range<i64>| gone.end <= self.latest - LIMITS[level as usize];
+            // A dated record can attest its whole period, which is at most this long.
+            let period = [HOUR, DAY + HOUR, 32 * DAY][level as usize];
+            let attested = self
+                .dated
+                .iter()
+                .map(|at| at.start - period..at.end + period);
+            let lived = Ranges::from_iter(self.lived.iter().chain(attested));
+            let is_old = |gone: &Range<i64>| {
+                lived.length_within(gone.end..i64::MAX) as i64 >= LIMITS[level as usize]
+            };
             dropped
                 .inspect(|gone| assert!(self.expires && is_old(gone), "{gone:?}"))
                 .collect()
@@ -291,7 +428,12 @@ impl Run {
         let reader = self.store.reader();
         for (name, broker) in &self.handles {
             if let Ok(stored) = reader.baselines(&Query::new().broker(*name)) {
-                assert_eq!(broker.baselines(), stored, "baselines from memory");
+                let held = broker.baselines();
+                assert_eq!(
+                    (&held, held.caveats),
+                    (&stored, stored.caveats),
+                    "baselines from memory"
+                );
             }
         }
         let dropped = self.dropped();

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::super::{MINUTE, Operation};
+use super::sources::{By, Sources};
 
 pub const BROKERS: [&str; 3] = ["broker-a", "broker-b", "broker-c"];
 pub const COUNTED: [&str; 2] = [
@@ -50,14 +51,32 @@ impl Series {
 pub struct Model {
     /// By stat, then by key and broker.
     pub stats: BTreeMap<String, BTreeMap<(String, &'static str), Series>>,
-    /// Every known broker's observed time: ascending spans that do not touch.
-    pub observed: BTreeMap<&'static str, Vec<Range<i64>>>,
+    /// Of every known broker.
+    pub sources: BTreeMap<&'static str, Sources>,
 }
 
 impl Model {
-    pub fn record(&mut self, broker: &'static str, at: i64, now: i64, operation: &Operation<'_>) {
-        self.observed.entry(broker).or_default();
-        let mut give = |stat: &str, key: &str, pair: Pair| {
+    pub fn record(
+        &mut self,
+        (broker, by): (&'static str, By),
+        at: i64,
+        now: i64,
+        operation: &Operation<'_>,
+    ) {
+        let sources = self.sources.entry(broker).or_default();
+        let mut give = |stat: &str, key: &str, mut pair: Pair| {
+            match by {
+                By::Sender => {
+                    let since = sources.sent_since.entry(stat.to_owned()).or_insert(now);
+                    *since = now.min(*since);
+                }
+                By::Offsets { .. } if stat.ends_with("SIZE") => return,
+                By::Offsets { .. } => pair.1 = 0,
+                By::Host | By::Log => {}
+            }
+            if pair == (0, 0) {
+                return;
+            }
             let keys = self.stats.entry(stat.to_owned()).or_default();
             let series = keys.entry((key.to_owned(), broker)).or_default();
             let held = series.minutes.entry(at - at % MINUTE).or_default();
@@ -68,6 +87,7 @@ impl Model {
             }
         };
         let (prefix, way, topic, key, messages, bytes) = match operation {
+            Operation::Alive => return,
             Operation::Add {
                 stat,
                 key,
@@ -101,39 +121,15 @@ impl Model {
             "DefaultCluster",
             (messages, 0),
         );
-        if topic != SYSTEM_TOPIC {
-            give(
-                COUNTED[usize::from(way == "GET")],
-                "DefaultCluster",
-                (messages, 0),
-            );
-        }
+        let counted = if topic == SYSTEM_TOPIC { 0 } else { messages };
+        give(
+            COUNTED[usize::from(way == "GET")],
+            "DefaultCluster",
+            (counted, 0),
+        );
     }
 
-    pub fn observe(&mut self, broker: &'static str, seconds: Range<i64>) {
-        let spans = self.observed.entry(broker).or_default();
-        spans.push(seconds);
-        spans.sort_by_key(|span| span.start);
-        spans.dedup_by(|later, kept| {
-            let touches = later.start <= kept.end;
-            if touches {
-                kept.end = kept.end.max(later.end);
-            }
-            touches
-        });
-    }
-
-    /// The least among the brokers that were in service then.
-    pub fn observed_seconds(&self, only: Option<&str>, range: &Range<i64>) -> u64 {
-        let chosen = self
-            .observed
-            .iter()
-            .filter(|(name, _)| only.is_none_or(|only| only == **name));
-        let lengths = chosen.filter_map(|(_, spans)| {
-            let overlap = |span: &Range<i64>| span.end.min(range.end) - span.start.max(range.start);
-            let length: i64 = spans.iter().map(|span| overlap(span).max(0)).sum();
-            (overlap(&(spans.first()?.start..spans.last()?.end)) > 0).then_some(length)
-        });
-        lengths.min().unwrap_or(0).unsigned_abs()
+    pub fn cover(&mut self, broker: &'static str, by: By, seconds: Range<i64>) {
+        self.sources.entry(broker).or_default().add(by, seconds);
     }
 }

@@ -1,23 +1,29 @@
-//! What the store remembers of the lines it has taken. `docs/importing.md` specifies the bytes.
+//! What the store remembers of the log lines that it has imported. `docs/format.md` specifies the
+//! bytes.
 
+use std::ops::Range;
+
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
+
+use super::{Snapshot, record};
 
 use crate::error::{Error, Result};
 use crate::model::{BrokerName, CursorKey, Point};
 
-pub(super) const OWNER: &str = "stats.log";
+pub(crate) const OWNER: &str = "stats.log";
 /// The most series that one node's logs may name.
-pub(super) const MOST_SERIES: u32 = 2_000_000;
+pub(crate) const MOST_SERIES: u32 = 2_000_000;
 
 /// The two kinds of row. The numbers are stored.
 #[derive(Clone, Copy)]
-pub(super) enum Row {
+pub(crate) enum Row {
     Series = 0,
     Minute = 1,
 }
 
 /// Names the cursors of one node.
-pub(super) struct Keys(Vec<u8>);
+pub(crate) struct Keys(Vec<u8>);
 
 impl Keys {
     pub fn new(broker: &BrokerName, node: u64) -> Self {
@@ -40,13 +46,13 @@ impl Keys {
     }
 }
 
-pub(super) fn damaged() -> Error {
+pub(crate) fn damaged() -> Error {
     Error::damaged("the record of imported lines cannot be decoded")
 }
 
 /// The lines taken for one minute of one node.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct MinuteRecord {
+pub(crate) struct MinuteRecord {
     pub stamps: Vec<StampRecord>,
     /// Whether a `*_WITHOUT_SYSTEM_TOPIC` line was among them.
     pub has_totals: bool,
@@ -56,7 +62,7 @@ pub(super) struct MinuteRecord {
 
 /// The lines taken with one stamp.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct StampRecord {
+pub(crate) struct StampRecord {
     /// Seconds since the start of the minute that they belong to.
     pub second: u8,
     pub series: NumberSet,
@@ -67,7 +73,7 @@ pub(super) struct StampRecord {
     pub witnesses: Vec<(u32, u64)>,
 }
 
-pub(super) fn digest(number: u32, point: Point) -> u32 {
+pub(crate) fn digest(number: u32, point: Point) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&number.to_le_bytes());
     hasher.update(&point.sum.to_le_bytes());
@@ -77,7 +83,7 @@ pub(super) fn digest(number: u32, point: Point) -> u32 {
 
 /// A minute's share of a daily total, by its two possible sources, which are never added.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct DailyTotal {
+pub(crate) struct DailyTotal {
     pub from_topics: u64,
     pub from_broker: u64,
     pub stored: u64,
@@ -98,7 +104,7 @@ impl DailyTotal {
 
 /// Series numbers, in the shorter of two forms. Usually they are one run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) enum NumberSet {
+pub(crate) enum NumberSet {
     /// How many are absent, then how many are present, and so on.
     Runs(Vec<(u32, u32)>),
     Bits(Vec<u8>),
@@ -157,5 +163,95 @@ impl NumberSet {
             Some(last) if *last >= limit => Err(damaged()),
             _ => Ok(numbers),
         }
+    }
+}
+
+impl Snapshot {
+    /// Visits the number and the name of each series that a node's logs have named. A name is the
+    /// stat, a space and the key.
+    pub fn each_logged_name(&self, keys: &Keys, mut visit: impl FnMut(u32, &str)) -> Result<()> {
+        let mut next = 0;
+        self.cursors(OWNER, &keys.prefix(Row::Series), |name, value| {
+            let is_next = Keys::number(name)? == next;
+            visit(
+                next,
+                str::from_utf8(value)
+                    .ok()
+                    .filter(|_| is_next)
+                    .ok_or_else(damaged)?,
+            );
+            next += 1;
+            Ok(())
+        })
+    }
+
+    /// The numbers of the series that have a line in a Unix minute, in order.
+    fn logged_numbers(&self, keys: &Keys, minute: i64) -> Result<Vec<u32>> {
+        let bytes = self.cursor(OWNER, &keys.key(Row::Minute, minute as u32).name)?;
+        let held: Option<MinuteRecord> = bytes.as_deref().map(record::decode).transpose()?;
+        let mut numbers = Vec::new();
+        for stamp in held.unwrap_or_default().stamps {
+            numbers.extend(stamp.series.numbers(MOST_SERIES)?);
+        }
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    /// For each stat, key and Unix minute, whether a line of a node's log was imported for it.
+    pub fn are_logged(
+        &self,
+        broker: &BrokerName,
+        node: u64,
+        asked: &[(&str, &str, i64)],
+    ) -> Result<Vec<bool>> {
+        let keys = Keys::new(broker, node);
+        let names = asked
+            .iter()
+            .map(|(stat, key, _)| (format!("{stat} {key}"), None));
+        let mut numbers: HashMap<String, Option<u32>> = names.collect();
+        self.each_logged_name(&keys, |number, name| {
+            numbers
+                .get_mut(name)
+                .into_iter()
+                .for_each(|held| *held = Some(number));
+        })?;
+        let mut by_minute = Vec::from_iter(0..asked.len());
+        by_minute.sort_unstable_by_key(|index| asked[*index].2);
+        let mut answers = vec![false; asked.len()];
+        for indexes in by_minute.chunk_by(|a, b| asked[*a].2 == asked[*b].2) {
+            let logged = self.logged_numbers(&keys, asked[indexes[0]].2)?;
+            for index in indexes {
+                let (stat, key, _) = asked[*index];
+                let number = numbers.get(&format!("{stat} {key}")).copied().flatten();
+                answers[*index] =
+                    number.is_some_and(|number| logged.binary_search(&number).is_ok());
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Visits the stat and key of each series that has lines in up to 64 Unix `minutes`, with a bit
+    /// for each of those minutes.
+    pub fn each_logged(
+        &self,
+        broker: &BrokerName,
+        node: u64,
+        minutes: &Range<i64>,
+        mut visit: impl FnMut(&str, &str, u64),
+    ) -> Result<()> {
+        let (keys, mut bits) = (Keys::new(broker, node), HashMap::<u32, u64>::default());
+        for (minute, place) in minutes.clone().zip(0..64) {
+            for number in self.logged_numbers(&keys, minute)? {
+                *bits.entry(number).or_default() |= 1 << place;
+            }
+        }
+        if bits.is_empty() {
+            return Ok(());
+        }
+        self.each_logged_name(&keys, |number, name| {
+            if let Some((bits, (stat, key))) = bits.get(&number).zip(name.split_once(' ')) {
+                visit(stat, key, *bits);
+            }
+        })
     }
 }

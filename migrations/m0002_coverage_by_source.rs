@@ -1,0 +1,191 @@
+//! Format 2: coverage is kept by what its source can supply, and the store knows its uptime.
+//!
+//! No figure is rewritten, only rows of `coverage`, a page of them at a time. A row that fails its
+//! checksum stays where it is, for `verify` to report.
+
+use std::collections::BTreeMap;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::Range;
+
+use redb::{ReadableTable, TableDefinition, WriteTransaction};
+
+use super::super::failure::translate;
+use super::super::table::{RowsMut, Table};
+use super::super::{record, spans};
+use crate::error::Result;
+
+const ROWS_AT_ONCE: usize = 4_096;
+
+// The sources of format 1.
+const LIVE: u8 = 0;
+const COLLECTED: u8 = 2;
+// Those that are new. `COLLECTED` goes on standing for puts.
+const SENDER: u8 = 4;
+const GET_COUNTER: u8 = 7;
+const GROUP_OFFSETS: u8 = 8;
+const GAUGES: u8 = 9;
+
+const OBSERVED: u8 = 0;
+const MASTER: [u8; 8] = [0; 8];
+/// Format 1 did not store the collector's interval. This was its default.
+const POLL_SECONDS: u32 = 15;
+
+struct Span {
+    broker: [u8; 2],
+    node: [u8; 8],
+    source: u8,
+    quality: u8,
+    seconds: Range<i64>,
+}
+
+impl Span {
+    fn decode(key: &[u8], stored: &[u8]) -> Option<Self> {
+        let end = record::decode(Table::Coverage.unwrap(key, stored).ok()?).ok()?;
+        let (broker, rest) = key.split_first_chunk()?;
+        let (node, rest) = rest.split_first_chunk()?;
+        let (&[source, quality], start) = rest.split_first_chunk()?;
+        Some(Self {
+            broker: *broker,
+            node: *node,
+            source,
+            quality,
+            seconds: i64::from_be_bytes(start.try_into().ok()?)..end,
+        })
+    }
+
+    fn lane(&self, source: u8, quality: u8) -> Vec<u8> {
+        [&self.broker[..], &self.node, &[source, quality]].concat()
+    }
+}
+
+pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
+    for name in ["sources", "uptime"] {
+        transaction
+            .open_table(TableDefinition::<&[u8], &[u8]>::new(name))
+            .map_err(translate)?;
+    }
+    // All the time that format 1 covered counted towards retention, and it goes on counting.
+    let mut first_collected = BTreeMap::<[u8; 2], i64>::new();
+    each_old_span(transaction, |span| {
+        if span.source == COLLECTED {
+            let first = first_collected.entry(span.broker).or_insert(i64::MAX);
+            *first = span.seconds.start.min(*first);
+        }
+        spans::add(
+            &mut RowsMut::open(transaction, Table::Uptime)?,
+            &[],
+            span.seconds,
+        )
+    })?;
+
+    let mut first_sent = BTreeMap::new();
+    each_old_span(transaction, |span| {
+        let mut rows = RowsMut::open(transaction, Table::Coverage)?;
+        let is_collected =
+            (first_collected.get(&span.broker)).is_some_and(|first| *first < span.seconds.end);
+        match span.source {
+            COLLECTED => split_collected(&mut rows, &span),
+            // Format 1 had one source for hosts and for senders of events. A host does not record
+            // for a broker that is being collected, so this was a sender.
+            LIVE if is_collected => {
+                first_sent.entry(span.broker).or_insert(span.seconds.start);
+                spans::remove(&mut rows, &span.lane(LIVE, span.quality), &span.seconds)?;
+                spans::add(
+                    &mut rows,
+                    &span.lane(SENDER, span.quality),
+                    span.seconds.clone(),
+                )
+            }
+            _ => Ok(()),
+        }
+    })?;
+
+    for broker in first_collected.keys() {
+        let mut sent_since = BTreeMap::new();
+        if let Some(since) = first_sent.get(broker) {
+            sent_since.extend(
+                stats_of(transaction, *broker)?
+                    .into_iter()
+                    .map(|stat| (stat, *since)),
+            );
+        }
+        RowsMut::open(transaction, Table::Sources)?
+            .put_record(broker, &(sent_since, Some(POLL_SECONDS)))?;
+    }
+    Ok(())
+}
+
+/// One span stood for all that the collector supplied. A slave's stood for its gets alone.
+fn split_collected(rows: &mut RowsMut<'_>, span: &Span) -> Result<()> {
+    let mut copy =
+        |source, quality| spans::add(rows, &span.lane(source, quality), span.seconds.clone());
+    copy(GET_COUNTER, span.quality)?;
+    if span.node != MASTER {
+        return spans::remove(rows, &span.lane(COLLECTED, span.quality), &span.seconds);
+    }
+    copy(GROUP_OFFSETS, span.quality)?;
+    match span.quality {
+        OBSERVED => copy(GAUGES, OBSERVED),
+        _ => Ok(()),
+    }
+}
+
+/// `visit` may change the table, because the rows are read a page at a time.
+fn each_old_span(
+    transaction: &WriteTransaction,
+    mut visit: impl FnMut(Span) -> Result<()>,
+) -> Result<()> {
+    let mut after = Vec::new();
+    loop {
+        let mut page = Vec::new();
+        let table = transaction
+            .open_table(Table::Coverage.definition())
+            .map_err(translate)?;
+        let rows = table
+            .range((Excluded(&after[..]), Unbounded))
+            .map_err(translate)?;
+        for row in rows.take(ROWS_AT_ONCE) {
+            let (key, stored) = row.map_err(translate)?;
+            page.push((
+                key.value().to_vec(),
+                Span::decode(key.value(), stored.value()),
+            ));
+        }
+        drop(table);
+        // A damaged key can make a range go backwards.
+        match page
+            .iter()
+            .map(|(key, _)| key)
+            .max()
+            .filter(|last| **last > after)
+        {
+            Some(last) => after.clone_from(last),
+            None => return Ok(()),
+        }
+        let spans = page.into_iter().filter_map(|(_, span)| span);
+        spans
+            .filter(|span| span.source < SENDER)
+            .try_for_each(&mut visit)?;
+    }
+}
+
+/// The names of the stats in which a broker has any series.
+fn stats_of(transaction: &WriteTransaction, broker: [u8; 2]) -> Result<Vec<String>> {
+    let stats = transaction
+        .open_table(Table::Stats.definition())
+        .map_err(translate)?;
+    let keys = transaction
+        .open_table(Table::Keys.definition())
+        .map_err(translate)?;
+    let mut names = Vec::new();
+    for row in stats.iter().map_err(translate)? {
+        let (id, stored) = row.map_err(translate)?;
+        let first_series = [&broker[..], id.value(), &[0; 4]].concat();
+        if keys.get(&first_series[..]).map_err(translate)?.is_some() {
+            let payload = Table::Stats.unwrap(id.value(), stored.value());
+            let stat = payload.and_then(record::decode::<(String, bool)>);
+            names.extend(stat.map(|(name, _)| name));
+        }
+    }
+    Ok(names)
+}

@@ -1,0 +1,357 @@
+//! One source's change to the store, from its first record to its commit.
+
+use std::hash::BuildHasher;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashSet};
+use hashbrown::HashTable;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::names::{self, INVALID};
+use crate::model::stats;
+use crate::model::{
+    Batch, BrokerName, Family, Kind, MinuteWindow, Origin, Point, Series, Source, limits,
+};
+use crate::record::{Demand, Pool, Refusal, Registry, Row, Share, Tally, fold};
+use crate::storage::{Catalog, Outcome, Receipt, Submission, Verdict};
+
+/// The kind of source that writes, which decides what happens at a limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Intake {
+    /// Their sender can be told, so anything wrong refuses the write.
+    Events,
+    /// A poll cannot be mended and sent again. Keys that are invalid or past a limit are folded,
+    /// which keeps the daily totals exact.
+    Poll,
+    /// Its series do not stay in memory, so only the file's limits apply, and they refuse it.
+    /// Invalid keys are folded.
+    Import,
+}
+
+impl Intake {
+    fn pool(self) -> Option<Pool> {
+        match self {
+            Self::Events => Some(Pool::Live),
+            Self::Poll => Some(Pool::Collected),
+            Self::Import => None,
+        }
+    }
+}
+
+pub(crate) struct Write<'a> {
+    /// For coverage, cursors and whatever else is not a count.
+    pub batch: Batch,
+    intake: Intake,
+    registry: &'a Registry,
+    catalog: Arc<Catalog>,
+    /// The series that are not in memory. They enter it only once they are in the file.
+    new_series: HashMap<BrokerName, HashMap<Box<str>, NewSeries>>,
+    hasher: RandomState,
+    new_brokers: HashSet<BrokerName>,
+    new_stats: Vec<(Box<str>, Kind)>,
+    demand: Demand,
+    folded: u64,
+    has_overflowed: bool,
+}
+
+struct NewSeries {
+    family: Arc<Family>,
+    series: HashTable<Arc<Series>>,
+}
+
+/// The series that one row feeds.
+pub(crate) struct Targets {
+    series: Vec<(Arc<Series>, Share)>,
+    is_system: bool,
+}
+
+/// How a write ended, if it was not refused.
+#[derive(Debug)]
+pub(crate) enum Committed {
+    Applied {
+        /// Whether keys were folded for lack of room.
+        has_overflowed: bool,
+    },
+    /// Its receipt was known, and this was the first answer.
+    Repeated(Outcome),
+}
+
+impl Targets {
+    /// The row's own series comes first, and the broker's totals last.
+    pub fn series(&self) -> impl Iterator<Item = &Arc<Series>> {
+        self.series.iter().map(|(series, _)| series)
+    }
+
+    fn points(&self, tally: Tally) -> impl Iterator<Item = (&Arc<Series>, Point)> {
+        (self.series.iter()).map(move |(series, share)| (series, share.of(tally, self.is_system)))
+    }
+}
+
+impl<'a> Write<'a> {
+    pub fn new(intake: Intake, registry: &'a Registry, catalog: Arc<Catalog>) -> Self {
+        let mut batch = Batch::default();
+        if intake == Intake::Import {
+            batch.origin = Origin::Imported;
+        }
+        Self {
+            batch,
+            intake,
+            registry,
+            catalog,
+            new_series: HashMap::default(),
+            hasher: RandomState::default(),
+            new_brokers: HashSet::default(),
+            new_stats: Vec::new(),
+            demand: Demand::default(),
+            folded: 0,
+            has_overflowed: false,
+        }
+    }
+
+    /// Finds the series that `row` feeds, of the stats that `source` supplies.
+    pub fn targets(
+        &mut self,
+        source: Source,
+        broker: &BrokerName,
+        row: Row<'_>,
+        is_system: bool,
+    ) -> Result<Targets> {
+        let mut series = Vec::with_capacity(4);
+        row.each_series(broker.cluster(), |stat, key, share| {
+            if source.supplies(stat) {
+                self.folded += u64::from(key.is_none());
+                series.push((
+                    self.series(broker, stat, row.shape.kind(), key.unwrap_or(INVALID))?,
+                    share,
+                ));
+            }
+            Ok::<_, Error>(())
+        })?;
+        Ok(Targets { series, is_system })
+    }
+
+    /// Counts `tally` in the minute that holds `at_ms`.
+    pub fn count(&mut self, targets: &Targets, at_ms: i64, tally: Tally) {
+        (targets.points(tally)).for_each(|(series, point)| self.batch.count(series, at_ms, point));
+    }
+
+    /// Spreads `tally` evenly over the minutes that `ms` touches, which lie within one day.
+    pub fn spread(&mut self, targets: &Targets, ms: &Range<i64>, tally: Tally) {
+        (targets.points(tally)).for_each(|(series, point)| self.batch.spread(series, ms, point));
+    }
+
+    /// Checks that the store has this broker, or room for it.
+    pub fn admit_broker(&mut self, broker: &BrokerName) -> Result<()> {
+        if !self.new_series.contains_key(broker) {
+            self.new_brokers.extend(
+                self.catalog
+                    .broker(broker)
+                    .is_none()
+                    .then(|| broker.clone()),
+            );
+            if self.catalog.brokers.len() + self.new_brokers.len() > limits::BROKERS {
+                return Err(limits::too_many_brokers().at("broker"));
+            }
+            self.new_series.insert(broker.clone(), HashMap::default());
+        }
+        Ok(())
+    }
+
+    /// The series of that name, or the one that stands in for it.
+    pub fn series(
+        &mut self,
+        broker: &BrokerName,
+        stat: &str,
+        kind: Kind,
+        key: &str,
+    ) -> Result<Arc<Series>> {
+        self.admit_broker(broker)?;
+        let refusal = match self.find_or_add(broker, stat, kind, key) {
+            Ok(series) => return Ok(series),
+            Err(refusal) => refusal,
+        };
+        let may_fold = match refusal {
+            Refusal::InvalidKey | Refusal::InvalidStat | Refusal::TooManySeries => {
+                self.intake != Intake::Events
+            }
+            Refusal::WrongKind | Refusal::TooManyStats => false,
+        };
+        let stand_in = fold(refusal, stat, kind)
+            .filter(|_| may_fold)
+            .ok_or(refusal);
+        self.folded += 1;
+        self.has_overflowed |= refusal == Refusal::TooManySeries;
+        stand_in
+            .and_then(|(stat, key)| self.find_or_add(broker, stat, kind, key))
+            .map_err(|refusal| self.explain(refusal, stat, kind))
+    }
+
+    fn find_or_add(
+        &mut self,
+        broker: &BrokerName,
+        stat: &str,
+        kind: Kind,
+        key: &str,
+    ) -> Result<Arc<Series>, Refusal> {
+        let of_kind = |series: &Arc<Series>| match series.family.kind == kind {
+            true => Ok(Arc::clone(series)),
+            false => Err(Refusal::WrongKind),
+        };
+        if let Some(series) = self.registry.touch(broker, stat, key) {
+            return of_kind(&series);
+        }
+        if !self
+            .new_series
+            .get(broker)
+            .is_some_and(|stats| stats.contains_key(stat))
+        {
+            self.admit_stat(stat, kind)?;
+        }
+        let stats = self.new_series.entry(broker.clone()).or_default();
+        let new = match stats.get_mut(stat) {
+            Some(new) => new,
+            None => stats.entry(stat.into()).or_insert(NewSeries {
+                family: Arc::new(Family {
+                    broker: broker.clone(),
+                    stat: stat.into(),
+                    kind,
+                }),
+                series: HashTable::new(),
+            }),
+        };
+        let hash = self.hasher.hash_one(key);
+        if let Some(series) = new.series.find(hash, |series| *series.key == *key) {
+            return of_kind(series);
+        }
+        if !names::is_key(key) {
+            return Err(Refusal::InvalidKey);
+        }
+        let series = of_kind(&Series::new(Arc::clone(&new.family), key))?;
+        if let Some(pool) = self.intake.pool() {
+            let mut demand = self.demand;
+            demand.add(broker, stats::shape_of(stat), key, 1);
+            if demand != self.demand && !self.registry.fits(demand, pool) {
+                return Err(Refusal::TooManySeries);
+            }
+            self.demand = demand;
+        }
+        let rehash = |series: &Arc<Series>| self.hasher.hash_one(&*series.key);
+        new.series.insert_unique(hash, Arc::clone(&series), rehash);
+        Ok(series)
+    }
+
+    fn admit_stat(&mut self, stat: &str, kind: Kind) -> Result<(), Refusal> {
+        let own = self.new_stats.iter().find(|(name, _)| **name == *stat);
+        match own
+            .map(|(_, kind)| *kind)
+            .or_else(|| self.registry.kind(stat))
+        {
+            Some(held) if held == kind => Ok(()),
+            Some(_) => Err(Refusal::WrongKind),
+            None if !names::is_name(stat) => Err(Refusal::InvalidStat),
+            None if self.registry.stat_count() + self.new_stats.len() >= limits::STATS => {
+                Err(Refusal::TooManyStats)
+            }
+            None => {
+                self.new_stats.push((stat.into(), kind));
+                Ok(())
+            }
+        }
+    }
+
+    fn explain(&self, refusal: Refusal, stat: &str, kind: Kind) -> Error {
+        match (refusal, kind) {
+            (Refusal::WrongKind, Kind::Counter) => {
+                Error::invalid(format!("stat: {stat} is a gauge; use the op `gauge`"))
+            }
+            (Refusal::WrongKind, _) => {
+                Error::invalid(format!("stat: {stat} is a counter; use the op `add`"))
+            }
+            (Refusal::TooManyStats, _) => limits::too_many_stats().at("stat"),
+            (Refusal::TooManySeries, _) => Error::invalid(format!(
+                "a new series would pass the limit of {} live series (half of it for per-queue stats); use fewer keys or raise --max-series",
+                self.registry.limit
+            )),
+            (Refusal::InvalidStat | Refusal::InvalidKey, _) => {
+                Error::invalid("a stat's name or a key is not valid")
+            }
+        }
+    }
+
+    /// Has `submit` commit it, and then brings memory up to date: the new series, the minute windows
+    /// and the last readings.
+    pub fn commit(
+        mut self,
+        receipt: Option<Receipt>,
+        now_ms: i64,
+        submit: impl FnOnce(Arc<Submission>) -> Result<Verdict>,
+    ) -> Result<Committed> {
+        let live = if self.intake == Intake::Events {
+            self.demand
+        } else {
+            Demand::default()
+        };
+        // Only a write that has come since the names were checked can bring a refusal about.
+        let reservation = self
+            .registry
+            .reserve(live, &self.new_stats)
+            .map_err(|refusal| match refusal {
+                Refusal::WrongKind => {
+                    Error::invalid("stat: a new stat has just been given another kind")
+                }
+                _ => self.explain(refusal, "", Kind::Counter),
+            })?;
+        let submission = Arc::new(Submission {
+            batch: std::mem::take(&mut self.batch),
+            receipt,
+            strict: self.intake != Intake::Poll,
+        });
+        match submit(Arc::clone(&submission)) {
+            Ok(Verdict::Applied) => reservation.keep_stats(),
+            Ok(Verdict::Repeated(outcome)) => return Ok(Committed::Repeated(outcome)),
+            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
+                reservation.keep_stats();
+                return Err(error);
+            }
+            Ok(Verdict::Refused(error)) | Err(error) => return Err(error),
+        }
+        if let Some(pool) = self.intake.pool() {
+            self.remember(&submission.batch, pool, now_ms);
+        }
+        self.registry.folded.fetch_add(self.folded, Relaxed);
+        Ok(Committed::Applied {
+            has_overflowed: self.has_overflowed,
+        })
+    }
+
+    fn remember(&self, batch: &Batch, pool: Pool, now_ms: i64) {
+        // A concurrent write may have brought the same name first, and then its series is the one.
+        let mut replaced = HashMap::default();
+        let new = self
+            .new_series
+            .values()
+            .flat_map(HashMap::values)
+            .flat_map(|new| &new.series);
+        for series in new.filter(|series| series.stored().is_some()) {
+            let adopted = self.registry.adopt(series, pool);
+            if !Arc::ptr_eq(series, &adopted) {
+                replaced.insert(Arc::as_ptr(series), adopted);
+            }
+        }
+        let in_memory = |series| replaced.get(&Arc::as_ptr(series)).unwrap_or(series);
+        for entry in &batch.entries {
+            if entry.kind() == Kind::Counter && now_ms - entry.at_ms < MinuteWindow::REACH_MS {
+                in_memory(&entry.series).count(entry.at_ms, entry.point);
+            }
+        }
+        for (series, reading) in &batch.readings {
+            // Memory may have forgotten a later reading than one this old.
+            if now_ms - reading.at_ms < limits::IDLE_AFTER.as_millis() as i64 {
+                in_memory(series).read(*reading, now_ms);
+            }
+        }
+    }
+}

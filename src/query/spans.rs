@@ -1,0 +1,207 @@
+//! What one broker's sources covered, as plain data that comes from the file or from memory.
+
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::model::{NodeState, Quality, Ranges, SENDER_LEASE, Source, SourceFacts};
+use crate::storage::Snapshot;
+use crate::time::{DAY, MAX_UNIX};
+
+/// A broker whose source has fallen silent is missed for this long, and is then taken to have been
+/// retired when it was last seen.
+pub(crate) const MISSED_FOR: i64 = DAY;
+/// A running host commits its coverage at least once a minute.
+const RECORDER_DELAY: i64 = 90;
+/// What a poll may take, on top of the interval, before it is late.
+const POLL_DELAY: i64 = 60;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BrokerSpans {
+    lanes: Vec<LaneSpans>,
+    /// Whether a name server lists it although it cannot be polled, so that it is not retired.
+    is_failing: bool,
+}
+
+#[derive(Clone, Debug)]
+struct LaneSpans {
+    source: Source,
+    quality: Quality,
+    /// From the start of its first span to the end of its last, whatever range was loaded.
+    extent: Range<i64>,
+    spans: Ranges<i64>,
+}
+
+/// What one broker's sources did for some stats.
+#[derive(Debug, Default)]
+pub(super) struct Supply {
+    /// Observed or estimated.
+    pub covered: Ranges<i64>,
+    pub estimated: Ranges<i64>,
+    pub with_calls: Ranges<i64>,
+    /// The time of every source, whatever it supplied.
+    pub watched: Ranges<i64>,
+    /// From the last report until now, while the next one is not yet overdue.
+    pub pending: Range<i64>,
+    /// From the first second that was covered to the last, or until now if the broker is missed.
+    pub in_service: Option<Range<i64>>,
+}
+
+impl BrokerSpans {
+    pub fn load(snapshot: &Snapshot, broker: u16, seconds: &Range<i64>) -> Result<Self> {
+        let mut lanes = Vec::new();
+        for (lane, extent) in snapshot.lanes(broker)? {
+            let is_near = extent.start <= seconds.end && seconds.start <= extent.end;
+            let spans = match is_near {
+                true => snapshot.spans(lane, seconds)?,
+                false => Vec::new(),
+            };
+            lanes.push(LaneSpans {
+                source: lane.source,
+                quality: lane.quality,
+                extent,
+                spans: Ranges::from_iter(spans),
+            });
+        }
+        let mut is_failing = false;
+        if lanes.iter().any(|lane| lane.source.is_collector()) {
+            let mut states = snapshot.nodes(broker)?.into_values().map(|node| node.state);
+            is_failing =
+                states.any(|state| matches!(state, NodeState::Unreachable | NodeState::Refused));
+        }
+        Ok(Self { lanes, is_failing })
+    }
+
+    pub fn add(&mut self, source: Source, quality: Quality, span: Range<i64>) {
+        let is_it = |lane: &&mut LaneSpans| (lane.source, lane.quality) == (source, quality);
+        match self.lanes.iter_mut().find(is_it) {
+            _ if span.is_empty() => {}
+            Some(lane) => {
+                lane.extent = lane.extent.start.min(span.start)..lane.extent.end.max(span.end);
+                lane.spans.insert(span);
+            }
+            None => self.lanes.push(LaneSpans {
+                source,
+                quality,
+                extent: span.clone(),
+                spans: Ranges::from_iter([span]),
+            }),
+        }
+    }
+
+    /// From the first second to the last that any of the chosen sources ever covered.
+    pub fn extent(&self, is_chosen: impl Fn(Source) -> bool) -> Option<Range<i64>> {
+        let chosen = self.lanes.iter().filter(|lane| is_chosen(lane.source));
+        hull(chosen.map(|lane| lane.extent.clone()))
+    }
+
+    /// The loaded spans of the chosen sources.
+    pub fn spans(&self, is_chosen: impl Fn(Source) -> bool) -> Ranges<i64> {
+        let chosen = self.lanes.iter().filter(|lane| is_chosen(lane.source));
+        chosen.flat_map(|lane| lane.spans.iter()).collect()
+    }
+
+    /// When the sender of events last spoke, if it has been silent for longer than its lease and
+    /// is still missed.
+    pub fn silent_since(&self, now: i64) -> Option<i64> {
+        let spans = self.spans(|source| source == Source::Sender);
+        let last = spans.overlapping(now - MISSED_FOR..now + 1).last()?;
+        (last.end <= now).then_some(last.end - SENDER_LEASE)
+    }
+
+    /// Whether any source covers the present, or is about to.
+    pub(super) fn is_reporting(&self, facts: &SourceFacts, now: i64) -> bool {
+        self.lanes
+            .iter()
+            .filter(|lane| lane.source != Source::DatedEvents)
+            .any(|lane| {
+                let waiting =
+                    lane.extent.end..lane.extent.end + reporting_delay(lane.source, facts);
+                lane.spans.contains(now) || waiting.contains(&now)
+            })
+    }
+
+    /// The time within which `source` vouches for `stat` wherever it has a span.
+    fn authority(&self, facts: &SourceFacts, source: Source, stat: &str) -> Option<Range<i64>> {
+        if !facts.vouches(source, stat) {
+            return None;
+        }
+        if source != Source::Sender {
+            return Some(0..MAX_UNIX);
+        }
+        // A sender beside the collector sees only part of the traffic, and cannot stand in for it.
+        let mut end = MAX_UNIX;
+        if facts.poll_seconds.is_some() && Source::collector_supplies(stat) {
+            let collected = self.lanes.iter().filter(|lane| lane.source.is_collector());
+            let first_polls = collected.map(|lane| match lane.source {
+                Source::Backfill => lane.extent.end,
+                _ => lane.extent.start,
+            });
+            end = first_polls.min().unwrap_or(0);
+        }
+        Some(*facts.sent_since.get(stat)?..end)
+    }
+
+    /// What was covered for any of `stats`, up to and including the second `now`.
+    pub(super) fn supply(&self, facts: &SourceFacts, stats: &[&str], now: i64) -> Supply {
+        let (mut covered, mut estimated, mut with_calls) = (Vec::new(), Vec::new(), Vec::new());
+        let mut supply = Supply {
+            watched: self.spans(|source| source != Source::DatedEvents),
+            ..Supply::default()
+        };
+        let mut overdue_at = None;
+        for lane in &self.lanes {
+            let authority = stats
+                .iter()
+                .filter_map(|stat| self.authority(facts, lane.source, stat));
+            let Some(Range { start, end }) = hull(authority) else {
+                continue;
+            };
+            let extent = lane.extent.start.max(start)..lane.extent.end.min(end);
+            if extent.is_empty() {
+                continue;
+            }
+            let spans = || lane.spans.within(start..end.min(now + 1));
+            covered.extend(spans());
+            estimated.extend(spans().filter(|_| lane.quality == Quality::Estimated));
+            with_calls.extend(spans().filter(|_| lane.source.counts_calls()));
+
+            overdue_at = overdue_at.max(Some(extent.end + reporting_delay(lane.source, facts)));
+            supply.pending.start = supply.pending.start.max(extent.end);
+
+            // A log ends where its file does, which says nothing of its broker.
+            let is_missed =
+                !lane.source.is_log() && (self.is_failing || now - extent.end < MISSED_FOR);
+            let end = if is_missed {
+                extent.end.max(now + 1)
+            } else {
+                extent.end
+            };
+            supply.in_service = hull(supply.in_service.into_iter().chain(Some(extent.start..end)));
+        }
+        if overdue_at.is_some_and(|overdue_at| now < overdue_at) {
+            supply.pending.end = now + 1;
+        }
+        Supply {
+            covered: Ranges::from_iter(covered),
+            estimated: Ranges::from_iter(estimated),
+            with_calls: Ranges::from_iter(with_calls),
+            ..supply
+        }
+    }
+}
+
+/// How long after the end of its last span a source that is working has reported again.
+fn reporting_delay(source: Source, facts: &SourceFacts) -> i64 {
+    match source {
+        Source::Recorder => RECORDER_DELAY,
+        _ if source.is_collector() => i64::from(facts.poll_seconds.unwrap_or(0)) + POLL_DELAY,
+        _ => 0,
+    }
+}
+
+/// From the first start to the last end.
+pub(super) fn hull(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range<i64>> {
+    ranges
+        .into_iter()
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}

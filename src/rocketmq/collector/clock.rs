@@ -1,0 +1,292 @@
+//! Decides when a poll happened.
+//!
+//! The wall clock is a claim. It has two witnesses: the steady clock, which tells that it has jumped
+//! but not whether that was a correction, and the broker's clock, which shows in its uptime and in
+//! the store times of new messages. While the wall clock is in doubt, polls are dated by the steady
+//! clock from the last good one, so that traffic stays on its true day.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::time::{Instants, MAX_UNIX, length_ms};
+
+/// Clocks that are closer than this agree.
+pub(super) const TOLERANCE_MS: i64 = 60_000;
+/// A jump that no broker speaks for or against is believed once it has lasted this long.
+const BELIEVED_AFTER: Duration = Duration::from_secs(10 * 60);
+/// A broker gives its uptime in whole seconds, so it takes a few to see that its clock runs.
+const TICKING_SEEN_AFTER: Duration = Duration::from_secs(3);
+
+/// What is remembered across restarts. The order of the fields is stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ClockRecord {
+    /// The broker's clock less ours, once its uptime has been seen to run.
+    pub skew_ms: Option<i64>,
+    /// The last stretch between two polls that the steady clock did not witness.
+    pub gap_ms: Option<Range<i64>>,
+}
+
+/// What one poll shows of the broker's clock, in the broker's own time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Evidence {
+    /// Its boot time plus its uptime.
+    pub broker_now_ms: Option<i64>,
+    /// The latest store time of any message.
+    pub newest_ms: Option<i64>,
+    /// The latest store time in the queues that have risen since the last poll.
+    pub risen_ms: Option<i64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Trust {
+    #[default]
+    Wall,
+    /// This run began long after the last poll, at `since_ms`, and no broker has confirmed that.
+    WallUnconfirmed { since_ms: i64 },
+    /// The wall clock has jumped, and no broker has said who is right.
+    SteadyUnconfirmed { since: Duration },
+    /// The broker says that the wall clock is wrong.
+    Steady,
+}
+
+/// The time of a poll.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Dated {
+    pub now_ms: i64,
+    /// Time that earlier polls took for a gap, and that has turned out to be still to come.
+    pub retracted_ms: Option<Range<i64>>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct PollClock {
+    trust: Trust,
+    /// The last poll of this run: its time as it was decided, and the steady clock then.
+    last: Option<Instants>,
+    /// An earlier reading of the broker's clock, with the steady clock then.
+    broker_reading: Option<Instants>,
+}
+
+impl PollClock {
+    /// `last_poll_ms` is when the queues were last read, which may be of an earlier run.
+    pub fn date(
+        &mut self,
+        now: Instants,
+        last_poll_ms: Option<i64>,
+        evidence: Evidence,
+        record: &mut ClockRecord,
+    ) -> Dated {
+        let elapsed_ms = self.last.map(|last| length_ms(now.elapsed_since(last)));
+        let expected_ms = self
+            .last
+            .zip(elapsed_ms)
+            .map(|(last, elapsed)| last.wall_ms.saturating_add(elapsed));
+        // A rise dates the broker's clock only if the queues were read at the poll just before.
+        let was_read = self.last.map(|last| last.wall_ms) == last_poll_ms;
+        let witness = witness(evidence, record, elapsed_ms.filter(|_| was_read));
+        let now_ms = match (expected_ms, last_poll_ms) {
+            (Some(expected_ms), _) => self.within_run(now, expected_ms, witness),
+            (None, Some(last_ms)) => self.at_start(now, last_ms, witness, evidence, record),
+            (None, None) => now.wall_ms,
+        };
+        self.last = Some(Instants {
+            wall_ms: now_ms,
+            ..now
+        });
+        self.learn_skew(now_ms, now.steady, evidence, record);
+
+        let mut retracted_ms = None;
+        match expected_ms.or(last_poll_ms) {
+            Some(before_ms) if now_ms > before_ms.saturating_add(TOLERANCE_MS) => {
+                record.gap_ms = Some(before_ms..now_ms)
+            }
+            Some(before_ms) if now_ms < before_ms.saturating_sub(TOLERANCE_MS) => {
+                let gap = record.gap_ms.take_if(|gap| is_in_gap(gap, now_ms));
+                retracted_ms = gap.map(|gap| now_ms.max(gap.start)..gap.end);
+            }
+            _ => {}
+        }
+        Dated {
+            now_ms,
+            retracted_ms,
+        }
+    }
+
+    /// Whether polls are dated apart from the wall clock.
+    pub fn distrusts_wall(&self) -> bool {
+        matches!(self.trust, Trust::Steady | Trust::SteadyUnconfirmed { .. })
+    }
+
+    fn within_run(&mut self, now: Instants, expected_ms: i64, witness: Option<Range<i64>>) -> i64 {
+        let wall_ms = now.wall_ms;
+        let has_jumped = (wall_ms - expected_ms).abs() > TOLERANCE_MS;
+        let (trust, now_ms) = match (witness, self.trust) {
+            (Some(seen), Trust::WallUnconfirmed { since_ms }) if !has_jumped => {
+                match distance(&seen, wall_ms) > TOLERANCE_MS
+                    && (since_ms - TOLERANCE_MS..wall_ms).contains(&seen.start)
+                {
+                    true => (Trust::Steady, seen.start.max(since_ms)),
+                    false => (Trust::Wall, wall_ms),
+                }
+            }
+            (None, Trust::WallUnconfirmed { .. }) if !has_jumped => (self.trust, wall_ms),
+            _ if !has_jumped => (Trust::Wall, wall_ms),
+            (Some(seen), _) if distance(&seen, wall_ms) <= distance(&seen, expected_ms) => {
+                (Trust::Wall, wall_ms)
+            }
+            // After a start under a wrong clock, the steady clock does not know how long we were away.
+            (Some(seen), _) => (
+                Trust::Steady,
+                if seen.start - expected_ms > TOLERANCE_MS {
+                    seen.start
+                } else {
+                    expected_ms
+                },
+            ),
+            (None, Trust::Steady) => (Trust::Steady, expected_ms),
+            (None, Trust::SteadyUnconfirmed { since })
+                if now.steady.saturating_sub(since) >= BELIEVED_AFTER =>
+            {
+                (Trust::Wall, wall_ms)
+            }
+            (None, Trust::SteadyUnconfirmed { .. }) => (self.trust, expected_ms),
+            // A step back into a gap that nobody confirmed is the correction of the jump that made it.
+            (None, Trust::WallUnconfirmed { since_ms })
+                if (since_ms - TOLERANCE_MS..expected_ms).contains(&wall_ms) =>
+            {
+                (Trust::Wall, wall_ms)
+            }
+            (None, _) => (Trust::SteadyUnconfirmed { since: now.steady }, expected_ms),
+        };
+        self.trust = trust;
+        now_ms
+    }
+
+    /// Between two runs there is no steady clock. Time does not go back, so of two clocks that
+    /// disagree, the one that claims the shorter absence is believed.
+    fn at_start(
+        &mut self,
+        now: Instants,
+        last_ms: i64,
+        witness: Option<Range<i64>>,
+        evidence: Evidence,
+        record: &ClockRecord,
+    ) -> i64 {
+        let wall_ms = now.wall_ms;
+        let is_after_last = |ms: i64| ms >= last_ms.saturating_sub(TOLERANCE_MS);
+        let newest_ms = evidence
+            .newest_ms
+            .map(|ms| ms.saturating_sub(record.skew_ms.unwrap_or(0)));
+        let (trust, now_ms) = match witness {
+            _ if wall_ms.abs_diff(last_ms) <= TOLERANCE_MS.unsigned_abs() => (Trust::Wall, wall_ms),
+            Some(seen)
+                if distance(&seen, wall_ms) > TOLERANCE_MS
+                    && is_after_last(seen.start)
+                    && (seen.start < wall_ms || !is_after_last(wall_ms)) =>
+            {
+                (Trust::Steady, seen.start.max(last_ms))
+            }
+            Some(_) => (Trust::Wall, wall_ms),
+            None if is_after_last(wall_ms) => {
+                (Trust::WallUnconfirmed { since_ms: last_ms }, wall_ms)
+            }
+            None if newest_ms.is_some_and(|ms| ms - wall_ms > TOLERANCE_MS) => {
+                (Trust::Steady, last_ms.max(newest_ms.unwrap_or(last_ms)))
+            }
+            None if record
+                .gap_ms
+                .as_ref()
+                .is_some_and(|gap| is_in_gap(gap, wall_ms)) =>
+            {
+                (Trust::Wall, wall_ms)
+            }
+            None => (Trust::SteadyUnconfirmed { since: now.steady }, last_ms),
+        };
+        self.trust = trust;
+        now_ms
+    }
+
+    fn learn_skew(
+        &mut self,
+        now_ms: i64,
+        steady: Duration,
+        evidence: Evidence,
+        record: &mut ClockRecord,
+    ) {
+        let Some(wall_ms) = evidence.broker_now_ms else {
+            return;
+        };
+        let reading = Instants { wall_ms, steady };
+        let earlier = *self.broker_reading.get_or_insert(reading);
+        if reading.elapsed_since(earlier) < TICKING_SEEN_AFTER {
+            return;
+        }
+        self.broker_reading = Some(reading);
+        let skew_ms = wall_ms.saturating_sub(now_ms);
+        let is_news = record
+            .skew_ms
+            .is_none_or(|held| held.abs_diff(skew_ms) > 2_000);
+        if self.trust == Trust::Wall && reading.jump_ms_since(earlier).is_none() && is_news {
+            record.skew_ms = Some(skew_ms);
+        }
+    }
+}
+
+/// The times, on our clock, between which the broker says that it is now.
+fn witness(
+    evidence: Evidence,
+    record: &ClockRecord,
+    elapsed_ms: Option<i64>,
+) -> Option<Range<i64>> {
+    let is_plausible = |now_ms: &i64| {
+        evidence
+            .newest_ms
+            .is_none_or(|ms| ms.saturating_sub(*now_ms) < TOLERANCE_MS)
+    };
+    let told = evidence
+        .broker_now_ms
+        .filter(|ms| record.skew_ms.is_some() && is_plausible(ms));
+    let (start_ms, length_ms) = told
+        .map(|ms| (ms, 1_000))
+        .or(evidence.risen_ms.zip(elapsed_ms))?;
+    let start_ms = start_ms.saturating_sub(record.skew_ms.unwrap_or(0));
+    Some(start_ms..start_ms.saturating_add(length_ms))
+}
+
+fn distance(range: &Range<i64>, ms: i64) -> i64 {
+    range
+        .start
+        .saturating_sub(ms)
+        .max(ms.saturating_sub(range.end))
+        .max(0)
+}
+
+fn is_in_gap(gap: &Range<i64>, ms: i64) -> bool {
+    (gap.start.saturating_sub(TOLERANCE_MS)..gap.end).contains(&ms)
+}
+
+/// The broker's clock, from its `bootTimestamp` and its `runtime`, which reads like
+/// `[ 3 days, 0 hours, 5 minutes, 12 seconds ]`.
+pub(super) fn broker_now_ms(boot_ms: i64, uptime: &str) -> Option<i64> {
+    let words = Vec::from_iter(uptime.split_whitespace());
+    let ["[", days, _, hours, _, minutes, _, seconds, _, "]"] = words[..] else {
+        return None;
+    };
+    let number = |text: &str| {
+        text.replace([',', '.'], "")
+            .parse::<u32>()
+            .ok()
+            .map(i64::from)
+    };
+    let seconds =
+        ((number(days)? * 24 + number(hours)?) * 60 + number(minutes)?) * 60 + number(seconds)?;
+    boot_ms
+        .checked_add(seconds * 1_000)
+        .filter(|ms| is_time(*ms))
+}
+
+/// Whether a broker's figure can be a time at all, so that arithmetic on it cannot overflow.
+pub(super) fn is_time(ms: i64) -> bool {
+    (1..MAX_UNIX * 1_000).contains(&ms)
+}

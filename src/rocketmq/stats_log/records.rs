@@ -1,0 +1,53 @@
+//! The list of past imports. `docs/format.md` specifies the records, and the order of their fields
+//! is stored.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::Result;
+use crate::model::{Batch, CursorKey};
+use crate::storage::logged::Keys;
+use crate::storage::{Snapshot, record};
+
+const OWNER: &str = "import";
+/// Keeps the record small, since each commit of its import rewrites it.
+pub(super) const LISTED_FILES: usize = 100;
+
+/// One run of `import` that stored anything.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ImportRecord {
+    /// Unix seconds.
+    pub started_at: i64,
+    pub files: Vec<String>,
+    pub cluster: String,
+    pub broker: String,
+    pub node: u64,
+    /// The zone in which the stamps were read.
+    pub log_zone: String,
+    /// From the first Unix minute that it stored to the one after the last.
+    pub minutes: Range<i64>,
+    /// What the daily totals gained: puts, then gets.
+    pub messages: [u64; 2],
+}
+
+impl ImportRecord {
+    /// With their ids, which count from 1.
+    pub fn all(snapshot: &Snapshot) -> Result<Vec<(u32, Self)>> {
+        let mut records = Vec::new();
+        snapshot.cursors(OWNER, &[], |name, bytes| {
+            records.push((Keys::number(name)?, record::decode(bytes)?));
+            Ok(())
+        })?;
+        Ok(records)
+    }
+
+    pub fn put(&self, id: u32, batch: &mut Batch) -> Result<()> {
+        let name = id.to_be_bytes().to_vec();
+        batch.cursors.insert(
+            CursorKey { owner: OWNER, name },
+            Some(record::encode(self)?),
+        );
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! The time that a writer has lived through, as its monotonic clock witnessed it.
+//!
+//! The wall clock alone cannot tell a month that passed from a jump of a month, so whatever deletes
+//! by age measures the age in this time. A *run* is a stretch in which both clocks kept in step.
+//! The last run starts at the `meta` record `run` and ends at the last commit, which spares each
+//! commit a write. Earlier ones are spans in the table `uptime`.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use super::table::{RowsMut, Table, Tables};
+use super::transaction::Transaction;
+use super::{Snapshot, meta, spans};
+use crate::error::{ErrorKind, Result};
+use crate::model::Ranges;
+use crate::time::{Clock, Instants};
+
+/// The writer looks at the clocks every few seconds. After a pause this long, its process or its
+/// whole machine was frozen, and the monotonic clock is no witness to what happened meanwhile.
+const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
+
+/// The run that the writer is in.
+#[derive(Debug)]
+pub(super) struct Run {
+    start: i64,
+    last_look: Instants,
+}
+
+impl Run {
+    pub fn begin(clock: &Clock) -> Self {
+        let last_look = clock.read();
+        Self {
+            start: last_look.wall_ms.div_euclid(1_000),
+            last_look,
+        }
+    }
+
+    /// Reads the clocks, and begins a new run if they have parted. Returns the reading.
+    pub fn advance(&mut self, clock: &Clock) -> Instants {
+        let now = clock.read();
+        let was_frozen = !clock.is_manual() && now.elapsed_since(self.last_look) > LONGEST_PAUSE;
+        if was_frozen || now.jump_ms_since(self.last_look).is_some() {
+            self.start = now.wall_ms.div_euclid(1_000);
+        }
+        self.last_look = now;
+        now
+    }
+
+    pub fn seconds(&self) -> Range<i64> {
+        self.start..self.last_look.wall_ms.div_euclid(1_000)
+    }
+}
+
+/// The stored uptime within `seconds`. `last_commit` is where the last run ends.
+fn load(tables: &impl Tables, last_commit: i64, seconds: &Range<i64>) -> Result<Ranges<i64>> {
+    let read = || -> Result<_> {
+        let last_start: Option<i64> = tables.rows(Table::Meta)?.record(meta::RUN)?;
+        let earlier = spans::touching(&tables.rows(Table::Uptime)?, &[], seconds)?;
+        Ok(Ranges::from_iter(
+            earlier
+                .into_iter()
+                .chain(last_start.map(|start| start..last_commit)),
+        ))
+    };
+    // Too little uptime only delays an expiry, so damage here need not stop the writer.
+    match read() {
+        Err(error) if error.kind() == ErrorKind::Damaged => Ok(Ranges::default()),
+        uptime => uptime,
+    }
+}
+
+impl Snapshot {
+    pub(super) fn uptime(&self, seconds: &Range<i64>) -> Result<Ranges<i64>> {
+        load(
+            &self.transaction,
+            self.state.committed_at_ms.div_euclid(1_000),
+            seconds,
+        )
+    }
+}
+
+impl Transaction {
+    /// Makes `run` the last run. The one before it, if that is another, ended at `last_commit_ms`.
+    pub(super) fn put_run(&self, run: &Run, last_commit_ms: i64) -> Result<()> {
+        let held = self.raw.rows(Table::Meta)?.record::<i64>(meta::RUN);
+        let ended = match held {
+            Ok(Some(start))
+                if start == run.start && last_commit_ms <= self.state.committed_at_ms =>
+            {
+                return Ok(());
+            }
+            Err(error) if error.kind() == ErrorKind::Damaged => None,
+            held => held?.map(|start| start..last_commit_ms.div_euclid(1_000)),
+        };
+        if let Some(ended) = ended.filter(|ended| !ended.is_empty()) {
+            spans::add(&mut RowsMut::open(&self.raw, Table::Uptime)?, &[], ended)?;
+        }
+        self.put_meta(meta::RUN, &run.start)
+    }
+
+    /// The seconds of uptime from `start` until this commit.
+    pub(super) fn uptime_since(&self, start: i64) -> Result<u64> {
+        let now = self.state.committed_at_ms.div_euclid(1_000);
+        Ok(load(&self.raw, now, &(start..now))?.length_within(start..now))
+    }
+}

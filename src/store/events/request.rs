@@ -1,0 +1,237 @@
+//! Adds a request's events up by subject and tick, so that memory and look-ups follow the distinct
+//! series and not the events.
+
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::Event;
+use super::subject::Subject;
+use crate::error::{Error, Result};
+use crate::ingest::{Intake, Targets, Write, overlap};
+use crate::model::{BrokerName, Kind, Lane, MinuteWindow, Reading, SENDER_LEASE, Source, limits};
+use crate::record::Tally;
+use crate::storage::Outcome;
+use crate::store::Engine;
+use crate::time::MINUTE;
+
+/// An event dated further back than this does not show that its sender is running now.
+const CURRENT_MS: i64 = 60_000;
+
+pub(super) struct Request<'a, 'e> {
+    engine: &'e Engine,
+    now_ms: i64,
+    write: Write<'e>,
+    /// Subjects are numbered as they first come.
+    numbers: HashMap<(BrokerName, Subject<'a>), u32>,
+    subjects: Vec<Seen>,
+    /// The tally and the number of events, by subject's number and the start of a tick.
+    ticks: HashMap<(u32, i64), (Tally, u64)>,
+    /// The brokers whose senders this request shows to be running.
+    current: BTreeSet<BrokerName>,
+    pub events: u64,
+}
+
+struct Seen {
+    targets: Targets,
+    /// Of two events with one time, the later in the request.
+    latest: Reading,
+}
+
+/// A request that is ready for its commit.
+pub(super) struct Prepared<'e> {
+    pub write: Write<'e>,
+    pub outcome: Outcome,
+    pub current: BTreeSet<BrokerName>,
+}
+
+impl<'a, 'e> Request<'a, 'e> {
+    pub fn new(engine: &'e Engine, now_ms: i64) -> Self {
+        Self {
+            engine,
+            now_ms,
+            write: engine.write(Intake::Events),
+            numbers: HashMap::default(),
+            subjects: Vec::new(),
+            ticks: HashMap::default(),
+            current: BTreeSet::new(),
+            events: 0,
+        }
+    }
+
+    /// Checks and counts an event, and changes nothing in the store.
+    pub fn add(&mut self, event: Event<'a>) -> Result<()> {
+        let place = event.place;
+        self.events += 1;
+        self.count(event).map_err(|error| error.at(place))
+    }
+
+    fn count(&mut self, event: Event<'a>) -> Result<()> {
+        let at_ms = self.time_of(&event)?;
+        if self.now_ms - at_ms <= CURRENT_MS && !self.current.contains(&event.broker) {
+            self.write.admit_broker(&event.broker)?;
+            self.current.insert(event.broker.clone());
+        }
+        let Some((subject, tally)) = event.operation.split()? else {
+            return Ok(());
+        };
+        let (shape, reading) = (
+            subject.row().shape,
+            Reading {
+                value: tally.amount,
+                at_ms,
+            },
+        );
+        let number = match self.numbers.entry((event.broker, subject)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(new) => {
+                let (broker, subject) = new.key();
+                subject.check()?;
+                let is_system = self.engine.is_system_topic(broker, subject.row().first);
+                let targets =
+                    self.write
+                        .targets(Source::Sender, broker, subject.row(), is_system)?;
+                self.subjects.push(Seen {
+                    targets,
+                    latest: reading,
+                });
+                *new.insert(self.subjects.len() as u32 - 1)
+            }
+        };
+        let seen = &mut self.subjects[number as usize];
+        if reading.supersedes(seen.latest, self.now_ms) {
+            seen.latest = reading;
+        }
+        let tick_ms = at_ms - at_ms.rem_euclid(MinuteWindow::TICK_MS);
+        let (held, events) = self.ticks.entry((number, tick_ms)).or_default();
+        held.merge(tally, shape);
+        *events += 1;
+        Ok(())
+    }
+
+    fn time_of(&self, event: &Event<'_>) -> Result<i64> {
+        match event.at_ms {
+            None => Ok(self.now_ms),
+            Some(at_ms) if at_ms < limits::EARLIEST_EVENT_MS => {
+                Err(Error::invalid("ts: it is before the year 2000"))
+            }
+            Some(at_ms) if at_ms > self.now_ms + limits::EVENT_AHEAD_MS => Err(Error::invalid(
+                "ts: it is more than 5 minutes ahead; check both clocks and the zone",
+            )),
+            Some(at_ms) => Ok(at_ms.min(self.now_ms)),
+        }
+    }
+
+    pub fn prepare(mut self) -> Result<Prepared<'e>> {
+        self.numbers = HashMap::default();
+        let mut ticks = Vec::from_iter(std::mem::take(&mut self.ticks));
+        ticks.sort_unstable_by_key(|(key, _)| *key);
+        let is_counted = self.counted_elsewhere(&ticks)?;
+        let mut outcome = Outcome {
+            accepted: self.events,
+            already_counted: 0,
+        };
+        let now = self.now_ms.div_euclid(1_000);
+        let mut late = BTreeMap::<&BrokerName, Vec<i64>>::new();
+        for (((number, at_ms), (tally, events)), is_counted) in ticks.into_iter().zip(is_counted) {
+            let targets = &self.subjects[number as usize].targets;
+            if is_counted {
+                outcome.already_counted += events;
+                continue;
+            }
+            self.write.count(targets, at_ms, tally);
+            let minute = at_ms.div_euclid(1_000 * MINUTE) * MINUTE;
+            if let Some(series) = targets.series().next().filter(|_| minute + MINUTE <= now) {
+                late.entry(&series.family.broker).or_default().push(minute);
+            }
+        }
+        let batch = &mut self.write.batch;
+        for (broker, mut minutes) in late {
+            // A running sender's events often trail into the next minute, and need no second mark.
+            let observed = self
+                .engine
+                .ledger
+                .read()
+                .spans(broker)
+                .map(|spans| spans.spans(|source| source == Source::Sender));
+            minutes.sort_unstable();
+            minutes.dedup();
+            minutes.retain(|start| {
+                !observed
+                    .as_ref()
+                    .is_some_and(|spans| spans.overlaps(*start..*start + MINUTE))
+            });
+            (minutes.into_iter()).for_each(|start| {
+                batch.cover(
+                    Lane::observed(broker, Source::DatedEvents),
+                    start..start + MINUTE,
+                )
+            });
+        }
+        for broker in &self.current {
+            batch.cover(
+                Lane::observed(broker, Source::Sender),
+                now..now + SENDER_LEASE,
+            );
+        }
+        let mut families = HashMap::default();
+        for seen in &self.subjects {
+            for series in seen.targets.series() {
+                families.insert(Arc::as_ptr(&series.family), &series.family);
+                if series.family.kind == Kind::Gauge {
+                    batch.readings.push((Arc::clone(series), seen.latest));
+                }
+            }
+        }
+        for family in families.into_values() {
+            let facts = batch.facts.entry(family.broker.clone()).or_default();
+            facts.sent_since.insert(family.stat.to_string(), now);
+        }
+        Ok(Prepared {
+            write: self.write,
+            outcome,
+            current: self.current,
+        })
+    }
+
+    /// For each tick, whether a log or the collector has counted its subject then. The file is read
+    /// only for brokers that have such a source.
+    fn counted_elsewhere(&self, ticks: &[((u32, i64), (Tally, u64))]) -> Result<Vec<bool>> {
+        let mut contested = BTreeMap::<&BrokerName, (Vec<usize>, Vec<_>)>::new();
+        {
+            let ledger = self.engine.ledger.read();
+            for (index, ((number, at_ms), _)) in ticks.iter().enumerate() {
+                let own = self.subjects[*number as usize].targets.series().next();
+                let Some(series) = own.filter(|series| series.family.kind == Kind::Counter) else {
+                    continue;
+                };
+                let (broker, at) = (&series.family.broker, at_ms.div_euclid(1_000));
+                let is_contested = ledger.spans(broker).is_some_and(|spans| {
+                    spans.extent(Source::is_collector).is_some()
+                        || spans
+                            .extent(Source::is_log)
+                            .is_some_and(|logged| logged.contains(&at))
+                });
+                if is_contested {
+                    let (indexes, candidates) = contested.entry(broker).or_default();
+                    indexes.push(index);
+                    candidates.push((&**series, at));
+                }
+            }
+        }
+        let mut counted = vec![false; ticks.len()];
+        for (broker, (indexes, candidates)) in contested {
+            let is_being_collected = self.engine.sources.is_being_collected(broker);
+            let found = (self.engine.access).read(|snapshot| {
+                overlap::counted_elsewhere(snapshot, broker, is_being_collected, &candidates)
+            })?;
+            indexes
+                .into_iter()
+                .zip(found)
+                .for_each(|(index, found)| counted[index] = found);
+        }
+        Ok(counted)
+    }
+}

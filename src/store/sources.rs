@@ -1,0 +1,126 @@
+//! The sources that cannot see their brokers at present.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use parking_lot::Mutex;
+use serde::Serialize;
+
+use crate::model::{BrokerName, SENDER_LEASE};
+use crate::query::Ledger;
+use crate::time::Timestamp;
+
+/// What kind of thing a [`BlindSource`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// The name servers of one installation, none of which lists a broker.
+    NameServer,
+    /// A master or a slave that cannot be polled.
+    Broker,
+    /// A sender of events that has fallen silent.
+    Sender,
+}
+
+impl SourceKind {
+    pub(crate) const ALL: [Self; 3] = [Self::NameServer, Self::Broker, Self::Sender];
+}
+
+impl fmt::Display for SourceKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["name_server", "broker", "sender"][*self as usize])
+    }
+}
+
+/// A source of figures that gives none at present, so that its time will read as unknown.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct BlindSource {
+    /// What it is.
+    pub kind: SourceKind,
+    /// The name servers' addresses, or the broker's cluster and name.
+    pub name: String,
+    /// Why it gives nothing.
+    pub reason: String,
+    /// When it last did, if that is known.
+    pub since: Option<Timestamp>,
+}
+
+/// How the collecting of one broker is going.
+#[derive(Debug, Default)]
+pub(crate) struct BrokerStatus {
+    pub blind: Vec<BlindSource>,
+    /// Whether its last poll had more keys than there is room for.
+    pub has_overflowed: bool,
+    /// Worth knowing, and no fault of the store.
+    pub note: Option<String>,
+}
+
+/// What the collectors of this process last reported.
+#[derive(Debug, Default)]
+pub(crate) struct Sources {
+    /// By the installation's label.
+    installations: Mutex<BTreeMap<String, Vec<BlindSource>>>,
+    brokers: Mutex<BTreeMap<BrokerName, BrokerStatus>>,
+}
+
+impl Sources {
+    pub fn report_installation(&self, label: String, blind: Vec<BlindSource>) {
+        self.installations.lock().insert(label, blind);
+    }
+
+    pub fn report_broker(&self, broker: &BrokerName, status: BrokerStatus) {
+        self.brokers.lock().insert(broker.clone(), status);
+    }
+
+    pub fn is_being_collected(&self, broker: &BrokerName) -> bool {
+        self.brokers.lock().contains_key(broker)
+    }
+
+    pub(super) fn overflowing(&self) -> Option<BrokerName> {
+        let brokers = self.brokers.lock();
+        brokers
+            .iter()
+            .find(|(_, status)| status.has_overflowed)
+            .map(|(broker, _)| broker.clone())
+    }
+
+    /// The first that any broker has. A wrong clock gives all of them the same.
+    pub(super) fn note(&self) -> Option<String> {
+        self.brokers
+            .lock()
+            .values()
+            .find_map(|status| status.note.clone())
+    }
+
+    /// Name servers come first, then brokers, then senders.
+    pub(super) fn blind(&self, ledger: &Ledger, now: i64) -> Vec<BlindSource> {
+        let mut blind = Vec::from_iter(self.installations.lock().values().flatten().cloned());
+        blind.extend(
+            self.brokers
+                .lock()
+                .values()
+                .flat_map(|status| status.blind.iter().cloned()),
+        );
+        for broker in ledger.catalog.brokers.iter().map(|entry| entry.name()) {
+            if let Some(last_word) = ledger
+                .spans(broker)
+                .and_then(|spans| spans.silent_since(now))
+            {
+                blind.push(BlindSource {
+                    kind: SourceKind::Sender,
+                    name: broker.to_string(),
+                    reason: format!(
+                        r#"no event has come for over {SENDER_LEASE} seconds; a sender with nothing to report sends {{"op":"alive"}}"#
+                    ),
+                    since: Some(ledger.catalog.calendar.timestamp(last_word)),
+                });
+            }
+        }
+        blind.sort_by_key(|source| source.kind);
+        blind
+    }
+}
