@@ -1,17 +1,14 @@
 //! Gets a snapshot of a store, whether its writer is here, elsewhere, stopped or was killed.
 
-use std::io;
-use std::ops::Bound::Unbounded;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, RwLock};
-use redb::{
-    BackendError, Database, DatabaseError, ReadTransaction, ReadableDatabase, StorageBackend,
-};
+use redb::{Database, DatabaseError, ReadTransaction, ReadableDatabase};
 
-use super::disk::{self, Backend};
-use super::failure::{guarded, not_a_store, translate};
+use super::disk;
+use super::failure::{guarded, translate};
+use super::file::{Attempt, Checked, Mismatches, View};
 use super::meta::{self, State};
 use super::migrate::{self, Step};
 use super::overlay::Overlay;
@@ -19,8 +16,8 @@ use super::table::{Table, Tables};
 use super::{Catalog, Disk, Snapshot, migrations};
 use crate::error::{Error, ErrorKind, Result};
 
-/// How long to wait for a file that is locked only while someone else opens or reads it.
-pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for a file that is locked only while someone else creates it.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(crate) struct Access {
@@ -37,8 +34,6 @@ pub(crate) enum Found<T> {
     Nothing,
     Store {
         answer: T,
-        /// Whether it could be read only in an overlay, which locks writers out meanwhile.
-        overlaid: bool,
     },
 }
 
@@ -56,7 +51,8 @@ impl Access {
         self.disk.as_ref()
     }
 
-    /// Runs `query` on the latest commit. It runs again if the handle under it fails.
+    /// Runs `query` on the latest commit. It runs again if the handle under it fails, or if a
+    /// writer in another process has reused pages that it needed.
     ///
     /// A snapshot pins every later commit, so `query` must not wait for anything else.
     pub fn read<T>(&self, mut query: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
@@ -71,7 +67,7 @@ impl Access {
         }
         let _no_reopening = self.database.read();
         match self.look(query)? {
-            Found::Store { answer, .. } => Ok(answer),
+            Found::Store { answer } => Ok(answer),
             Found::Nothing => Err(Error::not_found(format!(
                 "there is no store at {}; check the path, or create one with `brokerstats serve` or `brokerstats import`",
                 self.disk
@@ -98,61 +94,62 @@ impl Access {
 
     /// Opens the file for one query, so that an idle reader holds no lock and follows a new writer.
     pub fn look<T>(&self, mut query: impl FnMut(&Snapshot) -> Result<T>) -> Result<Found<T>> {
-        let look = || guarded(|| self.look_once(&mut query));
-        retry_while_in_use(LOCK_PATIENCE, look).map_err(|error| self.blame(error))
+        let mismatches = Mismatches::default();
+        let mut look = |attempt| {
+            let Some(view) = self.view(attempt)? else {
+                return Ok(Some(Found::Nothing));
+            };
+            let known = mismatches.count();
+            let found = guarded(|| self.look_at(&view, &mismatches, &mut query));
+            // A page that fails in two commits is part of both, so it was damaged and not reused.
+            if mismatches.count() == known || !view.is_outdated()? {
+                return found.map(Some);
+            }
+            *self.catalog.lock() = None;
+            Ok(None)
+        };
+        let mut attempts = Attempt::ALL.into_iter();
+        let found = attempts.find_map(|attempt| look(attempt).transpose());
+        let message = "the writer changed the file faster than it could be read; try again when the store is less busy";
+        let found = found.unwrap_or_else(|| Err(Error::new(ErrorKind::InUse, message)));
+        found.map_err(|error| self.blame(error))
     }
 
-    fn look_once<T>(&self, query: impl FnOnce(&Snapshot) -> Result<T>) -> Result<Found<T>> {
-        let file = match self.disk.open() {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(Found::Nothing),
-            file => file.map_err(translate)?,
-        };
-        if is_unborn(file.as_ref())? {
-            return Ok(Found::Nothing);
-        }
-        require_whole(file.as_ref())?;
-        let answer = |transaction, overlaid| match self.snapshot(transaction)? {
-            Some(snapshot) => query(&snapshot).map(|answer| Found::Store { answer, overlaid }),
+    /// `None` if there is no file, or its creation was cut short.
+    pub(super) fn view(&self, attempt: Attempt) -> Result<Option<View>> {
+        retry_while_in_use(LOCK_PATIENCE, || View::open(self.disk(), attempt))
+    }
+
+    fn look_at<T>(
+        &self,
+        view: &View,
+        mismatches: &Mismatches,
+        query: impl FnOnce(&Snapshot) -> Result<T>,
+    ) -> Result<Found<T>> {
+        let answer = |transaction| match self.snapshot(transaction)? {
+            Some(snapshot) => query(&snapshot).map(|answer| Found::Store { answer }),
             None => Ok(Found::Nothing),
         };
-        let builder = disk::builder(self.disk.is_shared());
-        match builder.open_read_only_with_backend(Backend(file.into())) {
+        let tolerance = view.tolerance(self.disk());
+        let file = Checked::for_reader(view.clone(), tolerance, mismatches);
+        match disk::builder(true).open_read_only_with_backend(file) {
             Ok(database) => {
                 let transaction = database.begin_read().map_err(translate)?;
                 match migrate::version(&transaction, self.steps)? {
                     0 => return Ok(Found::Nothing),
-                    version if version == self.steps.len() => return answer(transaction, false),
+                    version if version == self.steps.len() => return answer(transaction),
                     _ => {}
                 }
             }
             Err(DatabaseError::RepairAborted) => {}
             Err(error) => return Err(translate(error)),
         }
-        let database = self.overlay()?;
-        answer(database.begin_read().map_err(translate)?, true)
-    }
-
-    /// A view of the file that takes writes into memory, and keeps writers out while it lives.
-    pub(super) fn locked_view(&self) -> Result<Overlay> {
-        let file = self.disk.open().map_err(translate)?;
-        // A writer that started meanwhile would reuse the pages being read.
-        if self.disk.is_shared()
-            && !file
-                .try_lock_shared_range(Unbounded, Unbounded)
-                .map_err(from_backend)?
-        {
-            return Err(translate(DatabaseError::DatabaseAlreadyOpen));
-        }
-        Overlay::new(file).map_err(from_backend)
-    }
-
-    /// Repairs and migrates the file in memory.
-    pub(super) fn overlay(&self) -> Result<Database> {
-        let database = disk::builder(false)
-            .create_with_backend(self.locked_view()?)
-            .map_err(translate)?;
+        // The file needs a repair or a migration, which is made in memory.
+        let file = Checked::for_reader(Overlay::new(view)?, tolerance, mismatches);
+        let database = disk::builder(false).create_with_backend(file);
+        let database = database.map_err(translate)?;
         migrate::run(&database, self.steps)?;
-        Ok(database)
+        answer(database.begin_read().map_err(translate)?)
     }
 
     /// `None` until the store has had its first commit.
@@ -183,55 +180,6 @@ impl Access {
             format: self.steps.len(),
         }))
     }
-}
-
-pub(super) fn from_backend(error: BackendError) -> Error {
-    translate(redb::StorageError::from(error))
-}
-
-/// Whether redb never finished creating this file. It sizes a new file, writes the header, and
-/// writes the magic number last. Anything else without the magic number is somebody else's.
-pub(super) fn is_unborn(file: &dyn StorageBackend) -> Result<bool> {
-    const MAGIC: &[u8] = b"redb\x1a\x0a\xa9\x0d\x0a";
-    const NEW_FILE_BYTES: u64 = 72 << 10;
-    const HEADER_BYTES: usize = 4096;
-    let len = file.len().map_err(from_backend)?;
-    let mut bytes = vec![0; len.min(MAGIC.len() as u64) as usize];
-    file.read(0, &mut bytes).map_err(from_backend)?;
-    if len == 0 || bytes == MAGIC {
-        return Ok(len == 0);
-    }
-    if len == NEW_FILE_BYTES
-        && bytes
-            .iter()
-            .zip(MAGIC)
-            .all(|(byte, magic)| [0, *magic].contains(byte))
-    {
-        bytes.resize(len as usize, 0);
-        file.read(0, &mut bytes).map_err(from_backend)?;
-        if bytes.iter().skip(HEADER_BYTES).all(|byte| *byte == 0) {
-            return Ok(true);
-        }
-    }
-    Err(not_a_store())
-}
-
-/// Refuses a closed file that is shorter than its header says. redb lets a reader open one, since
-/// a writer may be resizing it.
-fn require_whole(file: &dyn StorageBackend) -> Result<()> {
-    const IS_OPEN: u8 = 2;
-    let (mut header, mut again) = ([0; 32], [0; 32]);
-    file.read(0, &mut header).map_err(from_backend)?;
-    let len = file.len().map_err(from_backend)?;
-    file.read(0, &mut again).map_err(from_backend)?;
-    let number = |at: usize| u32::from_le_bytes([0, 1, 2, 3].map(|byte| header[at + byte]));
-    let [page, _, region_pages, regions, last_pages] =
-        [12, 16, 20, 24, 28].map(|at| u128::from(number(at)));
-    let least = page * (1 + regions * region_pages + last_pages);
-    if header == again && header[9] & IS_OPEN == 0 && u128::from(len) < least {
-        return Err(translate(io::Error::from(io::ErrorKind::UnexpectedEof)));
-    }
-    Ok(())
 }
 
 pub(super) fn retry_while_in_use<T>(

@@ -3,12 +3,18 @@
 use std::fmt;
 use std::fs::{self, File, OpenOptions};
 use std::io;
-use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use redb::backends::{FileBackend, InMemoryBackend};
-use redb::{BackendError, ConcurrencyMode, StorageBackend};
+use redb::{ConcurrencyMode, StorageBackend};
+
+use super::file::{Header, forward, stamp};
+
+/// The most that a new file allows. The API may need a token, which a file that every user can
+/// read would get round.
+#[cfg(unix)]
+pub(super) const WIDEST_MODE: u32 = 0o640;
 
 /// Where a store lives. It displays as the name that messages use for it.
 pub(crate) trait Disk: fmt::Debug + fmt::Display + Send + Sync + 'static {
@@ -23,6 +29,11 @@ pub(crate) trait Disk: fmt::Debug + fmt::Display + Send + Sync + 'static {
 
     /// Whether other processes can open it, so that it must be locked.
     fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// Whether the bytes that start with `header` may have been copied from another file.
+    fn may_be_copy(&self, _header: &Header) -> bool {
         false
     }
 }
@@ -86,6 +97,8 @@ impl Disk for FileDisk {
     fn create(&self) -> io::Result<Box<dyn StorageBackend>> {
         self.require_regular()?;
         let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, WIDEST_MODE);
         let file = options
             .read(true)
             .write(true)
@@ -95,9 +108,10 @@ impl Disk for FileDisk {
         let metadata = file.metadata()?;
         self.written.get_or_init(|| file_id(&metadata));
         if metadata.len() == 0 {
+            narrow_mode(&file, &metadata);
             sync_directory_of(&self.path)?;
         }
-        Ok(Box::new(FileBackend::new(file)))
+        Ok(Box::new(stamp::Stamped::new(file)?))
     }
 
     fn size(&self) -> io::Result<u64> {
@@ -117,7 +131,23 @@ impl Disk for FileDisk {
     fn is_shared(&self) -> bool {
         true
     }
+
+    fn may_be_copy(&self, header: &Header) -> bool {
+        !stamp::is_original(&self.path, header)
+    }
 }
+
+/// An empty file that was made beforehand, as by `touch`, becomes a new store too. Only its owner
+/// can change its mode; if that is somebody else, the mode is their choice.
+#[cfg(unix)]
+fn narrow_mode(file: &File, metadata: &fs::Metadata) {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = metadata.permissions().mode() & WIDEST_MODE;
+    let _ = file.set_permissions(fs::Permissions::from_mode(mode));
+}
+
+#[cfg(not(unix))]
+fn narrow_mode(_: &File, _: &fs::Metadata) {}
 
 /// Makes a new name durable: without this a power cut can lose a file whose contents were synced.
 pub(super) fn sync_directory_of(path: &Path) -> io::Result<()> {
@@ -126,6 +156,18 @@ pub(super) fn sync_directory_of(path: &Path) -> io::Result<()> {
         // Windows journals names itself, and a directory that cannot be read cannot be synced.
         _ => Ok(()),
     }
+}
+
+#[cfg(unix)]
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path| fs::metadata(path).map(|found| (found.dev(), found.ino()));
+    matches!((identity(a), identity(b)), (Ok(a), Ok(b)) if a == b)
+}
+
+#[cfg(not(unix))]
+pub(super) fn is_same_file(a: &Path, b: &Path) -> bool {
+    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
 /// Bytes that last as long as the store.
@@ -168,27 +210,6 @@ pub(super) fn builder(shared: bool) -> redb::Builder {
 #[derive(Debug)]
 pub(super) struct Backend(pub Arc<dyn StorageBackend>);
 
-macro_rules! delegate {
-    ($($method:ident($($argument:ident: $type:ty),*) -> $output:ty;)*) => {
-        $(fn $method(&self, $($argument: $type),*) -> Result<$output, BackendError> {
-            self.0.$method($($argument),*)
-        })*
-    };
-}
-
 impl StorageBackend for Backend {
-    delegate! {
-        len() -> u64;
-        read(offset: u64, out: &mut [u8]) -> ();
-        set_len(len: u64) -> ();
-        sync_data() -> ();
-        write(offset: u64, data: &[u8]) -> ();
-        close() -> ();
-        try_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        try_lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-        lock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        lock_shared_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        unlock_range(start: Bound<u64>, end: Bound<u64>) -> ();
-        query_lock_range(start: Bound<u64>, end: Bound<u64>) -> bool;
-    }
+    forward!(0: len, read, write, set_len, sync_data, locks, query_lock_range);
 }

@@ -2,6 +2,9 @@
 
 use std::io;
 
+use redb::BackendError;
+
+use super::file::is_placeholder_error;
 use crate::error::{Error, ErrorKind, Result, contain};
 
 pub(super) fn translate(error: impl Into<redb::Error>) -> Error {
@@ -15,6 +18,7 @@ pub(super) fn translate(error: impl Into<redb::Error>) -> Error {
         Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => return broken("it is cut short"),
         Io(cause) => (ErrorKind::Io, cause.to_string()),
         UpgradeRequired(_) => return not_a_store(),
+        Corrupted(cause) if is_placeholder_error(&cause) => return mismatched_page(),
         Corrupted(cause) => return broken(&cause),
         error @ (TableDoesNotExist(_)
         | TableTypeMismatch(_)
@@ -25,6 +29,10 @@ pub(super) fn translate(error: impl Into<redb::Error>) -> Error {
     Error::new(kind, message)
 }
 
+pub(super) fn from_backend(error: BackendError) -> Error {
+    translate(redb::StorageError::from(error))
+}
+
 pub(super) fn not_a_store() -> Error {
     Error::new(
         ErrorKind::Incompatible,
@@ -32,8 +40,16 @@ pub(super) fn not_a_store() -> Error {
     )
 }
 
-fn broken(cause: &str) -> Error {
-    Error::damaged(format!("the file is damaged ({cause}); restore a backup"))
+pub(super) fn broken(cause: &str) -> Error {
+    Error::damaged(format!(
+        "the file is damaged ({cause}); copy what is readable with `brokerstats salvage`, or restore a backup"
+    ))
+}
+
+pub(super) fn mismatched_page() -> Error {
+    broken(
+        "a page fails its checksum, as happens when a store in use is copied without `brokerstats backup`",
+    )
 }
 
 /// redb trusts the pages that it reads, and can panic on a damaged one.

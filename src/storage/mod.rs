@@ -13,6 +13,7 @@ mod coverage;
 mod cursors;
 mod disk;
 mod failure;
+mod file;
 #[cfg(test)]
 pub(crate) mod format_1;
 mod frames;

@@ -7,11 +7,15 @@ use std::ops::Range;
 use parking_lot::RwLock;
 use redb::{BackendError, StorageBackend};
 
+use super::failure::from_backend;
+use super::file::View;
+use crate::error::Result;
+
 const PAGE: u64 = 4096;
 
 #[derive(Debug)]
 pub(super) struct Overlay {
-    file: Box<dyn StorageBackend>,
+    file: View,
     changes: RwLock<Changes>,
 }
 
@@ -24,8 +28,9 @@ struct Changes {
 }
 
 impl Overlay {
-    pub fn new(file: Box<dyn StorageBackend>) -> Result<Self, BackendError> {
-        let len = file.len()?;
+    pub fn new(view: &View) -> Result<Self> {
+        let file = view.clone();
+        let len = file.len().map_err(from_backend)?;
         let changes = RwLock::new(Changes {
             pages: BTreeMap::new(),
             len,
@@ -110,9 +115,5 @@ impl StorageBackend for Overlay {
             changes.pages.insert(number, page);
         }
         Ok(())
-    }
-
-    fn close(&self) -> Result<(), BackendError> {
-        self.file.close()
     }
 }

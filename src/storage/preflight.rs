@@ -1,45 +1,60 @@
-//! Checks redb's record of free pages before a writer trusts it.
-//!
-//! With a damaged record a commit could overwrite live pages, or panic twice and abort the host.
-//! redb can check it only together with every table, which takes as long as the file is large and
-//! refuses a file over one bad tile. So it is shown a view of the file that has no tables.
+//! Checks a file before a writer trusts it.
 
 use redb::StorageBackend;
-use twox_hash::XxHash3_128;
 
-use super::access::from_backend;
-use super::failure::translate;
+use super::failure::{from_backend, guarded, translate};
+use super::file::{self, Attempt, Header, View, locks};
+use super::overlay::Overlay;
 use super::{Access, disk};
 use crate::error::Result;
 
-// From the description of the header in redb's `docs/design.md`.
-const COMMIT_SLOTS: [u64; 2] = [64, 192];
-const SLOT_BYTES: usize = 128;
-const CHECKSUM_AT: usize = SLOT_BYTES - 16;
-const SLOT_VERSION: u8 = 3;
-const HAS_TABLES_AT: usize = 1;
+/// Checking every page of a file up to this size delays the start by hundredths of a second.
+const SMALL_FILE_BYTES: u64 = 64 << 20;
 
-pub(super) fn check_free_pages(access: &Access) -> Result<()> {
-    let view = access.locked_view()?;
-    for offset in COMMIT_SLOTS {
-        let mut slot = [0; SLOT_BYTES];
-        view.read(offset, &mut slot).map_err(from_backend)?;
-        // A slot that is torn must stay so, and one of another version is simply checked in full.
-        if slot[0] == SLOT_VERSION && slot[CHECKSUM_AT..] == checksum(&slot) {
-            slot[HAS_TABLES_AT] = 0;
-            let checksum = checksum(&slot);
-            slot[CHECKSUM_AT..].copy_from_slice(&checksum);
-            view.write(offset, &slot).map_err(from_backend)?;
-        }
+pub(super) fn check(access: &Access) -> Result<()> {
+    if access.disk.is_shared() {
+        locks::require_writable(access.disk.open().map_err(translate)?.as_ref())?;
     }
-    let mut builder = disk::builder(false);
-    builder.set_check_integrity_on_open(true);
-    builder
-        .create_with_backend(view)
-        .map(drop)
-        .map_err(translate)
+    check_without_writer(access, |view| {
+        check_copy(access, view)?;
+        // With a damaged record of free pages a commit could overwrite live ones, or panic twice
+        // and abort the host. redb can check it only together with every table, which takes as
+        // long as the file is large and refuses a file over one bad tile. So it is shown no tables.
+        check_with_redb(&view.with_header(Header::without_tables))
+    })
 }
 
-fn checksum(slot: &[u8; SLOT_BYTES]) -> [u8; 16] {
-    XxHash3_128::oneshot(&slot[..CHECKSUM_AT]).to_le_bytes()
+/// Refuses a copy that mixes commits. The writer would also notice each wrong page as it read it,
+/// but by then it would have accepted traffic. A file that was copied while open is the usual case.
+/// A closed one mixes commits only if a writer started during the copy, so a large one is spared.
+fn check_copy(access: &Access, view: &View) -> Result<()> {
+    let (header, len) = (view.header(), view.len().map_err(from_backend)?);
+    let is_worthwhile = header.is_open() || len <= SMALL_FILE_BYTES;
+    if is_worthwhile && !header.needs_repair() && access.disk.may_be_copy(header) {
+        file::check_every_page(view, view.tolerance(access.disk()))?;
+    }
+    Ok(())
+}
+
+/// Has redb check every page in the view, and that none is used twice.
+pub(super) fn check_with_redb(view: &View) -> Result<()> {
+    let mut builder = disk::builder(false);
+    builder.set_check_integrity_on_open(true);
+    let database = builder.create_with_backend(Overlay::new(view)?);
+    database.map(drop).map_err(translate)
+}
+
+/// Runs a check that reads redb's own tables, which a writer does not keep for readers. It fails as
+/// in use if there is a writer, or if one that started meanwhile may have caused its failure.
+pub(super) fn check_without_writer(
+    access: &Access,
+    check: impl FnOnce(&View) -> Result<()>,
+) -> Result<()> {
+    let Some(view) = access.view(Attempt::First)? else {
+        return Ok(());
+    };
+    match (!view.has_writer).then(|| guarded(|| check(&view))) {
+        Some(outcome) if outcome.is_ok() || !view.is_outdated()? => outcome,
+        _ => Err(locks::held_by_writer()),
+    }
 }

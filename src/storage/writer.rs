@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use redb::{Database, ReadableDatabase};
 
-use super::access::{Found, LOCK_PATIENCE, from_backend, is_unborn, retry_while_in_use};
-
+use super::access::{Found, retry_while_in_use};
 use super::commit::{Commit, Room};
-use super::disk::{self, Backend};
-use super::failure::{guarded, translate};
+use super::disk;
+use super::failure::{from_backend, guarded, translate};
+use super::file::{Checked, Header, PinLimit, locks};
 use super::meta::{self, Settings, State};
 use super::table::Table;
 use super::transaction::{self, Transaction};
@@ -45,17 +45,13 @@ impl Writer {
         // Opening for writing changes the file, so everything that can be refused is checked first.
         let now = clock.now();
         let found = access.look(|snapshot| options.for_store(snapshot, now))?;
-        let patience = match found {
-            Found::Store { overlaid: true, .. } => LOCK_PATIENCE,
-            Found::Store { .. } => Duration::from_millis(250),
-            Found::Nothing => options
-                .for_new_store()
-                .map(|_| Duration::from_millis(250))?,
-        };
-        let opened = retry_while_in_use(patience, || {
+        if matches!(found, Found::Nothing) {
+            options.for_new_store()?;
+        }
+        let opened = retry_while_in_use(Duration::from_millis(250), || {
             guarded(|| {
                 if matches!(found, Found::Store { .. }) {
-                    preflight::check_free_pages(&access)?;
+                    preflight::check(&access)?;
                 }
                 Self::start(&access, options, &clock)
             })
@@ -198,7 +194,7 @@ impl Writer {
             let snapshot = snapshot.ok_or_else(|| Table::Meta.damaged(meta::STATE))?;
             Ok((database, snapshot.catalog, snapshot.state))
         };
-        // A reader that found no writer may hold the file for a moment.
+        // A process that tries to open the file for writing may hold a lock for a moment.
         let reopened = retry_while_in_use(Duration::from_secs(1), || guarded(reopen));
         let (database, catalog, state) = reopened.map_err(|error| access.blame(error))?;
         if state.commit < self.state.commit {
@@ -283,16 +279,19 @@ fn empty_catalog(settings: Settings) -> Result<Catalog> {
 
 fn open_database(access: &Access, file: Box<dyn redb::StorageBackend>) -> Result<Database> {
     let shared = access.disk.is_shared();
-    if is_unborn(file.as_ref())? {
+    if shared {
+        locks::require_writable(file.as_ref())?;
+    }
+    if Header::read(file.as_ref())?.is_none() {
         // Under the lock it cannot be a file that another process is creating at this moment.
         if shared
             && !file
                 .try_lock_range(Unbounded, Unbounded)
                 .map_err(from_backend)?
         {
-            return Err(translate(redb::DatabaseError::DatabaseAlreadyOpen));
+            return Err(locks::held_by_writer());
         }
-        if is_unborn(file.as_ref())? {
+        if Header::read(file.as_ref())?.is_none() {
             file.set_len(0).map_err(from_backend)?;
         }
         if shared {
@@ -300,7 +299,8 @@ fn open_database(access: &Access, file: Box<dyn redb::StorageBackend>) -> Result
                 .map_err(from_backend)?;
         }
     }
+    let file = PinLimit::new(file).map_err(from_backend)?;
     disk::builder(shared)
-        .create_with_backend(Backend(file.into()))
+        .create_with_backend(Checked::for_writer(file))
         .map_err(translate)
 }

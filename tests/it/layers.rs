@@ -48,6 +48,28 @@ fn each_line(path: &Path, visit: &mut dyn FnMut(&str, &str)) {
 }
 
 #[test]
+fn redb_is_pinned_and_one_file_knows_its_header() {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    // `cargo package` rewrites the manifest, and keeps the original beside it.
+    let manifest = fs::read_to_string(root.join("Cargo.toml.orig"));
+    let manifest = manifest.or_else(|_| fs::read_to_string(root.join("Cargo.toml")));
+    assert!(manifest.unwrap().contains("\nredb = \"="));
+
+    let mut files = Vec::new();
+    each_line(&root.join("src/storage"), &mut |line, place| {
+        let marks = ["MAGIC", "PRIMARY_SLOT", "COMMIT_SLOTS", ".read(0,"];
+        if marks.iter().any(|mark| line.contains(mark)) {
+            files.push(place.rsplit_once(':').unwrap().0.to_owned());
+        }
+    });
+    files.dedup();
+    assert!(
+        files.len() == 1 && files[0].ends_with("header.rs"),
+        "{files:?}"
+    );
+}
+
+#[test]
 fn imports_point_down_the_layers() {
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let mut breaches = Vec::new();

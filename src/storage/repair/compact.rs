@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use redb::CompactionMode;
 
-use super::{Meter, pages};
+use super::Meter;
 use crate::error::Result;
 use crate::storage::failure::{guarded, translate};
+use crate::storage::file::locks;
+use crate::storage::preflight::{check_with_redb, check_without_writer};
 use crate::storage::{Access, Options, Patience, Upkeep, Writer};
 use crate::time::Clock;
 
@@ -20,7 +22,7 @@ pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Re
     let before = size()?;
     // Moving a damaged page would give it a fresh checksum, and hide the damage.
     meter.begin("checking pages", 0);
-    pages::check(access.disk()).map_err(blame)?;
+    check_without_writer(&access, check_with_redb).map_err(blame)?;
 
     let mut writer = Writer::open(Arc::clone(&access), &Options::default(), clock)?;
     meter.begin("sealing", 0);
@@ -32,6 +34,11 @@ pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Re
     }
     meter.begin("packing", 0);
     let packed = guarded(|| {
+        // Readers wait while this lock is held, and one that is under way starts again.
+        let lock = access.disk().open().map_err(translate)?;
+        if access.disk().is_shared() {
+            locks::COMPACTION.share(lock.as_ref())?;
+        }
         let mut database = access.database.write();
         let packed = database
             .as_mut()

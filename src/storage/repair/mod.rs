@@ -6,7 +6,6 @@ mod destination;
 mod finding;
 mod inventory;
 mod meter;
-mod pages;
 mod salvage;
 mod sums;
 mod verify;

@@ -7,9 +7,10 @@ use serde::Serialize;
 use super::finding::{Finding, Findings};
 use super::inventory::{Inventory, name_row};
 use super::walk::{self, unless_damaged};
-use super::{Meter, pages, sums};
+use super::{Meter, sums};
 use crate::error::{ErrorKind, Quoted, Result};
 use crate::storage::failure::guarded;
+use crate::storage::preflight::{check_with_redb, check_without_writer};
 use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
 use crate::storage::{Access, Selection, Snapshot};
 
@@ -39,13 +40,17 @@ pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verificat
         found = snapshot.verify(meter)?;
         Ok(())
     });
-    // A damaged row fails its page's checksum too, which would tell nothing more.
+    // The tables' pages were checked as they were read, which leaves redb's own. A damaged row
+    // fails its page's checksum too, which would tell nothing more.
     let outcome = outcome.and_then(|()| {
         if !found.is_sound() {
             return Ok(());
         }
         meter.begin("checking pages", 0);
-        pages::check(access.disk()).map_err(|error| access.blame(error))
+        match check_without_writer(access, check_with_redb) {
+            Err(error) if error.kind() == ErrorKind::InUse => Ok(()),
+            outcome => outcome.map_err(|error| access.blame(error)),
+        }
     });
     match outcome {
         Err(error) if error.kind() == ErrorKind::Damaged => found.damage.push(Finding::new(error)),

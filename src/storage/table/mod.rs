@@ -111,7 +111,7 @@ impl Table {
             _ => format!("a row of the table `{}` is", self.name()),
         };
         Error::damaged(format!(
-            "{what} damaged; `brokerstats verify` lists all damage"
+            "{what} damaged; `brokerstats verify` lists all damage, and `brokerstats salvage` copies what is readable"
         ))
     }
 

@@ -55,12 +55,8 @@ fn beside_a_busy_writer_backup_and_verify_work_and_other_writers_are_refused() {
 
 #[test]
 fn a_killed_writers_file_is_verified_and_copied_without_a_change() {
-    let scene = Scene::new();
-    let (store, _clock) = scene.open();
-    store.flush(PATIENCE).unwrap();
+    let scene = Scene::killed();
     let killed = scene.bytes();
-    drop(store);
-    fs::write(&scene.db, &killed).unwrap();
     assert_eq!(scene.damage(), [""; 0]);
     scene.job().backup(&scene.copy).unwrap();
     assert!(figures(&scene.copy).unwrap() == *TRUTH && scene.bytes() == killed);

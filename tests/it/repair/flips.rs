@@ -98,3 +98,26 @@ fn salvage_reads_a_file_whose_end_is_cut_off() {
     });
     assert_ne!(salvaged.count(), 0);
 }
+
+#[test]
+fn every_refusal_of_a_file_that_can_be_salvaged_names_salvage() {
+    let scene = Scene::new();
+    let header = (0..32).chain([64, 65, 72, 192, 193, 200]);
+    let pages = (1..SAMPLE.len() / PAGE).map(|page| page * PAGE + 9);
+    let mut named = 0;
+    for offset in header.chain(pages) {
+        let mut bytes = SAMPLE.clone();
+        bytes[offset] ^= 1;
+        fs::write(&scene.db, bytes).unwrap();
+        let errors = [figures(&scene.db).err(), scene.try_open().err()];
+        for error in errors.into_iter().flatten() {
+            let is_named = error.to_string().contains("`brokerstats salvage`");
+            named += u32::from(is_named);
+            assert!(
+                is_named || scene.job().overwrite(true).salvage(&scene.copy).is_err(),
+                "byte {offset}: {error}"
+            );
+        }
+    }
+    assert_ne!(named, 0);
+}

@@ -5,6 +5,8 @@ mod commands;
 mod copies;
 mod damage;
 mod flips;
+mod readers;
+mod slow_copies;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -102,6 +104,17 @@ impl Scene {
         Self { folder, db, copy }
     }
 
+    /// The sample as `kill -9` leaves it.
+    fn killed() -> Self {
+        let scene = Self::new();
+        let (store, _clock) = scene.open();
+        store.flush(PATIENCE).unwrap();
+        let killed = scene.bytes();
+        drop(store);
+        fs::write(&scene.db, killed).unwrap();
+        scene
+    }
+
     fn job(&self) -> Maintenance<'static> {
         Maintenance::new(&self.db)
     }
@@ -115,11 +128,24 @@ impl Scene {
     }
 
     fn open(&self) -> (Store, ManualClock) {
+        self.try_open().unwrap()
+    }
+
+    fn try_open(&self) -> Result<(Store, ManualClock)> {
         let clock = ManualClock::new(at(LAST_HOUR) + Duration::from_secs(130));
-        (
-            Store::builder(&self.db).clock(&clock).open().unwrap(),
-            clock,
-        )
+        Ok((Store::builder(&self.db).clock(&clock).open()?, clock))
+    }
+
+    /// Flips a bit of the first row that `choose` accepts in the file itself, so that the row's
+    /// page fails its checksum too.
+    fn flip_in_row(&self, table: &str, choose: impl Fn(&[u8]) -> bool) {
+        let (mut bytes, mut value) = (self.bytes(), Vec::new());
+        self.edit(table, |rows| {
+            value.clone_from(&rows.iter().find(|row| choose(&row.0)).unwrap().1);
+        });
+        let start = bytes.windows(value.len()).position(|held| held == value);
+        bytes[start.unwrap() + value.len() / 2] ^= 2;
+        fs::write(&self.db, bytes).unwrap();
     }
 
     /// Changes a table through redb, so that its pages stay sound.
@@ -166,6 +192,20 @@ impl Scene {
         let figures = figures(&self.copy).unwrap();
         assert_honest(&figures, &salvaged);
         (salvaged, figures)
+    }
+}
+
+const PUTS_PER_COMMIT: u64 = 40;
+
+/// Makes `commits` commits, each with one put to every topic.
+fn commit_puts(store: &Store, clock: &ManualClock, commits: u64) {
+    let broker = store.broker("broker-a").unwrap();
+    for _ in 0..commits {
+        for topic in 0..PUTS_PER_COMMIT {
+            broker.put(&format!("topic-{topic}"), 1, 100);
+        }
+        clock.advance(Duration::from_millis(1));
+        store.flush(PATIENCE).unwrap();
     }
 }
 

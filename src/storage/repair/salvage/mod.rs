@@ -74,7 +74,8 @@ pub(crate) fn salvage(
 
 fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Result<Draft> {
     let latest = Source::lock(access.disk())?;
-    for (source, is_latest) in [(latest.clone(), true), (latest.previous(), false)] {
+    let previous = latest.previous();
+    for (source, is_latest) in [(latest, true), (previous, false)] {
         let opened = unless_damaged(|| {
             let database = source.open()?;
             let transaction = database.begin_read().map_err(translate)?;
@@ -104,6 +105,10 @@ fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Re
         migrate::run(&draft.database, access.steps)?;
         for name in strays {
             let detail = format!("the stray table {} was left out", Quoted(&name));
+            draft.lost.push(Finding::new(detail));
+        }
+        if source.mismatches.has_doubtful() {
+            let detail = "pages that lead to the rows fail their checksum, so some rows may be of another commit";
             draft.lost.push(Finding::new(detail));
         }
         if !is_latest {

@@ -1,0 +1,157 @@
+//! Bounds how much a reader in another process can make the file grow.
+//!
+//! While a commit is pinned, redb reuses no page that was freed after it, so the file grows by all
+//! that is written. The writer therefore hides a pin from redb once it has written an allowance of
+//! bytes. If the reader then meets a reused page, it starts again and asks for a larger allowance.
+
+use std::collections::VecDeque;
+use std::ops::Bound::{self, Excluded, Included};
+use std::ops::RangeBounds;
+
+use parking_lot::Mutex;
+use redb::{BackendError, StorageBackend};
+
+use super::locks::{self, Byte};
+use super::{Header, forward};
+
+/// Allowances are counted from checkpoints that are at least this many written bytes apart.
+const CHECKPOINT_BYTES: u64 = 256 << 10;
+
+/// Which try at its work a reader is making.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::storage) enum Attempt {
+    First,
+    Second,
+    Last,
+}
+
+impl Attempt {
+    pub const ALL: [Self; 3] = [Self::First, Self::Second, Self::Last];
+
+    /// The lock by which a reader tells the writer of this attempt.
+    pub(super) fn lock(self) -> Option<Byte> {
+        match self {
+            Self::First => None,
+            Self::Second => Some(locks::RETRIES[0]),
+            Self::Last => Some(locks::RETRIES[1]),
+        }
+    }
+
+    /// It follows the file's length, since a larger file takes longer to read.
+    fn allowance(self, file_len: u64) -> u64 {
+        match self {
+            Self::First => (file_len / 8).max(4 << 20),
+            Self::Second => (file_len / 2).max(64 << 20),
+            Self::Last => file_len.saturating_mul(2).max(1 << 30),
+        }
+    }
+}
+
+/// The writer's file, in which pins that have used up their allowance do not show.
+#[derive(Debug)]
+pub(in crate::storage) struct PinLimit {
+    file: Box<dyn StorageBackend>,
+    writes: Mutex<Writes>,
+}
+
+#[derive(Debug, Default)]
+struct Writes {
+    bytes: u64,
+    file_len: u64,
+    /// Oldest first. Pins from before this writer started lie before all of them, or else a series
+    /// of short-lived writers would each grant a new allowance.
+    checkpoints: VecDeque<Checkpoint>,
+}
+
+/// How things stood when a commit had just been followed by the next.
+#[derive(Debug)]
+struct Checkpoint {
+    transaction_id: u64,
+    bytes: u64,
+    file_len: u64,
+}
+
+impl Writes {
+    fn note_latest_commit(&mut self, transaction_id: u64) {
+        let is_due = |last: &Checkpoint| self.bytes - last.bytes >= CHECKPOINT_BYTES;
+        if self.checkpoints.back().is_none_or(is_due) {
+            self.checkpoints.drain(..self.expired(Attempt::Last));
+            self.checkpoints.push_back(Checkpoint {
+                transaction_id: transaction_id.saturating_sub(1),
+                bytes: self.bytes,
+                file_len: self.file_len,
+            });
+        }
+    }
+
+    /// How many checkpoints have used up their allowance. The newest never counts, so that one
+    /// large commit does not end every read.
+    fn expired(&self, attempt: Attempt) -> usize {
+        let is_spent = |it: &&Checkpoint| self.bytes - it.bytes > attempt.allowance(it.file_len);
+        let spent = self.checkpoints.iter().take_while(is_spent).count();
+        spent.min(self.checkpoints.len().saturating_sub(1))
+    }
+
+    fn oldest_kept_commit(&self, attempt: Attempt) -> u64 {
+        let checkpoint = self.checkpoints.get(self.expired(attempt));
+        checkpoint.map_or(0, |checkpoint| checkpoint.transaction_id)
+    }
+}
+
+impl PinLimit {
+    pub fn new(file: Box<dyn StorageBackend>) -> Result<Self, BackendError> {
+        let writes = Mutex::new(Writes {
+            file_len: file.len()?,
+            ..Writes::default()
+        });
+        Ok(Self { file, writes })
+    }
+
+    fn oldest_kept_commit(&self) -> Result<u64, BackendError> {
+        let is_held = |byte: Byte| self.file.query_lock_range(byte.range().0, byte.range().1);
+        // Such a reader would not notice a reused page.
+        if is_held(locks::UNCHECKED_READER)? {
+            return Ok(0);
+        }
+        if is_held(locks::COMPACTION)? {
+            return Ok(u64::MAX);
+        }
+        let mut furthest = Attempt::First;
+        for attempt in Attempt::ALL {
+            if attempt.lock().map_or(Ok(false), is_held)? {
+                furthest = attempt;
+            }
+        }
+        Ok(self.writes.lock().oldest_kept_commit(furthest))
+    }
+}
+
+impl StorageBackend for PinLimit {
+    forward!(file: len, read, sync_data, locks);
+
+    fn set_len(&self, len: u64) -> Result<(), BackendError> {
+        self.file.set_len(len)?;
+        self.writes.lock().file_len = len;
+        Ok(())
+    }
+
+    fn write(&self, offset: u64, data: &[u8]) -> Result<(), BackendError> {
+        self.file.write(offset, data)?;
+        let mut writes = self.writes.lock();
+        writes.bytes += data.len() as u64;
+        if let Some(id) = Header::at(offset, data).and_then(|header| header.transaction_id()) {
+            writes.note_latest_commit(id);
+        }
+        Ok(())
+    }
+
+    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Result<bool, BackendError> {
+        let is_held = self.file.query_lock_range(start, end)?;
+        let (Included(first @ locks::FIRST_PIN..), Excluded(_), true) = (start, end, is_held)
+        else {
+            return Ok(is_held);
+        };
+        let first = first.max(locks::FIRST_PIN.saturating_add(self.oldest_kept_commit()?));
+        Ok((start, end).contains(&first) && self.file.query_lock_range(Included(first), end)?)
+    }
+}

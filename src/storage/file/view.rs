@@ -1,0 +1,190 @@
+//! One commit of a file, for a reader that is not its writer.
+
+use std::io;
+use std::ops::Bound;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redb::{BackendError, StorageBackend};
+
+use super::locks::{self, Byte};
+use super::{Attempt, Header, Tolerance};
+use crate::error::Result;
+use crate::storage::Disk;
+use crate::storage::failure::{from_backend, translate};
+
+/// A read-only file whose header and length stay as they were when it was opened.
+///
+/// It holds no lock that a writer waits for, so its process may be paused at any moment. Its pin
+/// only asks the writer to leave the commit's pages alone, so each must be checked as it is read.
+#[derive(Clone, Debug)]
+pub(in crate::storage) struct View {
+    file: Arc<OpenFile>,
+    header: Header,
+    len: u64,
+    pub has_writer: bool,
+    /// Whether what the disk cannot read counts as damage to step over.
+    skips_errors: bool,
+}
+
+/// Releases its locks when the last view of it goes.
+#[derive(Debug)]
+struct OpenFile(Box<dyn StorageBackend>);
+
+impl Drop for OpenFile {
+    fn drop(&mut self) {
+        let _ = self.0.close();
+    }
+}
+
+impl View {
+    /// Pins the latest commit. Returns `None` if there is no file, or its creation was cut short.
+    pub fn open(disk: &dyn Disk, attempt: Attempt) -> Result<Option<Self>> {
+        let owner = match disk.open() {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => OpenFile(file.map_err(translate)?),
+        };
+        let (file, is_shared) = (owner.0.as_ref(), disk.is_shared());
+        let is_held = |byte: Byte| -> Result<bool> {
+            Ok(is_shared && byte.is_held(file)? && !locks::WHOLE_FILE.is_held(file)?)
+        };
+        if let Some(retry) = attempt.lock().filter(|_| is_shared) {
+            retry.share(file)?;
+        }
+        loop {
+            let Some(found) = Header::read(file)? else {
+                return Ok(None);
+            };
+            let has_writer = is_held(locks::RUNNING_WRITER)?;
+            let header = found.clone().published(has_writer);
+            let pin = header.transaction_id().and_then(Byte::pin);
+            let pin = pin.filter(|_| is_shared);
+            pin.map_or(Ok(()), |pin| pin.share(file))?;
+            let len = file.len().map_err(from_backend)?;
+            let is_compacting = is_held(locks::COMPACTION)?;
+            // A header that is the same twice was not half written, and its commit was still the
+            // latest when it was pinned.
+            if !is_compacting && Header::read(file)?.as_ref() == Some(&found) {
+                header.require_len(len)?;
+                return Ok(Some(Self {
+                    file: Arc::new(owner),
+                    header,
+                    len,
+                    has_writer,
+                    skips_errors: false,
+                }));
+            }
+            pin.map_or(Ok(()), |pin| pin.release(file))?;
+            if is_compacting {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+        }
+    }
+
+    /// A damaged file under a mended header, which no writer may have open.
+    pub fn mended(file: Box<dyn StorageBackend>) -> Result<Self> {
+        let file = Arc::new(OpenFile(file));
+        let (header, len) = Header::mended(file.0.as_ref())?;
+        Ok(Self {
+            file,
+            header,
+            len,
+            has_writer: false,
+            skips_errors: true,
+        })
+    }
+
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The same file under another header.
+    pub fn with_header(&self, edit: impl FnOnce(Header) -> Header) -> Self {
+        Self {
+            header: edit(self.header.clone()),
+            ..self.clone()
+        }
+    }
+
+    /// Whether a writer has committed since, and so may have reused pages of this commit.
+    pub fn is_outdated(&self) -> Result<bool> {
+        let latest = Header::read(self.file.0.as_ref())?;
+        Ok(latest.is_none_or(|latest| latest.commit_checksum() != self.header.commit_checksum()))
+    }
+
+    /// An open file without a writer was either left by a crash or copied while it was written.
+    /// In such a copy, a page that seems to have one damaged row can be a mix of two other pages.
+    pub fn tolerance(&self, disk: &dyn Disk) -> Tolerance {
+        match self.header.is_open() && !self.has_writer && disk.may_be_copy(&self.header) {
+            true => Tolerance::Nothing,
+            false => Tolerance::DamagedRows,
+        }
+    }
+
+    /// What lies past the file's end reads as zeros, which no checksum accepts. An error would make
+    /// redb refuse every later read.
+    fn read_file(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        let file = &self.file.0;
+        match file.read(offset, out) {
+            Err(BackendError::Io(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                out.fill(0);
+                let held = file.len()?.saturating_sub(offset).min(out.len() as u64);
+                // A writer may be shortening the file further, which the checksum shows too.
+                let _ = file.read(offset, &mut out[..held as usize]);
+            }
+            Err(_) if self.skips_errors => out.fill(0),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+}
+
+/// The view has the locks that it needs, so those that redb asks for are granted unseen.
+macro_rules! grant {
+    ($($method:ident -> $output:ty = $answer:expr;)*) => {
+        $(fn $method(&self, _: Bound<u64>, _: Bound<u64>) -> Result<$output, BackendError> {
+            Ok($answer)
+        })*
+    };
+}
+
+impl StorageBackend for View {
+    fn len(&self) -> Result<u64, BackendError> {
+        Ok(self.len)
+    }
+
+    fn read(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
+        // The file's own header is not read again, since on Windows a writer's lock can forbid it.
+        let in_header = self.header.copy_to(offset, out);
+        match &mut out[in_header..] {
+            [] => Ok(()),
+            rest => self.read_file(offset + in_header as u64, rest),
+        }
+    }
+
+    fn set_len(&self, _: u64) -> Result<(), BackendError> {
+        Err(io::Error::from(io::ErrorKind::ReadOnlyFilesystem).into())
+    }
+
+    fn write(&self, _: u64, _: &[u8]) -> Result<(), BackendError> {
+        Err(io::Error::from(io::ErrorKind::ReadOnlyFilesystem).into())
+    }
+
+    fn sync_data(&self) -> Result<(), BackendError> {
+        Ok(())
+    }
+
+    grant! {
+        try_lock_range -> bool = true;
+        try_lock_shared_range -> bool = true;
+        lock_range -> () = ();
+        lock_shared_range -> () = ();
+        unlock_range -> () = ();
+    }
+
+    /// redb reads an open file only beside a running writer. A killed writer's last commit is as
+    /// whole as a running one's, so redb is told that there is one.
+    fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Result<bool, BackendError> {
+        Ok((start, end) == locks::RUNNING_WRITER.range() && !self.header.needs_repair())
+    }
+}
