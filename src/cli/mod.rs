@@ -7,6 +7,8 @@ mod progress;
 mod read;
 mod repair;
 mod serve;
+#[cfg(unix)]
+mod signals;
 mod table;
 mod terminal;
 mod text;

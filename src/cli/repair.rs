@@ -54,6 +54,10 @@ pub(super) enum Format {
 }
 
 pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
+    #[cfg(unix)]
+    if matches!(arguments, Arguments::Backup(_) | Arguments::Salvage { .. }) {
+        super::signals::remove_drafts_on_signal()?;
+    }
     let job = with_bar(Maintenance::new(db));
     match arguments {
         Arguments::Verify { format } => verify(db, job, format),
@@ -94,7 +98,7 @@ fn verify(db: &Path, job: Maintenance<'_>, format: Format) -> Result<()> {
         return Ok(());
     }
     Err(Error::damaged(format!(
-        "{} is damaged; restore a backup, or copy what is readable with `brokerstats salvage`",
+        "{} is damaged; copy what is readable with `brokerstats salvage`, or restore a backup",
         db.display()
     )))
 }

@@ -3,6 +3,7 @@
 mod backup;
 mod compact;
 mod destination;
+mod draft;
 mod finding;
 mod inventory;
 mod meter;
@@ -14,6 +15,8 @@ mod walk;
 pub(crate) use backup::backup;
 pub(crate) use compact::compact;
 pub(crate) use destination::Destination;
+#[cfg(all(feature = "cli", unix))]
+pub(crate) use draft::remove_drafts;
 pub use finding::Finding;
 pub(crate) use meter::Meter;
 pub use meter::Progress;

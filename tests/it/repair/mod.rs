@@ -4,6 +4,8 @@
 mod commands;
 mod copies;
 mod damage;
+#[cfg(all(feature = "cli", unix))]
+mod files;
 mod flips;
 mod readers;
 mod slow_copies;
