@@ -1,4 +1,4 @@
-//! How far a broker has been counted. `docs/collecting.md` specifies these records, and the order
+//! How far a broker has been counted. `docs/format.md` specifies these records, and the order
 //! of their fields is stored.
 
 use std::collections::BTreeMap;
