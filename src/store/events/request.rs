@@ -198,7 +198,7 @@ impl<'a, 'e> Request<'a, 'e> {
 
     /// For each tick, whether a log or the collector has counted its subject then. The file is read
     /// only for brokers that have such a source.
-    fn counted_elsewhere(&self, ticks: &[((u32, i64), (Tally, u64))]) -> Result<Vec<bool>> {
+    fn counted_elsewhere<T>(&self, ticks: &[((u32, i64), T)]) -> Result<Vec<bool>> {
         let mut contested = BTreeMap::<&BrokerName, (Vec<usize>, Vec<_>)>::new();
         {
             let ledger = self.engine.ledger.read();
