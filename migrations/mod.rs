@@ -6,7 +6,7 @@
 //! it to that.
 
 mod m0001_create_tables;
-mod m0002_coverage_by_source;
+mod m0002_format_2;
 
 use super::migrate::Step;
 
@@ -16,7 +16,7 @@ pub(super) const STEPS: &[Step] = &[
         apply: m0001_create_tables::apply,
     },
     Step {
-        name: "0002_coverage_by_source",
-        apply: m0002_coverage_by_source::apply,
+        name: "0002_format_2",
+        apply: m0002_format_2::apply,
     },
 ];

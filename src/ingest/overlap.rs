@@ -204,10 +204,10 @@ impl PostedSums {
         let whole_minutes = |span: Range<i64>| {
             span.start / MINUTE * MINUTE..(span.end + MINUTE - 1) / MINUTE * MINUTE
         };
-        let of = |is_chosen: fn(Source) -> bool| {
+        let of = |is_chosen: &dyn Fn(Source) -> bool| {
             Ranges::from_iter(spans.spans(is_chosen).iter().map(whole_minutes))
         };
-        let minutes = of(Source::is_events).without(&of(|source| !source.is_events()));
+
         let collected: HashSet<_> = (stats::KNOWN.iter())
             .filter(|stat| stat.kind == Kind::Counter && stat.shape.has_topic())
             .map(|stat| stat.name)
@@ -215,19 +215,21 @@ impl PostedSums {
                 Source::collector_supplies(stat) && entry.facts.sent_since.contains_key(*stat)
             })
             .collect();
-        for span in minutes.within(whole_minutes(seconds)) {
-            let mut start = span.start;
-            while start < span.end {
-                let day = snapshot.catalog.calendar.day_at(start);
-                let part = start..span.end.min(day.end).max(start + MINUTE);
-                for stat in &collected {
+        for stat in collected {
+            let has_counted = |source: Source| !source.is_events() && source.supplies(stat);
+            let minutes = of(&Source::is_events).without(&of(&has_counted));
+            for span in minutes.within(whole_minutes(seconds.clone())) {
+                let mut start = span.start;
+                while start < span.end {
+                    let day = snapshot.catalog.calendar.day_at(start);
+                    let part = start..span.end.min(day.end).max(start + MINUTE);
                     let sums = posted.0.entry((stat, day.start)).or_default();
                     each_sum(snapshot, broker, stat, &part, |key, sum| {
                         let held = sums.entry(key.to_owned()).or_default();
                         *held = held.saturating_add(sum);
                     })?;
+                    start = part.end;
                 }
-                start = part.end;
             }
         }
         Ok(posted)

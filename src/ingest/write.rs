@@ -13,7 +13,8 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::model::names::{self, INVALID};
 use crate::model::stats;
 use crate::model::{
-    Batch, BrokerName, Family, Kind, MinuteWindow, Origin, Point, Series, Source, limits,
+    Batch, BrokerName, CoarseEntry, Family, Kind, MinuteWindow, Origin, Point, Series, Source,
+    limits,
 };
 use crate::record::{Demand, Pool, Refusal, Registry, Row, Share, Tally, fold};
 use crate::storage::{Catalog, Outcome, Receipt, Submission, Verdict};
@@ -121,7 +122,7 @@ impl<'a> Write<'a> {
     ) -> Result<Targets> {
         let mut series = Vec::with_capacity(4);
         row.each_series(broker.cluster(), |stat, key, share| {
-            if source.supplies(stat) {
+            if source.supplies(stat) || source.counts_calls(stat) {
                 self.folded += u64::from(key.is_none());
                 series.push((
                     self.series(broker, stat, row.shape.kind(), key.unwrap_or(INVALID))?,
@@ -141,6 +142,27 @@ impl<'a> Write<'a> {
     /// Spreads `tally` evenly over the minutes that `ms` touches, which lie within one day.
     pub fn spread(&mut self, targets: &Targets, ms: &Range<i64>, tally: Tally) {
         (targets.points(tally)).for_each(|(series, point)| self.batch.spread(series, ms, point));
+    }
+
+    /// As [`Self::spread`], but over hours, or with `is_daily` not at all.
+    pub fn spread_coarsely(
+        &mut self,
+        targets: &Targets,
+        seconds: &Range<i64>,
+        is_daily: bool,
+        tally: Tally,
+    ) {
+        let points = targets.points(tally).filter(|(_, point)| !point.is_idle());
+        let origin = self.batch.origin;
+        self.batch
+            .coarse_entries
+            .extend(points.map(|(series, point)| CoarseEntry {
+                series: Arc::clone(series),
+                seconds: seconds.clone(),
+                is_daily,
+                origin,
+                point,
+            }));
     }
 
     /// Checks that the store has this broker, or room for it.
@@ -348,9 +370,12 @@ impl<'a> Write<'a> {
             }
         }
         for (series, reading) in &batch.readings {
-            // Memory may have forgotten a later reading than one this old.
-            if now_ms - reading.at_ms < limits::IDLE_AFTER.as_millis() as i64 {
-                in_memory(series).read(*reading, now_ms);
+            match reading.current() {
+                None => in_memory(series).forget_reading(),
+                // Memory may have forgotten a later reading than one this old.
+                Some(reading)
+                    if now_ms - reading.at_ms >= limits::IDLE_AFTER.as_millis() as i64 => {}
+                Some(reading) => in_memory(series).read(reading, now_ms),
             }
         }
     }

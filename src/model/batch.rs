@@ -5,7 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    BrokerName, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series, SourceFacts,
+    BrokerName, Happening, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series,
+    SourceFacts,
 };
 use crate::time::{MAX_UNIX, MIN_UNIX};
 
@@ -30,6 +31,17 @@ pub(crate) struct Entry {
     pub point: Point,
 }
 
+/// What one series got in a stretch of one day that is too long to be written minute by minute.
+#[derive(Clone, Debug)]
+pub(crate) struct CoarseEntry {
+    pub series: Arc<Series>,
+    pub seconds: Range<i64>,
+    /// Whether it goes to the day alone. Otherwise it is spread over the stretch's hours.
+    pub is_daily: bool,
+    pub origin: Origin,
+    pub point: Point,
+}
+
 /// Names a writer's position: `owner` is the kind of writer, and `name` is its own to choose.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CursorKey {
@@ -41,8 +53,10 @@ pub(crate) struct CursorKey {
 pub(crate) struct Batch {
     /// In no order, and a series and minute may come more than once.
     pub entries: Vec<Entry>,
-    /// Gauge readings, in the order in which they arrived.
-    pub readings: Vec<(Arc<Series>, Reading)>,
+    pub coarse_entries: Vec<CoarseEntry>,
+    /// Gauge readings, in the order in which they arrived. One without a value ends the gauge.
+    pub readings: Vec<(Arc<Series>, Reading<Option<u64>>)>,
+    pub happenings: Vec<(BrokerName, Happening)>,
     /// Unix seconds to add to the coverage.
     pub spans: BTreeMap<Lane, Ranges<i64>>,
     /// For each broker, Unix seconds whose coverage by the collector is taken back, before `spans`
@@ -91,7 +105,21 @@ impl Batch {
     /// Adds one reading of a gauge.
     pub fn read(&mut self, series: &Arc<Series>, reading: Reading) {
         self.count(series, reading.at_ms, Point::new(reading.value, 1));
-        self.readings.push((Arc::clone(series), reading));
+        self.set_last_reading(series, reading);
+    }
+
+    /// For a gauge whose points have been counted already.
+    pub fn set_last_reading(&mut self, series: &Arc<Series>, Reading { value, at_ms }: Reading) {
+        let value = Some(value);
+        self.readings
+            .push((Arc::clone(series), Reading { value, at_ms }));
+    }
+
+    /// Says that what a gauge measured is gone, so that it has no current reading.
+    pub fn end_gauge(&mut self, series: &Arc<Series>, at_ms: i64) {
+        let value = None;
+        self.readings
+            .push((Arc::clone(series), Reading { value, at_ms }));
     }
 
     pub fn cover(&mut self, lane: Lane, seconds: Range<i64>) {
@@ -103,6 +131,9 @@ impl Batch {
     /// Whether there is more than coverage, which alone is not worth a commit a second.
     pub fn has_data(&self) -> bool {
         !(self.entries.is_empty()
+            && self.coarse_entries.is_empty()
+            && self.readings.is_empty()
+            && self.happenings.is_empty()
             && self.brokers.is_empty()
             && self.facts.is_empty()
             && self.retracted.is_empty()
@@ -118,7 +149,9 @@ impl Batch {
     /// Takes in `later`, whose cursors, nodes and runtime tables win.
     pub fn append(&mut self, mut later: Self) {
         self.entries.append(&mut later.entries);
+        self.coarse_entries.append(&mut later.coarse_entries);
         self.readings.append(&mut later.readings);
+        self.happenings.append(&mut later.happenings);
         self.cursors.append(&mut later.cursors);
         self.nodes.append(&mut later.nodes);
         self.runtimes.append(&mut later.runtimes);
@@ -199,16 +232,12 @@ impl Entry {
     /// What the minute at `index` of the stretch gets. The shares add up exactly. A peak cannot be
     /// shared out, so it stands for every minute that gets a reading.
     pub fn share(&self, index: u16) -> Point {
-        let share = |total: u64| {
-            let first = |count: u16| {
-                (u128::from(total) * u128::from(count) / u128::from(self.minutes)) as u64
-            };
-            first(index + 1) - first(index)
-        };
-        match (self.kind(), share(self.point.times)) {
-            (Kind::Counter, times) => Point::new(share(self.point.sum), times),
-            (Kind::Gauge, 0) => Point::default(),
-            (Kind::Gauge, times) => Point::new(self.point.sum, times),
+        let minute = i64::from(index)..i64::from(index) + 1;
+        let share = self.point.share(minute, self.minutes.into());
+        match self.kind() {
+            Kind::Counter => share,
+            Kind::Gauge if share.times == 0 => Point::default(),
+            Kind::Gauge => Point::new(self.point.sum, share.times),
         }
     }
 

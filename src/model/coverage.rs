@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::BrokerName;
-use super::stats::{self, GET, GROUP_LAG, PUT, RUNTIME};
+use super::stats::{self, GET, GROUP_LAG, PUT, RUNTIME, SNDBCK_PUT_NUMS};
 
 /// A sender of events is observed for this many seconds after each word from it.
 pub(crate) const SENDER_LEASE: i64 = 120;
@@ -30,14 +30,22 @@ pub(crate) enum Source {
     LogWithoutCalls = 6,
     /// The collector's readings of a node's own count of gets.
     GetCounter = 7,
-    /// The collector's readings of the offsets that groups commit.
+    /// The offsets that groups commit, which stood in for their deliveries in format 1.
     GroupOffsets = 8,
     /// The collector's readings of gauges, while it polled on schedule.
     Gauges = 9,
+    /// The collector's readings of the bytes that each topic took.
+    PutBytes = 10,
+    /// The bytes of the messages of a `Backfill`.
+    BackfillBytes = 11,
+    /// The collector's readings of what each group was delivered.
+    Deliveries = 12,
+    /// The collector's readings of the messages that groups sent back.
+    SendBacks = 13,
 }
 
 impl Source {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 14] = [
         Self::Recorder,
         Self::Log,
         Self::QueueOffsets,
@@ -48,6 +56,10 @@ impl Source {
         Self::GetCounter,
         Self::GroupOffsets,
         Self::Gauges,
+        Self::PutBytes,
+        Self::BackfillBytes,
+        Self::Deliveries,
+        Self::SendBacks,
     ];
 
     pub fn is_log(self) -> bool {
@@ -62,9 +74,20 @@ impl Source {
         !(self == Self::Recorder || self.is_log() || self.is_events())
     }
 
-    /// Whether it tells in how many calls the messages moved. Offsets do not.
-    pub fn counts_calls(self) -> bool {
-        matches!(self, Self::Recorder | Self::Log | Self::Sender)
+    pub fn is_backfill(self) -> bool {
+        matches!(self, Self::Backfill | Self::BackfillBytes)
+    }
+
+    /// Whether it tells in how many calls the messages of `stat` moved. Offsets do not.
+    pub fn counts_calls(self, stat: &str) -> bool {
+        match self {
+            Self::Recorder | Self::Log | Self::Sender | Self::Deliveries | Self::SendBacks => {
+                self.supplies(stat)
+            }
+            // The same calls moved the messages, which are counted from offsets.
+            Self::PutBytes => [PUT.size, PUT.nums].contains(&stat),
+            _ => false,
+        }
     }
 
     /// Whether a source of this kind can supply `stat`, so that its zero means that nothing
@@ -80,6 +103,9 @@ impl Source {
             Self::GetCounter => stat == GET.counted,
             Self::GroupOffsets => stat == GET.nums,
             Self::Gauges => is_collected_gauge,
+            Self::PutBytes | Self::BackfillBytes => stat == PUT.size,
+            Self::Deliveries => [GET.nums, GET.size].contains(&stat),
+            Self::SendBacks => stat == SNDBCK_PUT_NUMS,
             Self::DatedEvents => false,
         }
     }
@@ -128,6 +154,9 @@ pub(crate) struct SourceFacts {
     pub sent_since: BTreeMap<String, i64>,
     /// The collector's latest interval, in seconds, if the broker has been collected.
     pub poll_seconds: Option<u32>,
+    /// The last Unix second, to within an hour, at which a name server listed it although it could
+    /// not be polled.
+    pub failing_at: Option<i64>,
 }
 
 impl SourceFacts {
@@ -148,5 +177,6 @@ impl SourceFacts {
             *held = (*held).min(*since);
         }
         self.poll_seconds = later.poll_seconds.or(self.poll_seconds);
+        self.failing_at = later.failing_at.or(self.failing_at);
     }
 }

@@ -13,6 +13,8 @@ pub const COLLECTED_SERIES: usize = 1_500_000;
 pub const STORED_SERIES: u64 = 10_000_000;
 pub const STATS: usize = 1_000;
 pub const BROKERS: usize = 1_000;
+/// Past this the oldest go, however long hours are kept.
+pub const HAPPENINGS: u64 = 1_000_000;
 /// A series leaves memory after this long without a record.
 pub const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);
 

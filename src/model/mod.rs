@@ -2,6 +2,7 @@
 
 mod batch;
 mod coverage;
+mod happening;
 pub(crate) mod limits;
 pub(crate) mod names;
 mod node;
@@ -13,13 +14,14 @@ mod series;
 pub(crate) mod stats;
 mod topics;
 
-pub(crate) use batch::{Batch, CursorKey, Entry, Origin};
+pub(crate) use batch::{Batch, CoarseEntry, CursorKey, Entry, Origin};
 pub(crate) use coverage::{Lane, Quality, SENDER_LEASE, Source, SourceFacts};
+pub(crate) use happening::{Happening, HappeningKind};
 pub(crate) use names::BrokerName;
 pub(crate) use node::{MASTER, Node};
 pub use node::{NodeState, Role};
 pub use point::Kind;
-pub(crate) use point::{Point, Reading};
+pub(crate) use point::{Point, Reading, share};
 pub(crate) use ranges::Ranges;
 pub(crate) use recent::MinuteWindow;
 pub(crate) use runtime::RuntimeTable;

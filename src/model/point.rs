@@ -1,5 +1,7 @@
 //! The values that series hold, and how they combine.
 
+use std::ops::Range;
+
 use serde::Serialize;
 
 /// Whether a stat accumulates or is read.
@@ -50,20 +52,47 @@ impl Point {
         };
     }
 
+    /// What falls within `part` of `0..whole` if the point is spread evenly. The shares of parts
+    /// that meet add up exactly.
+    pub fn share(self, part: Range<i64>, whole: i64) -> Self {
+        Self::new(
+            share(self.sum, &part, whole),
+            share(self.times, &part, whole),
+        )
+    }
+
     /// Takes in another series. Peaks add too, which makes the result an upper bound.
     pub fn add(&mut self, other: Self) {
         self.merge(other, Kind::Counter);
     }
 }
 
+/// As [`Point::share`], for one number.
+pub(crate) fn share(total: u64, part: &Range<i64>, whole: i64) -> u64 {
+    let whole = whole.max(1);
+    let until = |at: i64| {
+        let elapsed = at.clamp(0, whole).unsigned_abs();
+        (u128::from(total) * u128::from(elapsed) / u128::from(whole.unsigned_abs())) as u64
+    };
+    until(part.end).saturating_sub(until(part.start))
+}
+
 /// A gauge's value, and when it was taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Reading {
-    pub value: u64,
+pub(crate) struct Reading<V = u64> {
+    pub value: V,
     pub at_ms: i64,
 }
 
-impl Reading {
+impl Reading<Option<u64>> {
+    /// `None` if it says that the gauge has ended.
+    pub fn current(self) -> Option<Reading> {
+        let (value, at_ms) = (self.value?, self.at_ms);
+        Some(Reading { value, at_ms })
+    }
+}
+
+impl<V> Reading<V> {
     /// The later reading wins, except that one from the future was taken under a wrong clock and
     /// must not stand until that time comes.
     pub fn supersedes(self, held: Self, now_ms: i64) -> bool {

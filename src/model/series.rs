@@ -92,6 +92,10 @@ impl Series {
         }
     }
 
+    pub fn forget_reading(&self) {
+        *self.recent.lock() = Recent::Nothing;
+    }
+
     pub fn reading(&self) -> Option<Reading> {
         self.recent.lock().reading()
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::BrokerName;
 
-const BUILT_IN: [&str; 10] = [
+const BUILT_IN: [&str; 12] = [
     "TBW102",
     "SCHEDULE_TOPIC_XXXX",
     "BenchmarkTest",
@@ -12,6 +12,8 @@ const BUILT_IN: [&str; 10] = [
     "OFFSET_MOVED_EVENT",
     "RMQ_SYS_TRANS_HALF_TOPIC",
     "RMQ_SYS_TRANS_OP_HALF_TOPIC",
+    "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
+    "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
     "TRANS_CHECK_MAX_TIME_TOPIC",
     "RMQ_SYS_TRACE_TOPIC",
     "CHECKPOINT_TOPIC",

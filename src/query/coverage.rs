@@ -4,12 +4,15 @@
 //! supplies the stat. It is estimated if any of those sources spread its counts over it.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::grid::bucket_at;
 use super::spans::BrokerSpans;
 use super::{Caveat, Figure};
 use crate::model::{Kind, Point, Ranges, Source, SourceFacts, stats};
+use crate::storage::{Catalog, Level};
 
 /// Tells a quiet stretch of time from one that nobody watched.
 ///
@@ -49,6 +52,10 @@ pub(super) struct Known {
     with_calls: Ranges<i64>,
     /// The time of any source, whatever it supplied.
     watched: Ranges<i64>,
+    /// The estimated time whose counts went to hours and not to minutes, and that whose counts went
+    /// to days alone.
+    coarse: [Ranges<i64>; 2],
+    catalog: Arc<Catalog>,
     /// Whether there are sources, and none of them has ever supplied the stat.
     is_never_supplied: bool,
     /// Where any of the sets starts or ends, in order.
@@ -73,6 +80,7 @@ impl Known {
         brokers: impl IntoIterator<Item = (&'a BrokerSpans, &'a SourceFacts)>,
         stats: &[&str],
         kind: Kind,
+        catalog: &Arc<Catalog>,
         now: i64,
     ) -> Self {
         let is_traffic = stats.iter().any(|stat| stats::TRAFFIC.contains(stat));
@@ -111,7 +119,16 @@ impl Known {
         let estimated = estimated.without(&missing).without(&pending);
         let (awaited, pending) = (pending.clone(), pending.without(&missing));
 
+        let coarse = [Level::Minute, Level::Hour].map(|level| {
+            let calendar = &catalog.calendar;
+            let incomplete = catalog.incomplete(level).iter();
+            let seconds =
+                incomplete.map(|slots| slots.start.start(calendar)..slots.end.start(calendar));
+            Ranges::from_iter(seconds.flat_map(|seconds| estimated.within(seconds)))
+        });
         let sets = [
+            &coarse[0],
+            &coarse[1],
             &covered,
             &estimated,
             &awaited,
@@ -136,9 +153,22 @@ impl Known {
             supplied,
             with_calls,
             watched,
+            coarse,
+            catalog: Arc::clone(catalog),
             is_never_supplied: has_sources && !has_supplier,
             edges,
         }
+    }
+
+    /// For figures that add up one level alone, which lacks the counts that went to coarser ones.
+    pub fn read_by(mut self, level: Level) -> Self {
+        if let Some(lacking) = self.coarse.get(level as usize) {
+            for set in [&mut self.covered, &mut self.estimated, &mut self.supplied] {
+                *set = set.without(lacking);
+            }
+            self.coarse = self.coarse.clone().map(|coarse| coarse.without(lacking));
+        }
+        self
     }
 
     /// Until when every second after `unix` is known just as that one is.
@@ -147,10 +177,29 @@ impl Known {
         self.edges.get(next).copied().unwrap_or(i64::MAX)
     }
 
+    /// The estimated seconds whose counts a figure for `seconds` lacks, because they went to an
+    /// hour or a day that lies only partly within it.
+    fn too_fine(&self, seconds: &Range<i64>) -> u64 {
+        let mut lacking = Ranges::default();
+        for (coarse, level) in self.coarse.iter().zip([Level::Hour, Level::Day]) {
+            if coarse.overlaps(seconds.clone()) {
+                for edge in [seconds.start, seconds.end - 1] {
+                    let bucket = bucket_at(&self.catalog.calendar, level, edge).seconds;
+                    if bucket.start < seconds.start || seconds.end < bucket.end {
+                        lacking.extend(coarse.within(bucket));
+                    }
+                }
+            }
+        }
+        lacking.length_within(seconds.start..seconds.end.min(self.now))
+    }
+
     pub fn over(&self, seconds: &Range<i64>) -> Certainty {
         let elapsed = seconds.start..seconds.end.min(self.now).max(seconds.start);
         let [covered, estimated, pending] = [&self.covered, &self.estimated, &self.pending]
             .map(|set| set.length_within(elapsed.clone()));
+        let too_fine = self.too_fine(seconds).min(estimated);
+        let (covered, estimated) = (covered - too_fine, estimated - too_fine);
         let overlaps = |set: &Ranges<i64>| set.overlaps(seconds.clone());
         let is_watched = overlaps(&self.watched);
         let is_supplied = overlaps(&self.supplied);
@@ -162,7 +211,7 @@ impl Known {
                 unknown_seconds: elapsed.end.abs_diff(elapsed.start) - covered - pending,
             },
             kind: self.kind,
-            is_supplied,
+            is_supplied: is_supplied && (too_fine == 0 || covered > 0),
             has_sum: is_supplied
                 || overlaps(&self.awaited)
                 || !(is_watched || self.is_never_supplied),

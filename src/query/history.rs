@@ -73,7 +73,7 @@ impl Reader {
     /// The history of `stat`, for one `key` or for all added, from `from` to `to` (default: the
     /// last 24 hours).
     ///
-    /// The default `step` is the finest that is still kept and gives at most 1,500 points. The
+    /// The default `step` is the finest that is kept whole and gives at most 1,500 points. The
     /// query may also set `topics`.
     pub fn history(&self, stat: &str, query: &Query) -> Result<History> {
         self.answer(Question::History, query, |scope| {
@@ -95,7 +95,7 @@ impl Reader {
             if target.kind == Kind::Gauge {
                 scope.correct_peaks(&target.parts, level, &buckets, &mut recorded)?;
             }
-            let known = scope.known(&target, &seconds)?;
+            let known = scope.known(&target, &seconds)?.read_by(level);
             let whole = known.over(&seconds);
             let mut total = Point::default();
             recorded
@@ -167,6 +167,9 @@ fn choose_step(scope: &Scope<'_>, asked: &Range<i64>) -> Result<(Step, Level)> {
     let suits = |(_, level): &(Step, Level)| {
         let seconds = grid::widen(scope.calendar(), *level, asked);
         grid::unexpired(scope.catalog(), *level, seconds.clone()) == seconds
+            && (*level == Level::Day
+                || !(scope.catalog().incomplete(*level))
+                    .overlaps(grid::slots(scope.calendar(), &seconds)))
             && begun(scope, *level, &seconds).nth(DEFAULT_POINTS).is_none()
     };
     Ok(STEPS

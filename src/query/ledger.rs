@@ -61,12 +61,15 @@ impl Ledger {
 
     /// Takes in a batch that has been committed.
     pub fn apply(&mut self, batch: &Batch) {
-        for entry in &batch.entries {
-            let family = &entry.series.family;
+        let fine =
+            (batch.entries.iter()).map(|it| (&it.series.family, it.unix_seconds(), it.point));
+        let coarse =
+            (batch.coarse_entries.iter()).map(|it| (&it.series.family, it.seconds.start, it.point));
+        for (family, unix, point) in fine.chain(coarse) {
             if let Some(direction) = COUNTED.iter().position(|stat| **stat == *family.stat) {
-                let day = Slot::at(&self.catalog.calendar, entry.unix_seconds()).floor(Level::Day);
+                let day = Slot::at(&self.catalog.calendar, unix).floor(Level::Day);
                 let broker = self.brokers.entry(family.broker.clone()).or_default();
-                broker.accounts[direction].add(day, entry.point.sum);
+                broker.accounts[direction].add(day, point.sum);
             }
         }
         for (lane, spans) in &batch.spans {
@@ -93,7 +96,15 @@ impl Ledger {
         if let Some(quiet) = quiet.get(broker) {
             spans.add(Source::Recorder, Quality::Observed, quiet.clone());
         }
-        let known = |stat: &str| Known::new([(&spans, facts)], &[stat], Kind::Counter, now);
+        let known = |stat: &str| {
+            Known::new(
+                [(&spans, facts)],
+                &[stat],
+                Kind::Counter,
+                &self.catalog,
+                now,
+            )
+        };
         baselines(
             &self.catalog,
             &held.accounts,

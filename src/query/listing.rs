@@ -265,7 +265,9 @@ fn lifetimes(
             .and_modify(|(total, _)| total.merge(point, selection.kind));
     })?;
     scope.snapshot.readings(&selection, |n, reading| {
-        found.entry(n).and_modify(|(_, last)| *last = Some(reading));
+        found
+            .entry(n)
+            .and_modify(|(_, last)| *last = reading.current());
     })?;
     let lifetime = |(key, name): (String, Name)| {
         let (total, last) = found.get(&name.n).copied().unwrap_or_default();

@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::grid::{Pieces, answerable, bucket_at, slots, unexpired, widen};
 use crate::error::Result;
-use crate::model::{Kind, Point, Ranges, Reading, Source};
+use crate::model::{Kind, Point, Ranges, Reading};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::{Calendar, DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE};
 
@@ -26,7 +26,8 @@ pub(crate) struct Track {
     pub key: String,
     /// Whether its source has ever counted a call.
     pub has_calls: bool,
-    /// The end of each minute, and where it stood then. `None` ends a series that idled for a day.
+    /// The end of each minute, and where it stood then. `None` ends a series that idled for a day,
+    /// or a gauge that is gone.
     pub points: Vec<(i64, Option<Point>)>,
 }
 
@@ -34,7 +35,7 @@ pub(crate) struct Track {
 #[derive(Clone, Debug, Default)]
 struct Row {
     total: Point,
-    reading: Option<Reading>,
+    reading: Option<Reading<Option<u64>>>,
     is_recent: bool,
     /// Whether it was recent a minute earlier.
     was_recent: bool,
@@ -160,7 +161,7 @@ pub(crate) fn standings(
     rows.collect(|key, row| {
         let point = match selection.kind {
             Kind::Counter => row.total,
-            Kind::Gauge => Point::new(row.reading?.value, 0),
+            Kind::Gauge => Point::new(row.reading?.value?, 0),
         };
         row.is_recent.then(|| Standing {
             key: key.to_owned(),
@@ -196,7 +197,7 @@ pub(crate) fn loaded_minutes(
 ) -> Result<Ranges<i64>> {
     let mut loaded = Ranges::default();
     for (lane, _) in snapshot.lanes(broker)? {
-        if (lane.source.is_log() || lane.source == Source::Backfill) && lane.source.supplies(stat) {
+        if (lane.source.is_log() || lane.source.is_backfill()) && lane.source.supplies(stat) {
             let spans = snapshot.spans(lane, &(start..MAX_UNIX))?;
             loaded.extend(
                 spans
@@ -274,7 +275,14 @@ pub(crate) fn tracks(
             .iter()
             .zip(values)
             .skip(first.unwrap_or(starts.len()));
-        let values = values.filter_map(|(start, value)| Some((start + MINUTE, Some(value?))));
+        let ended_ms = row
+            .reading
+            .filter(|last| last.value.is_none())
+            .map(|last| last.at_ms);
+        let ends_in =
+            |start: i64| ended_ms.is_some_and(|ms| (start..start + MINUTE).contains(&(ms / 1_000)));
+        let values = values.filter(|(start, value)| value.is_some() || ends_in(**start));
+        let values = values.map(|(start, value)| (start + MINUTE, value));
         let points: Vec<_> = ending.into_iter().chain(values).collect();
         (!points.is_empty()).then(|| Track {
             key: key.to_owned(),
@@ -311,8 +319,7 @@ impl Row {
             let last = self
                 .reading
                 .filter(|last| last.at_ms < (start + MINUTE) * 1_000);
-            last.map(|last| last.value)
-                .or(peak)
+            last.map_or(peak, |last| last.value)
                 .map(|value| Point::new(value, 0))
         };
         starts.iter().enumerate().map(at_end).collect()

@@ -1,6 +1,7 @@
 //! Turns the names in a query into the series that they mean.
 
 use std::ops::{Bound, ControlFlow, Range};
+use std::sync::Arc;
 
 use super::Query;
 use super::coverage::Known;
@@ -27,6 +28,7 @@ pub(super) struct Scope<'a> {
 /// The spans of the brokers in scope.
 pub(super) struct Spans<'a> {
     brokers: Vec<(&'a BrokerEntry, BrokerSpans)>,
+    catalog: &'a Arc<Catalog>,
     now: i64,
 }
 
@@ -39,6 +41,7 @@ impl Spans<'_> {
             chosen.map(|(broker, spans)| (spans, &broker.facts)),
             stats,
             kind,
+            self.catalog,
             self.now,
         )
     }
@@ -142,6 +145,7 @@ impl<'a> Scope<'a> {
         let load = |broker: &&'a BrokerEntry| Ok((*broker, self.spans_of(broker, seconds)?));
         Ok(Spans {
             brokers: self.brokers.iter().map(load).collect::<Result<_>>()?,
+            catalog: &self.snapshot.catalog,
             now: self.now(),
         })
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
-use crate::model::{NodeState, Quality, Ranges, SENDER_LEASE, Source, SourceFacts};
+use crate::model::{Quality, Ranges, SENDER_LEASE, Source, SourceFacts};
 use crate::storage::Snapshot;
 use crate::time::{DAY, MAX_UNIX};
 
@@ -14,12 +14,12 @@ pub(crate) const MISSED_FOR: i64 = DAY;
 const RECORDER_DELAY: i64 = 90;
 /// What a poll may take, on top of the interval, before it is late.
 const POLL_DELAY: i64 = 60;
+/// The collector reads a broker's minute windows once a minute, whatever its interval.
+const WINDOW_DELAY: i64 = 60 + POLL_DELAY;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BrokerSpans {
     lanes: Vec<LaneSpans>,
-    /// Whether a name server lists it although it cannot be polled, so that it is not retired.
-    is_failing: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -62,13 +62,7 @@ impl BrokerSpans {
                 spans: Ranges::from_iter(spans),
             });
         }
-        let mut is_failing = false;
-        if lanes.iter().any(|lane| lane.source.is_collector()) {
-            let mut states = snapshot.nodes(broker)?.into_values().map(|node| node.state);
-            is_failing =
-                states.any(|state| matches!(state, NodeState::Unreachable | NodeState::Refused));
-        }
-        Ok(Self { lanes, is_failing })
+        Ok(Self { lanes })
     }
 
     pub fn add(&mut self, source: Source, quality: Quality, span: Range<i64>) {
@@ -133,7 +127,7 @@ impl BrokerSpans {
         if facts.poll_seconds.is_some() && Source::collector_supplies(stat) {
             let collected = self.lanes.iter().filter(|lane| lane.source.is_collector());
             let first_polls = collected.map(|lane| match lane.source {
-                Source::Backfill => lane.extent.end,
+                source if source.is_backfill() => lane.extent.end,
                 _ => lane.extent.start,
             });
             end = first_polls.min().unwrap_or(0);
@@ -150,6 +144,18 @@ impl BrokerSpans {
         };
         let mut overdue_at = None;
         for lane in &self.lanes {
+            let counts_calls = |stat: &&str| lane.source.counts_calls(stat);
+            // What the collector estimates from offsets has no calls.
+            if lane.quality == Quality::Observed || !lane.source.is_collector() {
+                for stat in stats.iter().copied().filter(counts_calls) {
+                    let within = match lane.source.is_collector() {
+                        true => Some(0..MAX_UNIX),
+                        false => self.authority(facts, lane.source, stat),
+                    };
+                    let within = within.map_or(0..0, |it| it.start..it.end.min(now + 1));
+                    with_calls.extend(lane.spans.within(within));
+                }
+            }
             let authority = stats
                 .iter()
                 .filter_map(|stat| self.authority(facts, lane.source, stat));
@@ -163,14 +169,13 @@ impl BrokerSpans {
             let spans = || lane.spans.within(start..end.min(now + 1));
             covered.extend(spans());
             estimated.extend(spans().filter(|_| lane.quality == Quality::Estimated));
-            with_calls.extend(spans().filter(|_| lane.source.counts_calls()));
 
             overdue_at = overdue_at.max(Some(extent.end + reporting_delay(lane.source, facts)));
             supply.pending.start = supply.pending.start.max(extent.end);
 
             // A log ends where its file does, which says nothing of its broker.
-            let is_missed =
-                !lane.source.is_log() && (self.is_failing || now - extent.end < MISSED_FOR);
+            let last_sign = extent.end.max(facts.failing_at.unwrap_or(0));
+            let is_missed = !lane.source.is_log() && now - last_sign < MISSED_FOR;
             let end = if is_missed {
                 extent.end.max(now + 1)
             } else {
@@ -194,6 +199,9 @@ impl BrokerSpans {
 fn reporting_delay(source: Source, facts: &SourceFacts) -> i64 {
     match source {
         Source::Recorder => RECORDER_DELAY,
+        Source::PutBytes | Source::BackfillBytes | Source::Deliveries | Source::SendBacks => {
+            WINDOW_DELAY
+        }
         _ if source.is_collector() => i64::from(facts.poll_seconds.unwrap_or(0)) + POLL_DELAY,
         _ => 0,
     }

@@ -1,6 +1,9 @@
 //! Takes a deleted topic or group out of memory.
 
+use std::sync::Arc;
+
 use super::Recorder;
+use crate::model::Series;
 use crate::model::stats::{self, KeyShape};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,18 +29,20 @@ impl Deleted<'_> {
 }
 
 impl Recorder {
-    /// Forgets the series, and has the next drain empty and remove their rows.
+    /// Forgets the series, and has the next drain empty and remove their rows. Returns the gauges
+    /// among them.
     ///
     /// In that order, a record that races with this is counted and leaves no row that feeds a
     /// forgotten series.
-    pub fn delete(&self, deleted: Deleted<'_>) {
+    pub fn delete(&self, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
         self.drain_pins();
-        self.registry.forget(&self.broker, deleted);
+        let gauges = self.registry.forget(&self.broker, deleted);
         self.stripes.retain(|row| {
             let series = &row.targets.amount;
             row.is_deleted |= deleted.may_be_in(&series.key)
                 && deleted.is_in(stats::shape_of(&series.family.stat), &series.key);
             true
         });
+        gauges
     }
 }

@@ -53,7 +53,7 @@ fn feed(row: &Counted, tally: Tally, at_ms: i64, batch: &mut Batch) {
         };
         amount.read(reading, at_ms);
         batch.count(amount, at_ms, tally.amount_point());
-        batch.readings.push((Arc::clone(amount), reading));
+        batch.set_last_reading(amount, reading);
         return;
     }
     count(amount, tally.amount_point(), at_ms, batch);

@@ -139,6 +139,10 @@ impl Recorder {
         })
     }
 
+    pub fn system_topics(&self) -> SystemTopics {
+        self.system_topics.read().clone()
+    }
+
     pub fn is_system_topic(&self, topic: &str) -> bool {
         self.system_topics.read().contains(topic)
     }

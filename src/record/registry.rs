@@ -212,17 +212,24 @@ impl Registry {
     }
 
     /// Forgets a broker's series that name `deleted`. Whoever holds one can still commit to it.
-    pub(super) fn forget(&self, broker: &BrokerName, deleted: Deleted<'_>) {
+    /// Returns the gauges among them.
+    pub(super) fn forget(&self, broker: &BrokerName, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
+        let mut gauges = Vec::new();
         let mut families = self.families.lock();
         for position in 0..families.all.len() {
             let family = &mut families.all[position];
             let shape = family.shape;
             if family.family.broker == *broker && shape.has_topic() {
                 retain(&mut families, position, |live| {
-                    !deleted.is_in(shape, &live.series.key)
+                    let is_deleted = deleted.is_in(shape, &live.series.key);
+                    if is_deleted && live.series.family.kind == Kind::Gauge {
+                        gauges.push(Arc::clone(&live.series));
+                    }
+                    !is_deleted
                 });
             }
         }
+        gauges
     }
 
     pub fn set_now(&self, steady_seconds: u32) {

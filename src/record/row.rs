@@ -1,7 +1,10 @@
 //! What one call records, and under which name.
 
+use std::ops::Range;
+
 use super::Shape;
 use crate::model::Point;
+use crate::model::share;
 
 /// The name of a row, borrowed from the caller so that a lookup builds no `String`.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +68,12 @@ impl Tally {
         if shape.is_gauge() {
             (self.amount, self.extra) = (peak, other.extra);
         }
+    }
+
+    /// What falls within `part` of `0..whole` if it is spread evenly.
+    pub fn share(self, part: Range<i64>, whole: i64) -> Self {
+        let of = |total| share(total, &part, whole);
+        Self::new(of(self.calls), of(self.amount), of(self.extra))
     }
 
     pub(super) fn is_idle(self) -> bool {

@@ -1,6 +1,7 @@
 //! The small tables that every query needs, held in memory: settings, brokers, stats and days.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,8 +22,9 @@ pub(crate) struct Catalog {
     pub brokers: Vec<BrokerEntry>,
     pub stats: Vec<StatEntry>,
     pub(super) dropped: Dropped,
-    /// Expired periods that took writes again, and so hold less than the coarser level does.
-    pub(super) reopened: Dropped,
+    /// Periods that hold less than the coarser level does: those of a gap that was written coarsely,
+    /// and expired ones that took writes again.
+    pub(super) incomplete: Dropped,
     pub(super) set_aside: Vec<SetAside>,
     pub(super) stamp: u64,
 }
@@ -82,7 +84,7 @@ impl Catalog {
             broker.ok_or_else(|| sources.damaged(key))?.facts = sources.decode(key, payload)?;
             CONTINUE
         })?;
-        let reopened = tables.rows(Table::Meta)?.record(meta::REOPENED)?;
+        let incomplete = tables.rows(Table::Meta)?.record(meta::INCOMPLETE)?;
         let stats = numbered(tables, Table::Stats, |id, StatRecord { name, is_gauge }| {
             let kind = if is_gauge { Kind::Gauge } else { Kind::Counter };
             Some(StatEntry { id, name, kind })
@@ -90,7 +92,7 @@ impl Catalog {
         Ok(Self {
             calendar: Calendar::new(zone, days(tables)?),
             dropped: meta::require(tables, meta::DROPPED)?,
-            reopened: reopened.unwrap_or_default(),
+            incomplete: incomplete.unwrap_or_default(),
             set_aside: quarantine::load(tables)?,
             settings,
             brokers,
@@ -115,6 +117,23 @@ impl Catalog {
     /// The slots of `level` that have expired, and so are unknown and not zero.
     pub fn dropped(&self, level: Level) -> &Ranges<Slot> {
         &self.dropped[level as usize]
+    }
+
+    /// The slots of `level` that hold only part of what the coarser level has for them.
+    pub fn incomplete(&self, level: Level) -> &Ranges<Slot> {
+        &self.incomplete[level as usize]
+    }
+
+    /// The slots of `level` from which the coarser level cannot be rebuilt.
+    pub(super) fn lacking(&self, level: Level) -> Ranges<Slot> {
+        self.dropped(level)
+            .iter()
+            .chain(self.incomplete(level).iter())
+            .collect()
+    }
+
+    pub(super) fn note_incomplete(&mut self, level: Level, slots: Range<Slot>) {
+        self.incomplete[level as usize].insert(slots);
     }
 
     pub(super) fn kind(&self, family: FamilyId) -> Result<Kind> {

@@ -14,6 +14,8 @@ pub(crate) enum Row {
     Topic = 2,
     Group = 3,
     Clock = 4,
+    Sweeps = 5,
+    Delivery = 6,
 }
 
 pub(crate) fn key(broker: &BrokerName, row: Row, subject: &str) -> CursorKey {

@@ -12,7 +12,7 @@ use super::table::{RowsMut, Table};
 use super::transaction::Transaction;
 use super::{Level, Outcome, Receipt, Slot, cursors};
 use crate::error::{Error, Result};
-use crate::model::{Batch, Entry, Origin, Point, limits};
+use crate::model::{Batch, CoarseEntry, Entry, Origin, Point, limits};
 
 const POINTS_PER_WRITE: usize = 250_000;
 
@@ -56,6 +56,7 @@ pub(super) struct Commit<'t> {
     resolver: Resolver,
     points: Vec<(Place, Point)>,
     spreads: Vec<(SeriesId, Entry)>,
+    coarse: Vec<(SeriesId, CoarseEntry)>,
     periods: BTreeSet<Slot>,
     imported: Vec<(SeriesId, Point)>,
     readings: Vec<(SeriesId, Point)>,
@@ -76,6 +77,7 @@ impl<'t> Commit<'t> {
             resolver: Resolver::default(),
             points: Vec::new(),
             spreads: Vec::new(),
+            coarse: Vec::new(),
             periods: BTreeSet::new(),
             imported: Vec::new(),
             readings: Vec::new(),
@@ -141,6 +143,7 @@ impl<'t> Commit<'t> {
         self.add_points(batch)?;
         self.transaction.put_coverage(batch)?;
         self.transaction.put_nodes(batch)?;
+        self.transaction.put_happenings(batch)?;
         if !batch.cursors.is_empty() {
             let mut rows = RowsMut::open(&self.transaction.raw, Table::Cursors)?;
             for (cursor, value) in &batch.cursors {
@@ -175,7 +178,18 @@ impl<'t> Commit<'t> {
                 self.imported.push((id, entry.point));
             }
         }
+        for entry in &batch.coarse_entries {
+            let minute = u32::try_from(entry.seconds.start / 60).unwrap_or(0);
+            let id = (self.resolver).resolve(self.transaction, &entry.series, minute, limit)?;
+            self.coarse.push((id, entry.clone()));
+            if entry.origin == Origin::Imported {
+                self.imported.push((id, entry.point));
+            }
+        }
         for (series, reading) in &batch.readings {
+            if reading.value.is_none() && !self.transaction.is_stored(series)? {
+                continue;
+            }
             // The entry that comes with every reading has already dated the series.
             let id = self
                 .resolver
@@ -189,6 +203,8 @@ impl<'t> Commit<'t> {
     pub fn finish(mut self) -> Result<Applied> {
         self.add_spreads()?;
         self.write_points()?;
+        self.transaction
+            .put_coarse(std::mem::take(&mut self.coarse))?;
         let transaction = &*self.transaction;
         let same_block = |a: &(SeriesId, Point), b: &(SeriesId, Point)| a.0.block() == b.0.block();
 

@@ -81,14 +81,21 @@ impl<'t> FrameWriter<'t> {
     }
 }
 
+/// Set in the `times` of a gauge that has ended.
+const ENDED: u64 = 1 << 62;
+
 /// The `readings` table holds frames too, with the time in place of `times`.
-pub(super) fn reading_as_point(reading: Reading) -> Point {
-    Point::new(reading.value, reading.at_ms.max(1).unsigned_abs())
+pub(super) fn reading_as_point(reading: Reading<Option<u64>>) -> Point {
+    let at_ms = reading.at_ms.max(1).unsigned_abs() & (ENDED - 1);
+    match reading.value {
+        Some(value) => Point::new(value, at_ms),
+        None => Point::new(0, at_ms | ENDED),
+    }
 }
 
-pub(super) fn point_as_reading(point: Point) -> Reading {
+pub(super) fn point_as_reading(point: Point) -> Reading<Option<u64>> {
     Reading {
-        value: point.sum,
-        at_ms: i64::try_from(point.times).unwrap_or(i64::MAX),
+        value: (point.times & ENDED == 0).then_some(point.sum),
+        at_ms: (point.times & (ENDED - 1)).cast_signed(),
     }
 }

@@ -13,8 +13,8 @@ pub(super) const MIGRATIONS: &[u8] = b"migrations";
 pub(super) const SETTINGS: &[u8] = b"settings";
 pub(super) const STATE: &[u8] = b"state";
 pub(super) const DROPPED: &[u8] = b"dropped";
-/// As `dropped`: the expired periods that were taken into use again. It is absent if there are none.
-pub(super) const REOPENED: &[u8] = b"reopened";
+/// As `dropped`: the periods that hold less than the coarser level. It is absent if there are none.
+pub(super) const INCOMPLETE: &[u8] = b"incomplete";
 /// The Unix second at which the writer's last run began.
 pub(super) const RUN: &[u8] = b"run";
 

@@ -73,7 +73,7 @@ pub(super) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<u
 pub(super) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
     let mut tables = transaction.list_tables().ok()?;
     let is_new = |name: &str| {
-        [Table::Sources, Table::Uptime]
+        [Table::Sources, Table::Uptime, Table::Happenings]
             .map(Table::name)
             .contains(&name)
     };

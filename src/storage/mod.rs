@@ -6,6 +6,7 @@
 mod access;
 mod budget;
 mod catalog;
+mod coarse;
 mod codec;
 pub(crate) mod collected;
 mod commit;
@@ -19,6 +20,7 @@ pub(crate) mod format_1;
 mod frames;
 #[cfg(all(feature = "cli", any(fuzzing, test)))]
 pub(crate) mod fuzz;
+mod happenings;
 mod id;
 pub(crate) mod logged;
 mod meta;

@@ -187,9 +187,9 @@ impl Transaction {
                 let catalog = self.catalog_mut();
                 let period = Ranges::from_iter([now.period(level)]);
                 catalog.dropped[level as usize] = catalog.dropped(level).without(&period);
-                catalog.reopened[level as usize].insert(now.period(level));
+                catalog.note_incomplete(level, now.period(level));
                 self.put_meta(meta::DROPPED, &self.catalog.dropped)?;
-                self.put_meta(meta::REOPENED, &self.catalog.reopened)?;
+                self.put_meta(meta::INCOMPLETE, &self.catalog.incomplete)?;
             }
         }
         Ok(())
@@ -218,6 +218,9 @@ impl Transaction {
                 Place::before(period.end).to_bytes(),
             );
             RowsMut::open(&self.raw, Table::Tiles(level))?.remove_all(until(&first, &past))?;
+            if level == Level::Hour {
+                self.drop_happenings(&(start.start(calendar)..period.end.start(calendar)))?;
+            }
             self.catalog_mut().dropped[level as usize].insert(start..period.end);
         }
         self.put_meta(meta::DROPPED, &self.catalog.dropped)

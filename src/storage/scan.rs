@@ -68,11 +68,12 @@ impl Snapshot {
         self.scan_blocks(Table::Imported, selection, visit)
     }
 
-    /// Visits the last reading of each gauge in `selection`.
+    /// Visits the last reading of each gauge in `selection`. That of a gauge that has ended has no
+    /// value.
     pub fn readings(
         &self,
         selection: &Selection,
-        mut visit: impl FnMut(u32, Reading),
+        mut visit: impl FnMut(u32, Reading<Option<u64>>),
     ) -> Result<()> {
         self.scan_blocks(Table::Readings, selection, |n, point| {
             visit(n, point_as_reading(point))

@@ -271,7 +271,7 @@ fn empty_catalog(settings: Settings) -> Result<Catalog> {
         brokers: Vec::new(),
         stats: Vec::new(),
         dropped: Default::default(),
-        reopened: Default::default(),
+        incomplete: Default::default(),
         set_aside: Vec::new(),
         stamp: 0,
     })

@@ -9,7 +9,7 @@ use utoipa::openapi::{
     Type,
 };
 
-use super::schema::{Fields, choice, count, key, name, or_null, text, up_to};
+use super::schema::{Fields, choice, count, key, name, or_null, up_to};
 use crate::http::events::{BODY_BYTES, MEDIA_TYPES};
 use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES};
 
@@ -33,8 +33,8 @@ pub(super) fn add(operation: &mut Operation, components: &mut Components) {
             BODY_BYTES >> 20
         )))
         .required(Some(Required::True));
+    // A schema cannot describe lines, and any JSON is also text.
     let lines = ContentBuilder::new()
-        .schema(Some(text()))
         .example(Some(format!("{example}\n").into()))
         .build();
     let json = ContentBuilder::new()

@@ -1,7 +1,7 @@
 //! One connection to a broker or a name server, on which requests are pipelined.
 
 use std::collections::BTreeMap;
-use std::fmt;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,15 +10,17 @@ use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::replies::{self, Reply};
+use super::request::{Answer, Cause, Failure, Request};
 use super::{Settings, blocking};
 use crate::error::{Error, Quoted};
-use crate::model::NodeState;
-use crate::rocketmq::wire::codes::{polling, reply, request};
+
+use crate::rocketmq::wire::codes::reply;
 use crate::rocketmq::wire::{Credentials, Frame, read_content, read_length};
 use crate::time::format_duration;
 
-/// Few enough to leave a broker's admin threads to others, and to fit in a socket's buffer.
-const IN_FLIGHT: usize = 16;
+/// A broker has 16 admin threads, which its operators and their tools need too.
+const IN_FLIGHT: usize = 4;
 /// Request 43 is never paged, so a Java client's 16 MiB would be too little.
 const REPLY_BYTES: usize = 256 << 20;
 /// A reply up to this size needs no [`Room`], so large ones cannot hold it up.
@@ -42,105 +44,6 @@ impl Room {
         }
         let bytes = u32::try_from(bytes).ok()?;
         Arc::clone(&self.0).acquire_many_owned(bytes).await.ok()
-    }
-}
-
-/// Takes what is needed from a successful reply.
-pub(super) trait Parse<T>: Fn(&Frame) -> Answer<T> + Clone + Send + 'static {}
-impl<T, F: Fn(&Frame) -> Answer<T> + Clone + Send + 'static> Parse<T> for F {}
-
-/// All that is ever sent. None of these changes anything.
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Request<'a> {
-    Brokers,
-    Runtime,
-    Topics,
-    SystemTopics,
-    GroupOffsets,
-    Queues(&'a str),
-    OffsetAt {
-        topic: &'a str,
-        queue: u32,
-        at_ms: i64,
-    },
-}
-
-impl Request<'_> {
-    fn frame(self, opaque: i32) -> Frame {
-        let (code, fields) = match self {
-            Self::Brokers => (request::GET_BROKER_CLUSTER_INFO, vec![]),
-            Self::Runtime => (request::GET_BROKER_RUNTIME_INFO, vec![]),
-            Self::Topics => (polling::GET_ALL_TOPIC_CONFIG, vec![]),
-            Self::SystemTopics => (polling::GET_SYSTEM_TOPIC_LIST_FROM_BROKER, vec![]),
-            Self::GroupOffsets => (polling::GET_ALL_CONSUMER_OFFSET, vec![]),
-            Self::Queues(topic) => (polling::GET_TOPIC_STATS_INFO, vec![("topic", topic.into())]),
-            Self::OffsetAt {
-                topic,
-                queue,
-                at_ms,
-            } => (
-                polling::SEARCH_OFFSET_BY_TIMESTAMP,
-                vec![
-                    ("topic", topic.to_owned()),
-                    ("queueId", queue.to_string()),
-                    ("timestamp", at_ms.to_string()),
-                ],
-            ),
-        };
-        let fields = fields.into_iter().map(|(name, value)| (name.into(), value));
-        Frame {
-            code,
-            opaque,
-            fields: fields.collect(),
-            ..Frame::default()
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
-    /// The account lacks a right, or is unknown.
-    Denied,
-    Unsupported,
-    NoSuchTopic,
-    /// The address has passed to a broker of another name.
-    WrongBroker,
-    /// Anything that may go better next time.
-    Trouble,
-}
-
-#[derive(Clone, Debug)]
-pub(super) struct Failure {
-    pub cause: Cause,
-    pub reason: String,
-}
-
-pub(super) type Answer<T> = Result<T, Failure>;
-
-impl Failure {
-    pub fn trouble(reason: impl fmt::Display) -> Self {
-        Self {
-            cause: Cause::Trouble,
-            reason: reason.to_string(),
-        }
-    }
-
-    /// Whether asking again is pointless.
-    pub fn is_lasting(&self) -> bool {
-        matches!(self.cause, Cause::Denied | Cause::Unsupported)
-    }
-
-    pub fn state(&self) -> NodeState {
-        match self.is_lasting() {
-            true => NodeState::Refused,
-            false => NodeState::Unreachable,
-        }
-    }
-}
-
-impl From<Error> for Failure {
-    fn from(error: Error) -> Self {
-        Self::trouble(error)
     }
 }
 
@@ -176,27 +79,23 @@ impl Client {
         }
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.stream.is_ok()
+    /// Adds advice to the failure to connect, if that is what happened.
+    pub fn with_advice(mut self, advice: &str) -> Self {
+        if let Err(failure) = &mut self.stream {
+            failure.reason = format!("{}; {advice}", failure.reason).into();
+        }
+        self
     }
 
-    pub async fn ask<T: Send + 'static>(
-        &mut self,
-        request: Request<'_>,
-        parse: impl Parse<T>,
-    ) -> Answer<T> {
-        let answer = self.ask_all(&[request], parse).await.pop();
+    pub async fn ask(&mut self, request: Request) -> Answer<Reply> {
+        let answer = self.ask_all(&[request]).await.pop();
         answer.unwrap_or_else(|| Err(Failure::trouble("no reply")))
     }
 
     /// An answer for each request, in their order. Each reply is parsed and dropped as it comes.
-    pub async fn ask_all<T: Send + 'static>(
-        &mut self,
-        requests: &[Request<'_>],
-        parse: impl Parse<T>,
-    ) -> Vec<Answer<T>> {
+    pub async fn ask_all(&mut self, requests: &[Request]) -> Vec<Answer<Reply>> {
         let mut answers = BTreeMap::new();
-        let outcome = self.exchange(requests, parse, &mut answers).await;
+        let outcome = self.exchange(requests, &mut answers).await;
         if let Err(failure) = outcome {
             for index in 0..requests.len() {
                 answers.entry(index).or_insert_with(|| Err(failure.clone()));
@@ -206,11 +105,10 @@ impl Client {
         answers.into_values().collect()
     }
 
-    async fn exchange<T: Send + 'static>(
+    async fn exchange(
         &mut self,
-        requests: &[Request<'_>],
-        parse: impl Parse<T>,
-        answers: &mut BTreeMap<usize, Answer<T>>,
+        requests: &[Request],
+        answers: &mut BTreeMap<usize, Answer<Reply>>,
     ) -> Answer<()> {
         let stream = self.stream.as_mut().map_err(|failure| failure.clone())?;
         let patience = self.patience;
@@ -233,7 +131,7 @@ impl Client {
                     credentials.sign(&mut frame);
                 }
                 bytes.extend(frame.encode()?);
-                waiting.insert(frame.opaque, (index, frame));
+                waiting.insert(frame.opaque, (index, request.clone(), frame));
             }
             if waiting.is_empty() {
                 return Ok(());
@@ -251,13 +149,15 @@ impl Client {
             let received = timeout_at(deadline, read_content(stream, length)).await;
             let reply = received.map_err(silent)??;
             if reply.is_response()
-                && let Some((index, request)) = waiting.remove(&reply.opaque)
+                && let Some((index, request, sent)) = waiting.remove(&reply.opaque)
             {
-                let parse = parse.clone();
                 let is_large = share.is_some();
                 let read = move || {
                     let _share = share;
-                    parse(&judge(&request, reply)?)
+                    match reply.code {
+                        reply::SUCCESS => replies::parse(&request, &reply),
+                        _ => judge(&request, &sent, &reply),
+                    }
                 };
                 let answer = match is_large {
                     true => blocking(move || Ok(read())).await?,
@@ -270,21 +170,21 @@ impl Client {
     }
 }
 
-fn judge(request: &Frame, reply: Frame) -> Answer<Frame> {
+/// What a reply that is no success means.
+fn judge(request: &Request, sent: &Frame, reply: &Frame) -> Answer<Reply> {
     // ACL 1.0 has no code of its own.
     let acl_remark = reply.remark.split_once("AclException");
     let cause = match reply.code {
-        reply::SUCCESS => return Ok(reply),
         reply::NO_PERMISSION => Cause::Denied,
         _ if acl_remark.is_some() => Cause::Denied,
         reply::REQUEST_CODE_NOT_SUPPORTED => Cause::Unsupported,
-        reply::TOPIC_NOT_EXIST => Cause::NoSuchTopic,
+        _ if replies::is_nothing(request, reply) => return Ok(Reply::Nothing),
         _ => Cause::Trouble,
     };
     let remark = acl_remark.map_or(reply.remark.as_str(), |(_, rest)| rest);
     let mut remark = remark.trim_start_matches([':', ' ']).to_owned();
     // Brokers repeat the access key, which is the secret if the two were mixed up.
-    let private = ["Signature", "AccessKey"].map(|name| request.fields.get(name));
+    let private = ["Signature", "AccessKey"].map(|name| sent.fields.get(name));
     for value in private.iter().flatten() {
         remark = remark.replace(value.as_str(), "***");
     }
@@ -293,7 +193,7 @@ fn judge(request: &Frame, reply: Frame) -> Answer<Frame> {
         (Cause::Denied, _) => "; check the keys and the account's rights",
         _ => "",
     };
-    let (asked, code, remark) = (request.code, reply.code, Quoted(&remark));
+    let (asked, code, remark) = (sent.code, reply.code, Quoted(&remark));
     let reason = format!("request {asked} got code {code}, {remark}{remedy}");
-    Err(Failure { cause, reason })
+    Err(Failure::new(cause, reason))
 }

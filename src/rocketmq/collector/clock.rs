@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::time::{Instants, MAX_UNIX, length_ms};
+use crate::time::{Instants, length_ms};
 
 /// Clocks that are closer than this agree.
 pub(super) const TOLERANCE_MS: i64 = 60_000;
@@ -19,6 +19,9 @@ const BELIEVED_AFTER: Duration = Duration::from_secs(10 * 60);
 /// A broker gives its uptime in whole seconds, so it takes a few to see that its clock runs.
 const TICKING_SEEN_AFTER: Duration = Duration::from_secs(3);
 
+/// An uptime is rounded down to whole seconds, and read a little after its poll began.
+const SKEW_ERROR_MS: i64 = 2_000;
+
 /// What is remembered across restarts. The order of the fields is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct ClockRecord {
@@ -26,6 +29,15 @@ pub(super) struct ClockRecord {
     pub skew_ms: Option<i64>,
     /// The last stretch between two polls that the steady clock did not witness.
     pub gap_ms: Option<Range<i64>>,
+}
+
+impl ClockRecord {
+    /// The broker's clock less ours, or 0 where that is too small to tell from rounding.
+    pub fn skew(&self) -> i64 {
+        self.skew_ms
+            .filter(|ms| ms.abs() > SKEW_ERROR_MS)
+            .unwrap_or(0)
+    }
 }
 
 /// What one poll shows of the broker's clock, in the broker's own time.
@@ -111,6 +123,17 @@ impl PollClock {
             now_ms,
             retracted_ms,
         }
+    }
+
+    /// The time that a poll would get now if the broker's clock showed nothing.
+    pub fn time_of(&self, now: Instants, last_poll_ms: Option<i64>, record: &ClockRecord) -> i64 {
+        let Some(last) = self.last.filter(|last| now.steady < last.steady) else {
+            let dated =
+                self.clone()
+                    .date(now, last_poll_ms, Evidence::default(), &mut record.clone());
+            return dated.now_ms;
+        };
+        last.wall_ms - length_ms(last.elapsed_since(now))
     }
 
     /// Whether polls are dated apart from the wall clock.
@@ -226,7 +249,7 @@ impl PollClock {
         let skew_ms = wall_ms.saturating_sub(now_ms);
         let is_news = record
             .skew_ms
-            .is_none_or(|held| held.abs_diff(skew_ms) > 2_000);
+            .is_none_or(|held| (held - skew_ms).abs() > SKEW_ERROR_MS);
         if self.trust == Trust::Wall && reading.jump_ms_since(earlier).is_none() && is_news {
             record.skew_ms = Some(skew_ms);
         }
@@ -266,27 +289,18 @@ fn is_in_gap(gap: &Range<i64>, ms: i64) -> bool {
     (gap.start.saturating_sub(TOLERANCE_MS)..gap.end).contains(&ms)
 }
 
-/// The broker's clock, from its `bootTimestamp` and its `runtime`, which reads like
-/// `[ 3 days, 0 hours, 5 minutes, 12 seconds ]`.
-pub(super) fn broker_now_ms(boot_ms: i64, uptime: &str) -> Option<i64> {
-    let words = Vec::from_iter(uptime.split_whitespace());
+/// The milliseconds in a `runtime`, which reads like `[ 3 days, 0 hours, 5 minutes, 12 seconds ]`.
+pub(super) fn uptime_ms(runtime: &str) -> Option<i64> {
+    let words = Vec::from_iter(runtime.split_whitespace());
     let ["[", days, _, hours, _, minutes, _, seconds, _, "]"] = words[..] else {
         return None;
     };
     let number = |text: &str| {
         text.replace([',', '.'], "")
-            .parse::<u32>()
+            .parse::<u16>()
             .ok()
             .map(i64::from)
     };
-    let seconds =
-        ((number(days)? * 24 + number(hours)?) * 60 + number(minutes)?) * 60 + number(seconds)?;
-    boot_ms
-        .checked_add(seconds * 1_000)
-        .filter(|ms| is_time(*ms))
-}
-
-/// Whether a broker's figure can be a time at all, so that arithmetic on it cannot overflow.
-pub(super) fn is_time(ms: i64) -> bool {
-    (1..MAX_UNIX * 1_000).contains(&ms)
+    let minutes = (number(days)? * 24 + number(hours)?) * 60 + number(minutes)?;
+    Some((minutes * 60 + number(seconds)?) * 1_000)
 }

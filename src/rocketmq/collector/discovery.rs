@@ -6,24 +6,23 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::claims::Claimant;
-use super::client::{Answer, Client, Request};
-use super::position::Head;
-use super::replies::{self, ListedBroker};
+use super::client::Client;
+use super::cursors;
+use super::decide::Listing;
+use super::replies::{ListedBroker, Reply};
+use super::request::{Answer, Request};
 use super::{Settings, blocking};
 use crate::error::{Quoted, Result};
 use crate::model::{BrokerName, MASTER, NodeState};
 use crate::storage::Snapshot;
 use crate::store::{BlindSource, Engine, SourceKind};
 
-/// A broker's nodes by broker id. It is empty for a broker that has gone.
-pub(super) type Addresses = BTreeMap<u64, String>;
-
 pub(super) struct Discovery {
     engine: Arc<Engine>,
     settings: Arc<Settings>,
     claimant: Arc<Claimant>,
     /// Every broker that this collector has claimed.
-    brokers: BTreeMap<BrokerName, Addresses>,
+    brokers: BTreeMap<BrokerName, Listing>,
     /// `None` until the file has been read.
     collected_by: Option<BTreeMap<BrokerName, String>>,
     /// The failures that have been logged and have not ended.
@@ -48,7 +47,7 @@ impl Discovery {
     }
 
     /// While no name server answers, the brokers stay where they were last seen.
-    pub async fn refresh(&mut self) -> BTreeMap<BrokerName, Addresses> {
+    pub async fn refresh(&mut self) -> BTreeMap<BrokerName, Listing> {
         let label = self.settings.label();
         let blind = self.find_brokers(&label).await;
         self.engine.sources.report_installation(label, blind);
@@ -80,7 +79,9 @@ impl Discovery {
                 .map_or("", String::as_str);
             return installation(format!("no name server answers: {first_failure}"));
         };
-        self.brokers.values_mut().for_each(Addresses::clear);
+        self.brokers
+            .values_mut()
+            .for_each(|listing| listing.addresses.clear());
         if listed.is_empty() {
             return installation("the name servers list no broker".to_owned());
         }
@@ -111,13 +112,13 @@ impl Discovery {
         }
         let engine = Arc::clone(&self.engine);
         let mut collected_by = BTreeMap::new();
-        for (broker, label, addresses) in blocking(move || engine.access.read(stored)).await? {
+        for (broker, label, mut listing) in blocking(move || engine.access.read(stored)).await? {
             // An address that came from other name servers is not one that we were asked to poll.
             let is_own = label == self.settings.label();
             if self.claimant.inherits(&label) && self.claimant.claim(&broker, Some(&label)).is_ok()
             {
-                let addresses = if is_own { addresses } else { Addresses::new() };
-                self.brokers.insert(broker.clone(), addresses);
+                listing.addresses.retain(|_, _| is_own);
+                self.brokers.insert(broker.clone(), listing);
             }
             collected_by.insert(broker, label);
         }
@@ -137,7 +138,7 @@ impl Discovery {
                 Err(failure) => {
                     if self
                         .silent_servers
-                        .insert(server.clone(), failure.reason.clone())
+                        .insert(server.clone(), failure.reason.to_string())
                         .is_none()
                     {
                         tracing::warn!("name server {} fails: {}", Quoted(server), failure.reason);
@@ -173,7 +174,15 @@ impl Discovery {
         // A promoted slave can be listed under its old id too.
         let (mut addresses, mut seen) = (listed.broker_addrs, BTreeSet::new());
         addresses.retain(|_, address| seen.insert(address.clone()));
-        self.brokers.insert(broker, addresses);
+        let listing = Listing {
+            cluster: listed.cluster.as_str().into(),
+            name: name.into(),
+            addresses: addresses
+                .into_iter()
+                .map(|(id, address)| (id, address.into()))
+                .collect(),
+        };
+        self.brokers.insert(broker, listing);
         Ok(())
     }
 
@@ -188,25 +197,31 @@ impl Discovery {
 /// Name servers check no signature, so they are given none.
 async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, ListedBroker>> {
     let mut client = Client::connect(server, None, settings).await;
-    client.ask(Request::Brokers, replies::brokers).await
+    match client.ask(Request::Brokers).await? {
+        Reply::Brokers(brokers) => Ok(brokers),
+        _ => Ok(BTreeMap::new()),
+    }
 }
 
 /// The brokers that have been collected, each with its collector's label and its last addresses.
-fn stored(snapshot: &Snapshot) -> Result<Vec<(BrokerName, String, Addresses)>> {
+fn stored(snapshot: &Snapshot) -> Result<Vec<(BrokerName, String, Listing)>> {
     let mut brokers = Vec::new();
     for broker in &snapshot.catalog.brokers {
         // Damage to one broker's rows is for its own worker to report.
         if let (Ok(Some(head)), Ok(mut nodes)) = (
-            Head::load(snapshot, broker.name()),
+            cursors::load_head(snapshot, broker.name()),
             snapshot.nodes(broker.id),
         ) {
             nodes.retain(|_, node| node.state != NodeState::Gone);
-            let addresses = nodes.into_iter().map(|(id, node)| (id, node.address));
-            brokers.push((
-                broker.name().clone(),
-                head.collected_by,
-                addresses.collect(),
-            ));
+            let listing = Listing {
+                cluster: head.cluster,
+                name: head.name,
+                addresses: nodes
+                    .into_iter()
+                    .map(|(id, node)| (id, node.address.into()))
+                    .collect(),
+            };
+            brokers.push((broker.name().clone(), head.collected_by, listing));
         }
     }
     Ok(brokers)

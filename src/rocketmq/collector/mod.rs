@@ -1,24 +1,24 @@
 //! Polls running RocketMQ clusters, and turns their offsets and counters into history.
 //!
-//! [`discovery`] lists the brokers, and a [`Worker`] follows each. Its [`poll`] does the asking and
-//! changes nothing; [`account`] does the arithmetic and no I/O. What that yields is committed
-//! together with the [`position`] that it leads to, so a poll counts once or not at all.
+//! [`discovery`] lists the brokers, and a [`Worker`] follows each. A worker only carries: it sends
+//! the requests that [`decide`] asks for, and [`commit`]s what that finds together with the
+//! [`state`] that it leads to. So whatever fails, traffic counts once or not at all.
 
-mod account;
-mod books;
 mod claims;
 mod client;
 mod clock;
+mod commit;
+mod cursors;
+mod decide;
 mod discovery;
-mod gets;
-mod poll;
-mod position;
-mod puts;
+mod follow;
 mod replies;
+mod request;
 mod schedule;
+mod state;
+mod status;
 #[cfg(test)]
 mod tests;
-mod timeline;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -29,7 +29,8 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 pub(crate) use self::client::Room;
-use self::discovery::{Addresses, Discovery};
+use self::decide::{Limits, Listing};
+use self::discovery::Discovery;
 use self::worker::Worker;
 use super::wire::Credentials;
 use crate::error::{Error, Result};
@@ -51,6 +52,7 @@ pub(crate) struct Settings {
     pub request_timeout: Duration,
     /// The collectors of one process share it.
     pub room: Room,
+    pub limits: Limits,
 }
 
 impl Settings {
@@ -62,6 +64,7 @@ impl Settings {
             credentials: None,
             request_timeout: Duration::from_secs(10),
             room: Room::default(),
+            limits: Limits::default(),
         }
     }
 
@@ -80,8 +83,6 @@ pub(crate) struct Collector {
     engine: Arc<Engine>,
     settings: Arc<Settings>,
     discovery: Discovery,
-    #[cfg(test)]
-    workers: BTreeMap<BrokerName, Worker>,
 }
 
 impl Collector {
@@ -92,8 +93,6 @@ impl Collector {
             discovery: Discovery::new(Arc::clone(&engine), Arc::clone(&settings)),
             engine,
             settings,
-            #[cfg(test)]
-            workers: BTreeMap::new(),
         }
     }
 
@@ -109,14 +108,14 @@ impl Collector {
     }
 
     async fn follow(&mut self, running: &mut JoinSet<()>) {
-        let mut followed: BTreeMap<BrokerName, watch::Sender<Addresses>> = BTreeMap::new();
+        let mut followed: BTreeMap<BrokerName, watch::Sender<Listing>> = BTreeMap::new();
         loop {
-            for (broker, addresses) in self.discovery.refresh().await {
+            for (broker, listing) in self.discovery.refresh().await {
                 if let Some(sender) = followed.get(&broker) {
-                    sender.send_replace(addresses);
+                    sender.send_replace(listing);
                 } else {
-                    let (sender, receiver) = watch::channel(addresses);
-                    running.spawn(self.worker(&broker).run(receiver));
+                    let (sender, receiver) = watch::channel(listing);
+                    running.spawn(follow::follow(self.worker(&broker), receiver));
                     followed.insert(broker, sender);
                 }
             }
@@ -124,25 +123,9 @@ impl Collector {
         }
     }
 
-    /// Discovery, and then one poll of every node, without schedule or back-off.
-    #[cfg(test)]
-    pub async fn round(&mut self) {
-        let mut polls = JoinSet::new();
-        for (broker, addresses) in self.discovery.refresh().await {
-            let known = self.workers.remove(&broker);
-            let mut worker = known.unwrap_or_else(|| self.worker(&broker));
-            let now = self.engine.clock.read();
-            polls.spawn(async move {
-                worker.turn(addresses, now, |_| true).await;
-                (broker, worker)
-            });
-        }
-        self.workers.extend(polls.join_all().await);
-    }
-
-    fn worker(&self, broker: &BrokerName) -> Worker {
+    fn worker(&self, broker: &BrokerName) -> Arc<Worker> {
         let (engine, settings) = (Arc::clone(&self.engine), Arc::clone(&self.settings));
-        Worker::new(engine, settings, broker.clone())
+        Arc::new(Worker::new(engine, settings, broker.clone()))
     }
 }
 

@@ -3,20 +3,40 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::client::{Answer, Cause, Failure};
-use crate::error::Quoted;
+use super::request::{Answer, Failure, Name, Request};
 use crate::rocketmq::wire::Frame;
+use crate::rocketmq::wire::codes::reply;
 use crate::rocketmq::wire::fastjson::{self, ObjectKey};
 
 /// A parsed table takes many times its text in memory. A real one has a few kilobytes.
 const RUNTIME_BYTES: usize = 512 << 10;
 
-/// Committed offsets, by `topic@group` and queue.
-pub(super) type GroupOffsets = BTreeMap<String, BTreeMap<u32, u64>>;
-pub(super) type Queues = BTreeMap<u32, Queue>;
+#[derive(Debug)]
+pub(super) enum Reply {
+    /// The broker has no such topic or window, or the group is offline.
+    Nothing,
+    Brokers(BTreeMap<String, ListedBroker>),
+    Runtime(Runtime),
+    /// System topics, or the keys of the groups that consume by POP.
+    Names(BTreeSet<Name>),
+    List(Box<List>),
+    GroupOffsets(GroupOffsets),
+    Clients(Box<Clients>),
+    /// With the name of the broker that has them.
+    Queues(Box<str>, Box<[Queue]>),
+    Offset(u64),
+    Entries(Vec<IndexEntry>),
+    Window(Window),
+}
+
+pub(super) type Runtime = BTreeMap<String, String>;
+/// Queue ids in order, each with an offset.
+pub(super) type Offsets = Box<[(u32, u64)]>;
+/// Committed offsets, by `topic@group`.
+pub(super) type GroupOffsets = BTreeMap<Name, Offsets>;
 
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -26,134 +46,323 @@ pub(super) struct ListedBroker {
     pub broker_addrs: BTreeMap<u64, String>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// One page of a broker's topics or groups.
+#[derive(Debug, Default)]
+pub(super) struct List {
+    /// A topic comes with the number of its readable queues.
+    pub names: BTreeMap<Name, u32>,
+    /// It changes with every change to the list.
+    pub version: Option<Name>,
+    /// The length of the whole list, if the broker pages.
+    pub total: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Clients {
+    pub count: u32,
+    pub is_broadcasting: bool,
+    pub filters: BTreeMap<Name, Filter>,
+}
+
+/// Which of a topic's messages a group wants. The order of the variants is stored.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, Deserialize)]
+pub(super) enum Filter {
+    #[default]
+    All,
+    /// The hash codes of its tags.
+    Tags(Box<[i64]>),
+    /// One that the queue's index cannot decide.
+    Expression,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Queue {
-    pub min_offset: u64,
-    pub max_offset: u64,
-    #[serde(rename = "lastUpdateTimestamp")]
-    pub updated_ms: i64,
-    /// What request 29 said, by the time asked.
-    #[serde(skip)]
-    pub searched: BTreeMap<i64, u64>,
+    pub id: u32,
+    pub min: u64,
+    pub max: u64,
+    /// When its newest message was stored, on the broker's clock, if the broker says.
+    pub newest_ms: Option<i64>,
 }
 
-impl Queue {
-    /// Whether request 29 may be asked. Where this is false, 4.9 would name the last message.
-    pub fn has_message_since(&self, at_ms: i64) -> bool {
-        self.max_offset > self.min_offset && self.updated_ms >= at_ms
-    }
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(super) struct IndexEntry {
+    #[serde(rename = "physicSize")]
+    pub bytes: u32,
+    #[serde(rename = "tagsCode")]
+    pub tag: i64,
+}
 
-    /// The offset that the queue had reached at a time, unless the broker would not say.
-    pub fn offset_at(&self, at_ms: i64) -> Option<u64> {
-        match self.has_message_since(at_ms) {
-            true => Some(self.max_offset.min(*self.searched.get(&at_ms)?)),
-            false => Some(self.max_offset),
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) struct Window {
+    pub sum: u64,
+    pub calls: u64,
+    /// It differs from tick to tick with the milliseconds between them, even where the sum does not.
+    pub rate: f64,
+}
+
+/// Whether a reply that is no success says only that there is no such thing.
+pub(super) fn is_nothing(request: &Request, frame: &Frame) -> bool {
+    match (request, frame.code) {
+        (Request::Queues(_), reply::TOPIC_NOT_EXIST) => true,
+        (Request::Clients(_), reply::CONSUMER_NOT_ONLINE) => true,
+        (Request::Window(..) | Request::Entries { .. }, reply::SYSTEM_ERROR) => {
+            frame.remark.contains("not exist")
         }
+        _ => false,
     }
 }
 
-pub(super) fn brokers(reply: &Frame) -> Answer<BTreeMap<String, ListedBroker>> {
+pub(super) fn parse(request: &Request, frame: &Frame) -> Answer<Reply> {
+    match request {
+        Request::Brokers => brokers(frame),
+        Request::Runtime(_) => runtime(frame),
+        Request::SystemTopics => system_topics(frame),
+        Request::Topics(_) => list(frame, "totalTopicNum"),
+        Request::Groups(_) => list(frame, "totalGroupNum"),
+        Request::GroupOffsets => group_offsets(frame),
+        Request::PopGroups => pop_groups(frame),
+        Request::Clients(_) => clients(frame),
+        Request::Queues(_) => queues(frame),
+        Request::MinOffset(_) | Request::MaxOffset(_) | Request::OffsetAt(..) => offset(frame),
+        Request::Entries { .. } => entries(frame),
+        Request::Window(..) => window(frame),
+    }
+}
+
+fn body<T: DeserializeOwned>(frame: &Frame) -> Answer<T> {
+    Ok(fastjson::parse(&frame.body)?)
+}
+
+/// Negative numbers stand for "none".
+fn count(number: i64) -> u64 {
+    number.max(0).unsigned_abs()
+}
+
+fn brokers(frame: &Frame) -> Answer<Reply> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
         broker_addr_table: BTreeMap<String, ListedBroker>,
     }
-    Ok(fastjson::parse::<Body>(&reply.body)?.broker_addr_table)
+    Ok(Reply::Brokers(body::<Body>(frame)?.broker_addr_table))
 }
 
 /// A value that is neither text nor a number costs only its own key.
-pub(super) fn runtime(reply: &Frame) -> Answer<BTreeMap<String, String>> {
+fn runtime(frame: &Frame) -> Answer<Reply> {
     #[derive(Deserialize)]
     struct Body {
         table: BTreeMap<String, Box<RawValue>>,
     }
-    if reply.body.len() > RUNTIME_BYTES {
+    if frame.body.len() > RUNTIME_BYTES {
         return Err(Failure::trouble(format_args!(
             "its runtime table is over the limit of {RUNTIME_BYTES} bytes"
         )));
     }
-    let body: Body = fastjson::parse(String::from_utf8_lossy(&reply.body).as_bytes())?;
+    let body: Body = fastjson::parse(String::from_utf8_lossy(&frame.body).as_bytes())?;
     let text = |raw: &str| {
         let number = || raw.parse::<f64>().ok().map(|_| raw.to_owned());
         serde_json::from_str(raw).ok().or_else(number)
     };
     let pairs = body.table.into_iter();
-    Ok(pairs
-        .filter_map(|(key, raw)| Some((key, text(raw.get())?)))
-        .collect())
+    Ok(Reply::Runtime(
+        pairs
+            .filter_map(|(key, raw)| Some((key, text(raw.get())?)))
+            .collect(),
+    ))
 }
 
-pub(super) fn topics(reply: &Frame) -> Answer<Vec<String>> {
+fn system_topics(frame: &Frame) -> Answer<Reply> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
-        topic_config_table: BTreeMap<String, IgnoredAny>,
+        topic_list: BTreeSet<Name>,
     }
-    let body: Body = fastjson::parse(&reply.body)?;
-    Ok(body.topic_config_table.into_keys().collect())
+    Ok(Reply::Names(body::<Body>(frame)?.topic_list))
 }
 
-pub(super) fn system_topics(reply: &Frame) -> Answer<BTreeSet<String>> {
+fn list(frame: &Frame, total: &str) -> Answer<Reply> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Config {
+        #[serde(default)]
+        read_queue_nums: i64,
+    }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
-        topic_list: BTreeSet<String>,
+        #[serde(alias = "subscriptionGroupTable")]
+        topic_config_table: BTreeMap<Name, Config>,
+        data_version: Option<Box<RawValue>>,
     }
-    Ok(fastjson::parse::<Body>(&reply.body)?.topic_list)
+    let body: Body = body(frame)?;
+    let readable = |config: Config| u32::try_from(config.read_queue_nums).unwrap_or(0);
+    let configs = body.topic_config_table.into_iter();
+    Ok(Reply::List(Box::new(List {
+        names: configs
+            .map(|(name, config)| (name, readable(config)))
+            .collect(),
+        version: body.data_version.map(|raw| raw.get().into()),
+        total: frame.fields.get(total).and_then(|text| text.parse().ok()),
+    })))
 }
 
-pub(super) fn group_offsets(reply: &Frame) -> Answer<GroupOffsets> {
+fn group_offsets(frame: &Frame) -> Answer<Reply> {
+    /// Made small as it is read, since a reply can list a million of them.
+    #[derive(Deserialize)]
+    #[serde(from = "BTreeMap<i64, i64>")]
+    struct Committed(Offsets);
+
+    impl From<BTreeMap<i64, i64>> for Committed {
+        fn from(queues: BTreeMap<i64, i64>) -> Self {
+            let real = |(queue, offset): (i64, i64)| {
+                Some((queue.try_into().ok()?, offset.try_into().ok()?))
+            };
+            Self(queues.into_iter().filter_map(real).collect())
+        }
+    }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
-        offset_table: BTreeMap<String, BTreeMap<i64, i64>>,
+        offset_table: BTreeMap<Name, Committed>,
     }
-    // Negative numbers stand for "none".
-    let real =
-        |(queue, offset): (i64, i64)| Some((queue.try_into().ok()?, offset.try_into().ok()?));
-    let groups = fastjson::parse::<Body>(&reply.body)?
-        .offset_table
-        .into_iter();
-    Ok(groups
-        .map(|(key, queues)| (key, queues.into_iter().filter_map(real).collect()))
-        .collect())
+    let groups = body::<Body>(frame)?.offset_table.into_iter();
+    Ok(Reply::GroupOffsets(
+        groups.map(|(key, queues)| (key, queues.0)).collect(),
+    ))
 }
 
-/// The queues of a topic, which must be those of the broker named `broker`.
-pub(super) fn queues(reply: &Frame, broker: &str) -> Answer<Queues> {
+fn pop_groups(frame: &Frame) -> Answer<Reply> {
+    #[derive(Deserialize)]
+    struct Setting {
+        mode: String,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Body {
+        #[serde(default)]
+        message_request_mode_map: BTreeMap<String, BTreeMap<String, Setting>>,
+    }
+    let mut keys = BTreeSet::new();
+    for (topic, groups) in body::<Body>(frame)?.message_request_mode_map {
+        let popping = groups.iter().filter(|(_, setting)| setting.mode == "POP");
+        keys.extend(popping.map(|(group, _)| format!("{topic}@{group}").into()));
+    }
+    Ok(Reply::Names(keys))
+}
+
+fn clients(frame: &Frame) -> Answer<Reply> {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Subscription {
+        code_set: BTreeSet<i64>,
+        expression_type: Option<String>,
+    }
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Body {
+        connection_set: Vec<IgnoredAny>,
+        message_model: Option<String>,
+        subscription_table: BTreeMap<Name, Subscription>,
+    }
+    let filter = |subscription: Subscription| match subscription.expression_type.as_deref() {
+        None | Some("TAG") if subscription.code_set.is_empty() => Filter::All,
+        None | Some("TAG") => Filter::Tags(subscription.code_set.into_iter().collect()),
+        Some(_) => Filter::Expression,
+    };
+    let body: Body = body(frame)?;
+    let subscriptions = body.subscription_table.into_iter();
+    Ok(Reply::Clients(Box::new(Clients {
+        count: u32::try_from(body.connection_set.len()).unwrap_or(u32::MAX),
+        is_broadcasting: body.message_model.as_deref() == Some("BROADCASTING"),
+        filters: subscriptions
+            .map(|(topic, it)| (topic, filter(it)))
+            .collect(),
+    })))
+}
+
+fn queues(frame: &Frame) -> Answer<Reply> {
     #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
     #[serde(rename_all = "camelCase")]
-    struct Name {
-        broker_name: String,
+    struct Key {
         queue_id: u32,
+        broker_name: Box<str>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Value {
+        min_offset: i64,
+        max_offset: i64,
+        last_update_timestamp: i64,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Body {
-        offset_table: BTreeMap<ObjectKey<Name>, Queue>,
+        offset_table: BTreeMap<ObjectKey<Key>, Value>,
     }
-    let own = |(ObjectKey(name), queue): (ObjectKey<Name>, Queue)| {
-        if name.broker_name == broker {
-            return Ok((name.queue_id, queue));
-        }
-        let reason = format!(
-            "another broker, {}, answers at its address",
-            Quoted(&name.broker_name)
-        );
-        Err(Failure {
-            cause: Cause::WrongBroker,
-            reason,
-        })
+    let table = body::<Body>(frame)?.offset_table;
+    let Some(ObjectKey(first)) = table.keys().next() else {
+        return Ok(Reply::Nothing);
     };
-    let body: Body = fastjson::parse(&reply.body)?;
-    body.offset_table.into_iter().map(own).collect()
+    let own = table
+        .iter()
+        .filter(|(key, _)| key.0.broker_name == first.broker_name);
+    let queues = own.map(|(key, value)| Queue {
+        id: key.0.queue_id,
+        min: count(value.min_offset.min(value.max_offset)),
+        max: count(value.max_offset),
+        newest_ms: Some(value.last_update_timestamp).filter(|ms| is_time(*ms)),
+    });
+    Ok(Reply::Queues(first.broker_name.clone(), queues.collect()))
 }
 
-pub(super) fn offset(reply: &Frame) -> Answer<u64> {
-    let offset = reply
+fn offset(frame: &Frame) -> Answer<Reply> {
+    let offset = frame
         .fields
         .get("offset")
         .and_then(|text| text.parse().ok());
-    offset.ok_or_else(|| Failure::trouble("the reply to request 29 holds no offset"))
+    let offset = offset.ok_or_else(|| Failure::trouble("a reply holds no offset"))?;
+    Ok(Reply::Offset(count(offset)))
+}
+
+fn entries(frame: &Frame) -> Answer<Reply> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Body {
+        #[serde(default)]
+        queue_data: Vec<IndexEntry>,
+    }
+    match frame.body.is_empty() {
+        true => Ok(Reply::Nothing),
+        false => Ok(Reply::Entries(body::<Body>(frame)?.queue_data)),
+    }
+}
+
+fn window(frame: &Frame) -> Answer<Reply> {
+    #[derive(Deserialize)]
+    struct Figures {
+        sum: i64,
+        tps: Option<f64>,
+        avgpt: Option<f64>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Body {
+        stats_minute: Figures,
+    }
+    let Figures { sum, tps, avgpt } = body::<Body>(frame)?.stats_minute;
+    let sum = count(sum);
+    // The reply has no number of calls, only their average.
+    let calls = avgpt
+        .filter(|each| *each > 0.0)
+        .map(|each| (sum as f64 / each).round() as u64);
+    Ok(Reply::Window(Window {
+        sum,
+        calls: calls.unwrap_or(0).min(sum),
+        rate: tps.unwrap_or(0.0),
+    }))
+}
+
+/// Whether a broker's figure can be a time at all, so that arithmetic on it cannot overflow.
+pub(super) fn is_time(ms: i64) -> bool {
+    (1..crate::time::MAX_UNIX * 1_000).contains(&ms)
 }

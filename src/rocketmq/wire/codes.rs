@@ -14,9 +14,15 @@ pub(crate) mod request {
 pub(crate) mod polling {
     pub const GET_ALL_TOPIC_CONFIG: i32 = 21;
     pub const SEARCH_OFFSET_BY_TIMESTAMP: i32 = 29;
+    pub const GET_MAX_OFFSET: i32 = 30;
+    pub const GET_MIN_OFFSET: i32 = 31;
     pub const GET_ALL_CONSUMER_OFFSET: i32 = 43;
+    pub const GET_ALL_SUBSCRIPTIONGROUP_CONFIG: i32 = 201;
     pub const GET_TOPIC_STATS_INFO: i32 = 202;
+    pub const GET_CONSUMER_CONNECTION_LIST: i32 = 203;
     pub const GET_SYSTEM_TOPIC_LIST_FROM_BROKER: i32 = 305;
+    pub const QUERY_CONSUME_QUEUE: i32 = 321;
+    pub const GET_ALL_MESSAGE_REQUEST_MODE: i32 = 402;
 }
 
 pub(crate) mod reply {
@@ -28,4 +34,6 @@ pub(crate) mod reply {
     pub const REQUEST_CODE_NOT_SUPPORTED: i32 = 3;
     pub const NO_PERMISSION: i32 = 16;
     pub const TOPIC_NOT_EXIST: i32 = 17;
+    #[cfg(feature = "cli")]
+    pub const CONSUMER_NOT_ONLINE: i32 = 206;
 }

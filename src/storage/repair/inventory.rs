@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::walk::Gap;
 use crate::model::limits::STORED_SERIES;
-use crate::model::{Node, RuntimeTable, SourceFacts};
+use crate::model::{Happening, Node, RuntimeTable, SourceFacts};
 use crate::storage::codec::{chunk, frame, tile};
+use crate::storage::happenings;
 use crate::storage::id::{Place, SeriesId};
 use crate::storage::nodes;
 use crate::storage::table::Table;
@@ -64,6 +65,12 @@ impl Inventory {
                     Table::Nodes => drop(record::decode::<Node>(payload).ok()?),
                     _ => drop(record::decode::<RuntimeTable>(payload).ok()?),
                 }
+                self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
+                return Some(());
+            }
+            Table::Happenings => {
+                let broker = happenings::broker_in(key)?;
+                record::decode::<Happening>(payload).ok()?;
                 self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
                 return Some(());
             }

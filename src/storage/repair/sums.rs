@@ -34,7 +34,7 @@ impl Sides {
 
 /// Whether the lifetime totals may hold more than the days do.
 pub(super) fn have_days_expired(catalog: &Catalog) -> bool {
-    !(catalog.dropped(Level::Day).is_empty() && catalog.reopened[Level::Day as usize].is_empty())
+    !(catalog.dropped(Level::Day).is_empty() && catalog.incomplete[Level::Day as usize].is_empty())
 }
 
 /// Every series of the families that the catalog knows.
@@ -90,8 +90,8 @@ pub(super) fn differences(
         let sides = all.entry((n, slot)).or_default();
         sides.coarser.merge(point, selection.kind);
     })?;
-    let reopened = &snapshot.catalog.reopened[finer as usize];
-    all.retain(|(_, slot), sides| match reopened.contains(*slot) {
+    let incomplete = &snapshot.catalog.incomplete[finer as usize];
+    all.retain(|(_, slot), sides| match incomplete.contains(*slot) {
         _ if dropped.contains(*slot) => false,
         true => sides.coarser_lacks(),
         false => sides.finer != sides.coarser,

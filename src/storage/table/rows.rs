@@ -196,6 +196,10 @@ impl<T: Readable> Rows<T> {
         Ok(())
     }
 
+    pub fn len(&self) -> Result<u64> {
+        self.raw.len().map_err(translate)
+    }
+
     pub fn first_key(&self, keys: Keys<'_>) -> Result<Option<Vec<u8>>> {
         let row = self.raw.range(keys).map_err(translate)?.next();
         Ok(row

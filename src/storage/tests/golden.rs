@@ -57,7 +57,7 @@ fn every_record_keeps_its_key_and_its_bytes() {
     // Spaces part the fields.
     #[rustfmt::skip]
     const ROWS: &[(Table, &[u8], &str)] = &[
-        (Table::Meta, b"migrations", "02 12303030315f6372656174655f7461626c6573 17303030325f636f7665726167655f62795f736f75726365"),
+        (Table::Meta, b"migrations", "02 12303030315f6372656174655f7461626c6573 0d303030325f666f726d61745f32"),
         (Table::Meta, b"settings", "03555443 01fc00ea2400 01fc00b01e04 00 00 00"),
         (Table::Meta, b"dropped", "01 fc801a8a02 fcc01a8a02 00 00"),
         (Table::Brokers, b"\0\0", "0163 0162 01 0174"),

@@ -1,12 +1,13 @@
 //! What a host calls when a topic or a group is gone.
 
 use super::Broker;
+use crate::model::Batch;
 use crate::record::Deleted;
 use crate::store::sampler::Drain;
 
 impl Broker {
     /// Drops from memory every series of RocketMQ's stats that names `topic`, with its minute
-    /// window or last reading. Nothing recorded is lost: history and totals stay, and a later
+    /// window or last reading, so that its gauges leave `/metrics`. Nothing recorded is lost: history and totals stay, and a later
     /// record, also through an old handle, starts the series again.
     ///
     /// It visits all the broker's live series, but does not wait for the disk.
@@ -20,7 +21,12 @@ impl Broker {
     }
 
     fn delete(&self, deleted: Deleted<'_>) {
-        self.recorder.delete(deleted);
+        let gauges = self.recorder.delete(deleted);
         self.engine.sample(Drain::Usual);
+        let (mut batch, now_ms) = (Batch::default(), self.engine.clock.now_ms());
+        gauges
+            .iter()
+            .for_each(|gauge| batch.end_gauge(gauge, now_ms));
+        self.engine.inbox.add(batch, false);
     }
 }

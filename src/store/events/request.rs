@@ -181,7 +181,7 @@ impl<'a, 'e> Request<'a, 'e> {
             for series in seen.targets.series() {
                 families.insert(Arc::as_ptr(&series.family), &series.family);
                 if series.family.kind == Kind::Gauge {
-                    batch.readings.push((Arc::clone(series), seen.latest));
+                    batch.set_last_reading(series, seen.latest);
                 }
             }
         }

@@ -19,7 +19,7 @@ fn step_clock(rig: &Rig, seconds: i64) {
 /// A store that keeps two hours of minutes, and has collected a message a minute for one.
 async fn with_an_hour_of_history() -> Rig {
     let mut rig = Rig::with(V5, |settings| settings.interval = span(MINUTE));
-    rig.keep_minutes(2 * HOUR);
+    rig.keep(2 * HOUR, 400 * DAY);
     rig.round().await;
     for _ in 0..60 {
         poll_with(&mut rig, 0, 1).await;

@@ -13,14 +13,9 @@ fn traffic(rig: &Rig) -> u64 {
     sent
 }
 
-fn counted(rig: &Rig) -> [u64; 4] {
+fn counted(rig: &Rig) -> [u64; 3] {
     let (puts, gets) = rig.totals();
-    [
-        puts,
-        gets,
-        rig.sum(PUT.nums, "orders"),
-        rig.sum(GET.nums, "orders@billing"),
-    ]
+    [puts, gets, rig.sum(PUT.nums, "orders")]
 }
 
 async fn with_a_group() -> Rig {
@@ -40,10 +35,10 @@ async fn a_kill_between_a_poll_and_its_commit_loses_and_repeats_nothing() {
     rig.poll().await;
     assert_eq!(rig.master.line().heard(code::TOPIC_OFFSETS), 3);
     rig.kill();
-    assert_eq!(counted(&rig), [10; 4]);
+    assert_eq!(counted(&rig), [10; 3]);
     traffic(&rig);
     rig.poll().await;
-    assert_eq!(counted(&rig), [30; 4]);
+    assert_eq!(counted(&rig), [30; 3]);
 }
 
 /// Has `fault` strike each step of a poll in turn, until one passes before it strikes.
@@ -59,7 +54,7 @@ async fn sweep(fault: Fault, then: impl Fn(&mut Rig)) {
         then(&mut rig);
         let sent = traffic(&rig);
         rig.poll().await;
-        assert_eq!(counted(&rig), [sent; 4], "{fault:?} at step {step}");
+        assert_eq!(counted(&rig), [sent; 3], "{fault:?} at step {step}");
         if !has_struck {
             return assert!(step > 2, "a commit of {step} steps");
         }
@@ -82,6 +77,41 @@ async fn a_commit_that_lands_but_reports_failure_is_not_counted_again() {
 }
 
 #[tokio::test]
+async fn a_failure_at_any_step_of_a_sweeps_commit_counts_deliveries_and_bytes_once() {
+    for fault in [Fault::Dead, Fault::Misreported] {
+        let mut rig = Rig::with(V5, |settings| settings.interval = span(HOUR));
+        rig.commit("billing", 0, 0);
+        rig.run(5).await;
+        for (step, sent) in (0..).zip((10..).step_by(10)) {
+            rig.put("orders", 0, 10, (BYTES, 0));
+            rig.deliver("orders@billing", 10);
+            rig.commit("billing", 0, sent);
+            let faults = rig.disk.faults();
+            rig.disk.fail_after(step, fault);
+            rig.run(60).await;
+            let has_struck = rig.disk.faults() > faults;
+            rig.kill();
+            rig.run(120).await;
+            let sums = [
+                (GET.nums, "orders@billing"),
+                (GET.size, "orders@billing"),
+                (PUT.size, "orders"),
+            ]
+            .map(|(stat, key)| rig.sum(stat, key));
+            assert_eq!(
+                sums,
+                [sent, sent * 250, sent * 250],
+                "{fault:?} at step {step}"
+            );
+            if !has_struck {
+                assert!(step > 2, "a commit of {step} steps");
+                break;
+            }
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_poll_that_fails_at_any_request_is_made_up_by_the_next() {
     let mut rig = with_a_group().await;
     for failing in [
@@ -97,7 +127,7 @@ async fn a_poll_that_fails_at_any_request_is_made_up_by_the_next() {
             rig.poll().await;
         }
         let sent = rig.master.messages().acknowledged;
-        assert_eq!(counted(&rig), [sent; 4], "request {failing}");
+        assert_eq!(counted(&rig), [sent; 3], "request {failing}");
     }
 }
 

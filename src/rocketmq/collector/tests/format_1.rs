@@ -1,6 +1,7 @@
 //! The collector's cursors in the committed file of format 1. Its addresses are only compared.
 
-use super::super::position::{Head, Offset, Offsets, Position, Process, Since, Topic};
+use super::super::cursors;
+use super::super::state::{Head, Process, ProcessId, QueueCursor, Since, State};
 use super::HOUR;
 use crate::model::BrokerName;
 use crate::storage::format_1::{Fixture, SATURDAY, SUNDAY};
@@ -8,47 +9,69 @@ use crate::storage::format_1::{Fixture, SATURDAY, SUNDAY};
 const FIRST_POLL_MS: i64 = (SATURDAY + 12 * HOUR) * 1_000;
 const LAST_POLL_MS: i64 = FIRST_POLL_MS + 300_000;
 
-fn offsets(queues: &[(u64, Option<i64>)]) -> Offsets {
-    let queues = queues.iter().map(|&(offset, vanished_ms)| Offset {
-        offset,
-        vanished_ms,
-    });
-    Offsets((0..).zip(queues).collect())
-}
-
 #[test]
 fn every_kind_of_cursor_has_the_values_of_the_last_poll() {
     let (fixture, broker) = (
         Fixture::unpack(),
         BrokerName::new("DefaultCluster", "broker-a").unwrap(),
     );
-    let position = fixture
+    let State {
+        progress,
+        topics,
+        groups,
+        ..
+    } = fixture
         .access()
-        .read(|snapshot| Position::load(snapshot, &broker))
+        .read(|snapshot| cursors::load(snapshot, &broker))
         .unwrap();
+    let address = progress.nodes[&0].address.as_str();
+    let boot_ms = Some(SUNDAY * 1_000);
     let head = Head {
         collected_by: "127.0.0.1:36627".to_owned(),
+        cluster: "DefaultCluster".into(),
+        name: "broker-a".into(),
         first_ms: Some(FIRST_POLL_MS),
         topics_ms: Some(LAST_POLL_MS),
         groups_ms: Some(LAST_POLL_MS),
+        all_topics_ms: Some(LAST_POLL_MS),
+        master: Some(ProcessId {
+            address: address.into(),
+            boot_ms,
+        }),
+        topics_version: None,
+        explained_puts: u64::MAX,
     };
-    assert_eq!(position.head, head);
+    assert_eq!(progress.head, head);
     let master = Process {
-        boot_ms: Some(SUNDAY * 1_000),
+        boot_ms,
         gets: 125,
         read_ms: LAST_POLL_MS,
+        risen_ms: LAST_POLL_MS,
+        windows: None,
     };
-    assert_eq!(position.processes[&position.nodes[&0].address], master);
-    assert_eq!(position.nodes[&1].boot_ms, Some(FIRST_POLL_MS + 60_000));
-    let orders = Topic {
-        behind: None,
-        queues: offsets(&[(800, None), (300, Some(LAST_POLL_MS))]),
+    assert_eq!(progress.processes[address], master);
+    assert_eq!(progress.nodes[&1].boot_ms, Some(FIRST_POLL_MS + 60_000));
+
+    let listed = QueueCursor {
+        id: 0,
+        counted: 800,
+        held: Some(0..800),
+        ..QueueCursor::default()
     };
-    assert_eq!(position.topics["orders"], orders);
+    let vanished = QueueCursor {
+        id: 1,
+        counted: 300,
+        missing_since_ms: Some(LAST_POLL_MS),
+        ..QueueCursor::default()
+    };
+    assert_eq!(
+        (topics["orders"].behind, &*topics["orders"].queues),
+        (None, &[listed, vanished][..])
+    );
     let unread = Since {
         at_ms: FIRST_POLL_MS + 15_000,
         is_backfill: false,
     };
-    assert_eq!(position.topics["stuck"].behind, Some(unread));
-    assert_eq!(position.groups["orders@billing"], offsets(&[(125, None)]));
+    assert_eq!(topics["stuck"].behind, Some(unread));
+    assert_eq!(*groups["orders@billing"], [(0, 125)]);
 }

@@ -220,3 +220,48 @@ async fn a_queue_is_not_asked_about_a_time_after_its_last_message() {
     assert_eq!(Vec::from_iter(asked), [("1", Ok(SUNDAY * 1_000))]);
     assert_eq!(rig.puts(), 700);
 }
+
+/// Twelve days pass without a collector, in which each topic takes 2,400 messages a day.
+async fn after_twelve_days(topics: usize) -> Rig {
+    let mut rig = Rig::with(V5, |settings| settings.limits.searches = 6 * topics);
+    let names = Vec::from_iter((0..topics).map(|n| format!("topic-{n}")));
+    names
+        .iter()
+        .for_each(|topic| rig.master.messages().set_queues(topic, 1));
+    rig.round().await;
+    for (day, topic) in (0..12).flat_map(|day| names.iter().map(move |topic| (day, topic))) {
+        rig.send_at(topic, 0, 2_400, NOON + day * DAY + HOUR);
+    }
+    rig.clock.advance(span(12 * DAY));
+    rig
+}
+
+#[tokio::test]
+async fn a_long_gap_is_written_by_the_hour_in_steps_that_survive_a_kill() {
+    let mut rig = after_twelve_days(600).await;
+    let before = rig.disk.bytes().len();
+    rig.kill();
+    rig.round().await;
+    assert_eq!(rig.puts() / (12 * 2_400), 328, "topics that have caught up");
+    rig.kill();
+    rig.poll().await;
+    assert_eq!(rig.puts(), 600 * 12 * 2_400);
+    // By the minute it would take over 30 MiB.
+    assert!(
+        rig.disk.bytes().len() < before + (8 << 20),
+        "{}",
+        rig.disk.bytes().len()
+    );
+
+    for _ in 0..2 {
+        let figure = |from, to| rig.figure(PUT.nums, "topic-7", TUESDAY + from, TUESDAY + to);
+        assert_eq!(figure(0, DAY), (Some(2_400), None, Some(Caveat::Estimated)));
+        assert_eq!(
+            figure(HOUR, 2 * HOUR),
+            (Some(100), None, Some(Caveat::Estimated))
+        );
+        assert_eq!(figure(HOUR, HOUR + MINUTE).2, Some(Caveat::Unknown));
+        assert!(rig.is_sound());
+        rig.store.engine.settle().unwrap();
+    }
+}

@@ -1,7 +1,6 @@
-//! The daily gets come from runtime counters, and the groups' from committed offsets.
+//! The daily gets come from runtime counters, and lag from committed offsets.
 
 use super::*;
-use crate::model::stats::GROUP_LAG;
 
 async fn poll_with(rig: &mut Rig, gets: u64) {
     rig.master.process().gets = gets;
@@ -33,29 +32,6 @@ async fn a_counter_that_dips_within_one_boot_counts_only_past_its_high_water_mar
     }
     assert_eq!(rig.totals(), (0, 10));
     assert_eq!(rig.node("broker-a", 0).restarts, 0);
-}
-
-#[tokio::test]
-async fn an_offset_that_is_reset_back_counts_nothing_and_moves_the_base() {
-    let mut rig = Rig::watching(V4).await;
-    rig.send("orders", 0, 100);
-    for (offset, progress, lag) in [(0, 0, 100), (100, 100, 0), (40, 100, 60), (50, 110, 50)] {
-        rig.master.messages().commit("orders", "billing", 0, offset);
-        rig.poll().await;
-        assert_eq!(rig.sum(GET.nums, "orders@billing"), progress);
-        assert_eq!(rig.series(GROUP_LAG)["orders@billing"].last, Some(lag));
-    }
-    assert_eq!(rig.totals(), (100, 0), "progress is not delivery");
-}
-
-#[tokio::test]
-async fn a_group_that_starts_at_the_end_of_a_queue_has_read_nothing() {
-    let mut rig = Rig::watching(V5).await;
-    rig.send("orders", 0, 500);
-    rig.poll().await;
-    rig.master.messages().commit("orders", "billing", 0, 500);
-    rig.poll().await;
-    assert_eq!(rig.sum(GET.nums, "orders@billing"), 0);
 }
 
 #[tokio::test]

@@ -53,7 +53,7 @@ async fn healthy_brokers_commit_while_a_hung_one_is_waited_for_and_reads_call_no
         () = healthy => {}
     }
     let unanswered = hung.line().heard(code::TOPIC_OFFSETS);
-    assert!(unanswered <= 64, "{unanswered} requests at once");
+    assert!(unanswered <= 4, "{unanswered} requests at once");
 
     let lines = || [rig.names.line(), rig.master.line(), other.line()];
     let before = lines().map(|line| line.requests.len());
@@ -102,7 +102,7 @@ async fn a_poll_writes_the_cursors_that_changed_and_no_others() {
         let key = CursorKey { owner: OWNER, name };
         erasure.batch.cursors.insert(key, None);
     }
-    assert_eq!(erasure.batch.cursors.len(), 100);
+    assert_eq!(erasure.batch.cursors.len(), 150);
     rig.store.engine.submit(erasure).unwrap();
 
     rig.poll().await;
@@ -113,18 +113,59 @@ async fn a_poll_writes_the_cursors_that_changed_and_no_others() {
 }
 
 #[tokio::test]
-async fn an_ordinary_poll_asks_once_for_each_topic_and_never_by_time() {
+async fn idle_topics_are_asked_once_a_minute_and_busy_ones_at_each_poll_and_none_by_time() {
     let mut rig = Rig::new(V4);
     populate(&rig.master, 20, 20);
     rig.master.messages().set_queues("BenchmarkTest", 1_024);
+    rig.send_at("orders", 0, 5, NOON - 1);
     rig.round().await;
     rig.master.line().requests.clear();
-    rig.send("orders", 0, 5);
-    rig.poll().await;
+    for _ in 0..8 {
+        rig.send("orders", 0, 5);
+        rig.poll().await;
+    }
     let line = rig.master.line();
-    assert_eq!(line.heard(code::TOPIC_OFFSETS), 21);
+    assert_eq!(line.heard(code::TOPIC_OFFSETS), 8 + 2 * 20);
     assert_eq!(line.heard(code::OFFSET_BY_TIME), 0);
-    assert!(line.requests.len() <= 21 + 4, "{:?}", line.requests);
+    assert_eq!(line.requests.len(), 48 + 8 * 5 + 2);
+}
+
+#[tokio::test]
+async fn a_put_to_an_idle_topic_is_found_at_the_next_poll() {
+    let mut rig = Rig::new(V5);
+    populate(&rig.master, 20, 0);
+    rig.round().await;
+    rig.send("topic-7", 0, 1);
+    rig.poll().await;
+    assert_eq!(rig.puts(), 1);
+}
+
+#[tokio::test]
+async fn no_more_than_four_requests_are_in_flight() {
+    let mut rig = Rig::new(V5);
+    populate(&rig.master, 30, 30);
+    rig.master.line().delay = Duration::from_millis(1);
+    rig.run(15).await;
+    assert!(rig.master.line().heard(code::WINDOW) > 60);
+    assert_eq!(rig.master.line().most_in_flight, 4);
+}
+
+/// On the real schedule.
+#[tokio::test]
+async fn a_hung_slave_does_not_hold_up_its_master() {
+    let (names, store) = (NameServer::start(), Store::in_memory().unwrap());
+    let master = Node::start("broker-a", V5, BOOT_MS);
+    let slave = master.replica(BOOT_MS + 1);
+    names.list("broker-a", &[(0, master.address()), (1, slave.address())]);
+    slave.line().hangs_at = Some(code::RUNTIME);
+    let mut settings = Settings::new(vec![names.address()]);
+    (settings.interval, settings.request_timeout) = (Duration::from_millis(200), 10 * AGES);
+    let polled = until("ten polls of the master", || {
+        master.line().heard(code::SYSTEM_TOPICS) >= 10 && slave.line().heard(code::RUNTIME) > 0
+    });
+    let run = Collector::new(Arc::clone(&store.engine), settings).run(polled);
+    tokio::time::timeout(2 * AGES, run).await.unwrap();
+    assert_eq!(slave.line().heard(code::RUNTIME), 1);
 }
 
 #[tokio::test]
@@ -136,5 +177,5 @@ async fn a_reply_of_over_16_mib_is_read() {
     rig.master.messages().commit("orders", "billing", 0, 30);
     rig.master.process().padding = 16 << 20;
     rig.poll().await;
-    assert_eq!(rig.sum(GET.nums, "orders@billing"), 30);
+    assert_eq!(rig.gauge(GROUP_LAG, "orders@billing"), Some(10));
 }

@@ -4,31 +4,38 @@
 
 mod clocks;
 mod crashes;
+mod deliveries;
 mod format_1;
 mod gaps;
 mod gets;
 mod imports;
 mod likeness;
 mod load;
+mod offsets;
 mod puts;
+mod releases;
 mod rig;
 mod runtime;
 mod schedule;
 mod scripted;
+mod simulation;
 mod sources;
 mod states;
+mod stepper;
 
 use std::time::Duration;
 
 use super::{Collector, Settings};
-use crate::model::NodeState;
-use crate::model::stats::{GET, PUT};
+use crate::Caveat;
+use crate::model::stats::{GET, GROUP_LAG, PUT};
+use crate::model::{HappeningKind, NodeState};
 use crate::query::{Query, Step};
 use crate::store::tests::{MONDAY, between, span, time};
 use crate::time::{DAY, HOUR, MINUTE};
 use rig::Rig;
 use scripted::Version::{self, V4, V5};
-use scripted::{NameServer, Node, code};
+use scripted::{BYTES, NameServer, Node, Send, code};
+use stepper::Stepper;
 
 /// When every test begins.
 const NOON: i64 = MONDAY + 12 * HOUR;

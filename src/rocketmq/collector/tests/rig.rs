@@ -2,16 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use super::*;
+use crate::model::Happening;
 use crate::query::{DayTotals, HistoryPoint, NodeInfo, Reader, SeriesInfo};
 use crate::storage::Access;
+use crate::storage::repair::{Meter, verify};
 use crate::storage::simulation::SimulatedDisk;
 use crate::store::Store;
 use crate::time::ManualClock;
 
 /// Anything else could change the broker.
-const READS: [i64; 7] = [
+const READS: [i64; 14] = [
     code::TOPICS,
     code::RUNTIME,
     code::OFFSET_BY_TIME,
@@ -19,6 +22,13 @@ const READS: [i64; 7] = [
     code::CLUSTER,
     code::TOPIC_OFFSETS,
     code::SYSTEM_TOPICS,
+    code::MAX_OFFSET,
+    code::MIN_OFFSET,
+    code::GROUPS,
+    code::CLIENTS,
+    code::WINDOW,
+    code::ENTRIES,
+    code::POP_GROUPS,
 ];
 
 /// Of the collector's cursors.
@@ -26,7 +36,7 @@ pub const OWNER: &str = "collect";
 pub const BOOT_MS: i64 = (MONDAY - 30 * DAY) * 1_000;
 
 pub struct Rig {
-    pub collector: Collector,
+    pub collector: Stepper,
     pub settings: Settings,
     pub store: Store,
     pub disk: SimulatedDisk,
@@ -56,8 +66,11 @@ impl Rig {
         change(&mut settings);
         let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(NOON)));
         let store = open(&disk, &clock);
+        let shared = clock.clone();
+        let now_ms = move || shared.now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
+        master.process().clock = scripted::Clock(Arc::new(now_ms));
         Self {
-            collector: Collector::new(Arc::clone(&store.engine), settings.clone()),
+            collector: Stepper::new(Arc::clone(&store.engine), settings.clone()),
             settings,
             store,
             disk,
@@ -74,11 +87,13 @@ impl Rig {
         rig
     }
 
-    pub fn keep_minutes(&mut self, seconds: i64) {
+    /// Sets for how many seconds minutes and hours are kept.
+    pub fn keep(&mut self, minutes: i64, hours: i64) {
         self.store.close(AGES).unwrap();
         let builder = Store::builder_in_memory()
             .clock(&self.clock)
-            .keep_minutes(span(seconds));
+            .keep_minutes(span(minutes))
+            .keep_hours(span(hours));
         drop(builder.open_on(Access::new(self.disk.clone())).unwrap());
         self.kill();
     }
@@ -87,11 +102,15 @@ impl Rig {
     pub fn kill(&mut self) {
         self.disk = self.disk.after_kill();
         self.store = open(&self.disk, &self.clock);
-        self.collector = Collector::new(Arc::clone(&self.store.engine), self.settings.clone());
+        self.collector = Stepper::new(Arc::clone(&self.store.engine), self.settings.clone());
     }
 
     pub async fn round(&mut self) {
         self.collector.round().await;
+        self.assert_only_reads();
+    }
+
+    fn assert_only_reads(&self) {
         for line in [self.names.line(), self.master.line()] {
             for request in &line.requests {
                 assert!(READS.contains(&request.code), "not a read: {request:?}");
@@ -108,6 +127,103 @@ impl Rig {
     pub async fn poll_at(&mut self, unix: i64) {
         self.clock.advance(span(unix - self.now()));
         self.round().await;
+    }
+
+    /// Lets so many seconds pass, with every poll and sweep that falls due.
+    pub async fn run(&mut self, seconds: i64) {
+        self.collector.run(&self.clock, seconds).await;
+        self.assert_only_reads();
+    }
+
+    /// Runs until every window that has begun has been counted.
+    pub async fn settle(&mut self) {
+        self.run(75).await;
+    }
+
+    /// Has the master store messages now, and count them.
+    pub fn put(&self, topic: &str, queue: usize, count: u64, (bytes_each, tag): (u32, i64)) {
+        let at_ms = self.store.engine.clock.now_ms();
+        self.master.messages().store(
+            topic,
+            queue,
+            Send {
+                count,
+                at_ms,
+                bytes_each,
+                tag,
+            },
+        );
+        (self.master.process().windows).put(topic, at_ms, count, count * u64::from(bytes_each));
+    }
+
+    /// Has a node deliver messages of the usual size now, in one call.
+    pub fn deliver_from(&self, node: &Node, key: &str, messages: u64) {
+        let (mut process, at_ms) = (node.process(), self.store.engine.clock.now_ms());
+        process.gets += messages;
+        process
+            .windows
+            .get(key, at_ms, messages, messages * u64::from(BYTES));
+    }
+
+    pub fn deliver(&self, key: &str, messages: u64) {
+        self.deliver_from(&self.master, key, messages);
+    }
+
+    pub fn commit(&self, group: &str, queue: usize, offset: u64) {
+        self.master
+            .messages()
+            .commit("orders", group, queue, offset);
+    }
+
+    /// The sum, the calls and the caveat of a stat's key from one Unix second to another.
+    pub fn figure(
+        &self,
+        stat: &str,
+        key: &str,
+        from: i64,
+        to: i64,
+    ) -> (Option<u64>, Option<u64>, Option<Caveat>) {
+        let total = self
+            .reader()
+            .history(stat, &between(from, to).key(key))
+            .unwrap()
+            .total;
+        (total.value, total.times, total.caveat)
+    }
+
+    pub fn is_sound(&self) -> bool {
+        verify(&self.store.engine.access, &mut Meter::silent())
+            .unwrap()
+            .is_sound()
+    }
+
+    pub fn metrics(&self) -> String {
+        let exposition = crate::export::exposition::Exposition::read(&self.store.engine);
+        String::from_utf8(exposition.finish(&self.store.health())).unwrap()
+    }
+
+    /// A gauge's current reading.
+    pub fn gauge(&self, stat: &str, key: &str) -> Option<u64> {
+        self.series(stat).remove(key)?.last
+    }
+
+    /// The kind, subject and size of each.
+    pub fn happenings(&self) -> Vec<(HappeningKind, String, Option<i64>)> {
+        let mut found = Vec::new();
+        let read = self.store.engine.access.read(|snapshot| {
+            snapshot.happenings(
+                &(0..i64::MAX),
+                |_,
+                 Happening {
+                     kind,
+                     subject,
+                     size,
+                     ..
+                 }| found.push((kind, subject, size)),
+            )
+        });
+        read.unwrap();
+        found
     }
 
     pub fn now(&self) -> i64 {

@@ -1,11 +1,10 @@
 //! When polls fall.
 
-use std::collections::BTreeMap;
 use std::pin::pin;
 
 use futures_util::FutureExt;
 
-use super::super::schedule::{BackOff, next_tick};
+use super::super::schedule::{BackOff, next_poll};
 use super::*;
 use crate::store::Store;
 use crate::time::ManualClock;
@@ -18,7 +17,7 @@ async fn a_poll_falls_on_the_local_midnight_even_if_the_interval_does_not_divide
     let store = builder.clock(&clock).open().unwrap();
     for (due, is_midnight) in [(midnight, true), (midnight + 7, false)] {
         clock.set(time(due) - Duration::from_millis(1));
-        let mut tick = pin!(next_tick(&store.engine, span(7)));
+        let mut tick = pin!(next_poll(&store.engine, span(7)));
         assert!((&mut tick).now_or_never().is_none());
         clock.advance(Duration::from_millis(30));
         let tick = tokio::time::timeout(AGES, tick).await.unwrap();
@@ -28,15 +27,12 @@ async fn a_poll_falls_on_the_local_midnight_even_if_the_interval_does_not_divide
 
 #[test]
 fn a_failing_node_is_asked_less_and_less_often_until_it_answers() {
-    let listed = BTreeMap::from([(0, "master".to_owned())]);
     let (mut back_off, mut asked) = (BackOff::default(), Vec::new());
     for poll in 0..18 {
-        let mut answered = BTreeMap::new();
-        if back_off.is_due("master") {
+        if back_off.takes_turn() {
             asked.push(poll);
-            answered.insert(0, poll > 12);
+            back_off.note(poll > 12);
         }
-        back_off.note(&listed, &answered);
     }
     assert_eq!(asked, [0, 1, 3, 6, 10, 14, 15, 16, 17]);
 }

@@ -7,7 +7,7 @@ use super::*;
 use crate::model::BrokerName;
 use crate::storage::{Access, Outcome};
 use crate::store::{Event, Operation, Place, Store};
-use crate::{Caveat, SourceKind, Status};
+use crate::{SourceKind, Status};
 
 fn post_put(rig: &Rig, topic: &str, messages: u64, at: i64) -> Outcome {
     let event = Event {
@@ -129,14 +129,10 @@ async fn health_lists_what_cannot_be_reached_and_stays_ok() {
         blind_after_a_poll(&mut rig).await,
         [(SourceKind::NameServer, rig.names.address())]
     );
-    let metrics =
-        crate::export::exposition::Exposition::read(&rig.store.engine).finish(&rig.store.health());
     assert!(
-        String::from_utf8(metrics)
-            .unwrap()
+        rig.metrics()
             .contains("brokerstats_blind_sources{kind=\"name_server\"} 1")
     );
-
     rig.names.line().is_down = false;
     rig.master.line().is_down = true;
     assert_eq!(
@@ -153,7 +149,7 @@ async fn the_live_limit_does_not_fold_collected_keys_and_the_collectors_own_degr
     rig.store.close(AGES).unwrap();
     let builder = Store::builder_in_memory().clock(&rig.clock).max_series(10);
     rig.store = builder.open_on(Access::new(rig.disk.clone())).unwrap();
-    rig.collector = Collector::new(Arc::clone(&rig.store.engine), rig.settings.clone());
+    rig.collector = Stepper::new(Arc::clone(&rig.store.engine), rig.settings.clone());
     let send_to_new_topics = |rig: &Rig, topics: std::ops::Range<u32>| {
         for topic in topics.map(|n| format!("t{n}")) {
             rig.master.messages().set_queues(&topic, 1);
@@ -175,4 +171,22 @@ async fn the_live_limit_does_not_fold_collected_keys_and_the_collectors_own_degr
     rig.poll().await;
     assert_eq!(rig.sum(PUT.nums, "__overflow__"), 5);
     assert!(rig.store.health().cause.unwrap().contains("--max-series"));
+}
+
+#[tokio::test]
+async fn a_failing_broker_is_missed_only_while_a_collector_says_that_it_is_listed() {
+    let mut rig = Rig::watching(V5).await;
+    rig.poll().await;
+    rig.master.line().is_down = true;
+    rig.poll_at(NOON + 3 * DAY).await;
+    let _host = rig.store.broker("host").unwrap();
+    let is_last_minute_known = |hours| {
+        rig.clock.advance(span(hours * HOUR));
+        rig.store.flush(AGES).unwrap();
+        rig.minutes(PUT.nums, rig.now() - MINUTE, rig.now())[0]
+            .figure
+            .caveat
+            .is_none()
+    };
+    assert_eq!([12, 13].map(is_last_minute_known), [false, true]);
 }

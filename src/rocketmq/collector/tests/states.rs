@@ -90,7 +90,7 @@ async fn a_failure_is_logged_when_it_starts_and_when_it_ends() {
     rig.names.list("broker-flaky", &[(0, node.address())]);
     rig.round().await;
     let before = logged("broker-flaky");
-    for (busy_at, lines) in [(Some(code::TOPIC_OFFSETS), 1), (None, 2)] {
+    for (busy_at, lines) in [(Some(code::TOPICS), 1), (None, 2)] {
         node.process().busy_at = busy_at;
         for _ in 0..3 {
             rig.poll().await;
@@ -253,7 +253,7 @@ async fn a_second_cluster_with_the_same_names_is_collected_only_under_an_alias()
             alias,
             ..rig.settings.clone()
         };
-        let mut second = Collector::new(Arc::clone(&rig.store.engine), settings);
+        let mut second = Stepper::new(Arc::clone(&rig.store.engine), settings);
         second.round().await;
         rig.poll().await;
         assert_eq!(rig.puts(), puts);

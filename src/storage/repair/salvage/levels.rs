@@ -83,7 +83,7 @@ impl Draft {
                         || catalog.dropped(coarser).contains(own.start))
             };
             let was_rebuilt =
-                finer == Level::Hour && !catalog.dropped(Level::Minute).overlaps(own.clone());
+                finer == Level::Hour && !catalog.lacking(Level::Minute).overlaps(own.clone());
             if !was_rebuilt && self.inventory.series.keys().any(is_doubtful) {
                 incomplete.insert(own);
             }
@@ -97,7 +97,7 @@ impl Draft {
         let months = stored_periods(&snapshot, Level::Day)?;
         let now = snapshot.state.committed_at_ms / 1_000;
         let present = Slot::at(&snapshot.catalog.calendar, now);
-        let hours_gone = snapshot.catalog.dropped(Level::Hour);
+        let hours_gone = snapshot.catalog.lacking(Level::Hour);
         let mut incomplete = Ranges::default();
         for selection in sums::selections(&snapshot.catalog, &self.inventory) {
             let differences = sums::lifetime_differences(&snapshot, &selection)?;
@@ -210,9 +210,7 @@ impl Draft {
                         let day = unsealed.unwrap_or(slots.start).min(slots.end);
                         slots.start = Slot(day.0.saturating_sub(1)).floor(Level::Day);
                     }
-                    let gone = catalog.dropped(Level::Minute).overlapping(slots.clone());
-                    gone.map(|gone| gone.start.max(slots.start)..gone.end.min(slots.end))
-                        .collect()
+                    catalog.lacking(Level::Minute).within(slots).collect()
                 }
                 _ => continue,
             };

@@ -69,7 +69,7 @@ fn sized<'a>(bytes: &mut &'a [u8], width: usize) -> &'a [u8] {
 pub(super) struct Reply {
     code: i16,
     remark: String,
-    offset: Option<u64>,
+    field: Option<(&'static str, u64)>,
     body: String,
 }
 
@@ -82,9 +82,13 @@ impl Reply {
     }
 
     pub fn offset(offset: u64) -> Self {
+        Self::default().with_field("offset", offset)
+    }
+
+    pub fn with_field(self, name: &'static str, value: u64) -> Self {
         Self {
-            offset: Some(offset),
-            ..Self::default()
+            field: Some((name, value)),
+            ..self
         }
     }
 
@@ -114,8 +118,8 @@ impl Reply {
             "code": self.code, "flag": 1, "language": "JAVA", "opaque": request.opaque,
             "serializeTypeCurrentRPC": "JSON", "version": version,
         });
-        if let Some(offset) = self.offset {
-            header["extFields"] = json!({"offset": offset.to_string()});
+        if let Some((name, value)) = self.field {
+            header["extFields"] = json!({name: value.to_string()});
         }
         if !self.remark.is_empty() {
             header["remark"] = json!(self.remark);
@@ -124,10 +128,11 @@ impl Reply {
     }
 
     fn binary(&self, request: &Request, version: i16) -> Vec<u8> {
-        let field = |offset: u64| {
+        let field = |(name, value): (&str, u64)| {
             [
-                &b"\0\x06offset"[..],
-                &prefixed(offset.to_string().as_bytes()),
+                &(name.len() as u16).to_be_bytes()[..],
+                name.as_bytes(),
+                &prefixed(value.to_string().as_bytes()),
             ]
             .concat()
         };
@@ -138,7 +143,7 @@ impl Reply {
             &(request.opaque as i32).to_be_bytes(),
             &1_i32.to_be_bytes(),
             &prefixed(self.remark.as_bytes()),
-            &prefixed(&self.offset.map(field).unwrap_or_default()),
+            &prefixed(&self.field.map(field).unwrap_or_default()),
         ]
         .concat()
     }

@@ -21,6 +21,8 @@ pub struct Line {
     /// Any request ends its connection. The port stays ours, so that no other test gets it.
     pub is_down: bool,
     pub delay: Duration,
+    /// The most requests that have arrived together.
+    pub most_in_flight: usize,
     connections: Vec<TcpStream>,
     is_stopped: bool,
 }
@@ -100,6 +102,7 @@ fn converse(
         let delay = {
             let mut line = line.lock();
             line.requests.extend_from_slice(&requests);
+            line.most_in_flight = line.most_in_flight.max(requests.len());
             let is_last = |request: &Request| line.hangs_up_at == Some(request.code);
             if line.is_down || requests.iter().any(is_last) {
                 return Ok(());

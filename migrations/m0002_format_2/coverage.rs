@@ -1,20 +1,16 @@
-//! Format 2: coverage is kept by what its source can supply, and the store knows its uptime.
-//!
-//! No figure is rewritten, only rows of `coverage`, a page of them at a time. A row that fails its
-//! checksum stays where it is, for `verify` to report.
+//! Coverage is kept by what its source can supply, and the store knows its uptime.
 
 use std::collections::BTreeMap;
-use std::ops::Bound::{Excluded, Unbounded};
+
 use std::ops::Range;
 
-use redb::{ReadableTable, TableDefinition, WriteTransaction};
+use redb::{ReadableTable, WriteTransaction};
 
-use super::super::failure::translate;
-use super::super::table::{RowsMut, Table};
-use super::super::{record, spans};
+use super::each_row;
 use crate::error::Result;
-
-const ROWS_AT_ONCE: usize = 4_096;
+use crate::storage::failure::translate;
+use crate::storage::table::{RowsMut, Table};
+use crate::storage::{record, spans};
 
 // The sources of format 1.
 const LIVE: u8 = 0;
@@ -26,6 +22,7 @@ const GROUP_OFFSETS: u8 = 8;
 const GAUGES: u8 = 9;
 
 const OBSERVED: u8 = 0;
+const ESTIMATED: u8 = 1;
 const MASTER: [u8; 8] = [0; 8];
 /// Format 1 did not store the collector's interval. This was its default.
 const POLL_SECONDS: u32 = 15;
@@ -39,8 +36,8 @@ struct Span {
 }
 
 impl Span {
-    fn decode(key: &[u8], stored: &[u8]) -> Option<Self> {
-        let end = record::decode(Table::Coverage.unwrap(key, stored).ok()?).ok()?;
+    fn decode(key: &[u8], payload: &[u8]) -> Option<Self> {
+        let end = record::decode(payload).ok()?;
         let (broker, rest) = key.split_first_chunk()?;
         let (node, rest) = rest.split_first_chunk()?;
         let (&[source, quality], start) = rest.split_first_chunk()?;
@@ -59,11 +56,6 @@ impl Span {
 }
 
 pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
-    for name in ["sources", "uptime"] {
-        transaction
-            .open_table(TableDefinition::<&[u8], &[u8]>::new(name))
-            .map_err(translate)?;
-    }
     // All the time that format 1 covered counted towards retention, and it goes on counting.
     let mut first_collected = BTreeMap::<[u8; 2], i64>::new();
     each_old_span(transaction, |span| {
@@ -110,7 +102,7 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
             );
         }
         RowsMut::open(transaction, Table::Sources)?
-            .put_record(broker, &(sent_since, Some(POLL_SECONDS)))?;
+            .put_record(broker, &(sent_since, Some(POLL_SECONDS), None::<i64>))?;
     }
     Ok(())
 }
@@ -123,50 +115,22 @@ fn split_collected(rows: &mut RowsMut<'_>, span: &Span) -> Result<()> {
     if span.node != MASTER {
         return spans::remove(rows, &span.lane(COLLECTED, span.quality), &span.seconds);
     }
-    copy(GROUP_OFFSETS, span.quality)?;
+    // Groups' figures came from their offsets, which only approximate deliveries.
+    copy(GROUP_OFFSETS, ESTIMATED)?;
     match span.quality {
         OBSERVED => copy(GAUGES, OBSERVED),
         _ => Ok(()),
     }
 }
 
-/// `visit` may change the table, because the rows are read a page at a time.
 fn each_old_span(
     transaction: &WriteTransaction,
     mut visit: impl FnMut(Span) -> Result<()>,
 ) -> Result<()> {
-    let mut after = Vec::new();
-    loop {
-        let mut page = Vec::new();
-        let table = transaction
-            .open_table(Table::Coverage.definition())
-            .map_err(translate)?;
-        let rows = table
-            .range((Excluded(&after[..]), Unbounded))
-            .map_err(translate)?;
-        for row in rows.take(ROWS_AT_ONCE) {
-            let (key, stored) = row.map_err(translate)?;
-            page.push((
-                key.value().to_vec(),
-                Span::decode(key.value(), stored.value()),
-            ));
-        }
-        drop(table);
-        // A damaged key can make a range go backwards.
-        match page
-            .iter()
-            .map(|(key, _)| key)
-            .max()
-            .filter(|last| **last > after)
-        {
-            Some(last) => after.clone_from(last),
-            None => return Ok(()),
-        }
-        let spans = page.into_iter().filter_map(|(_, span)| span);
-        spans
-            .filter(|span| span.source < SENDER)
-            .try_for_each(&mut visit)?;
-    }
+    each_row(transaction, Table::Coverage, &[], |key, payload| {
+        let span = Span::decode(key, payload).filter(|span| span.source < SENDER);
+        span.map_or(Ok(()), &mut visit)
+    })
 }
 
 /// The names of the stats in which a broker has any series.

@@ -1,0 +1,130 @@
+//! Loads a broker's [`State`] from the file, and adds the changes of it to a batch.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::decide::Changes;
+use super::request::Name;
+use super::state::{Head, Progress, Run, State};
+use crate::error::Result;
+use crate::model::{Batch, BrokerName, runtime};
+use crate::storage::collected::{self, OWNER, Row};
+use crate::storage::{Snapshot, record};
+
+pub(super) fn load_head(snapshot: &Snapshot, broker: &BrokerName) -> Result<Option<Head>> {
+    Ok(rows(snapshot, broker, Row::Head)?.remove(""))
+}
+
+pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<State> {
+    let (mut nodes, mut run) = (BTreeMap::new(), Run::default());
+    if let Some(entry) = snapshot.catalog.broker(broker) {
+        nodes = snapshot.nodes(entry.id)?;
+        for (node, table) in snapshot.runtimes(entry.id)? {
+            let keys = runtime::gauges(&table.values, node).map(|(key, _)| key);
+            run.runtime_keys.insert(node, Arc::new(keys.collect()));
+        }
+    }
+    let progress = Progress {
+        head: load_head(snapshot, broker)?.unwrap_or_default(),
+        clock: rows(snapshot, broker, Row::Clock)?
+            .remove("")
+            .unwrap_or_default(),
+        sweeps: rows(snapshot, broker, Row::Sweeps)?
+            .remove("")
+            .unwrap_or_default(),
+        processes: rows(snapshot, broker, Row::Process)?,
+        nodes,
+    };
+    Ok(State {
+        progress,
+        run,
+        topics: rows(snapshot, broker, Row::Topic)?,
+        groups: rows(snapshot, broker, Row::Group)?,
+        deliveries: rows(snapshot, broker, Row::Delivery)?,
+    })
+}
+
+fn rows<T: DeserializeOwned>(
+    snapshot: &Snapshot,
+    broker: &BrokerName,
+    row: Row,
+) -> Result<BTreeMap<Name, T>> {
+    let prefix = collected::key(broker, row, "").name;
+    let mut found = BTreeMap::new();
+    snapshot.cursors(OWNER, &prefix, |name, bytes| {
+        let subject = String::from_utf8_lossy(name.get(prefix.len()..).unwrap_or_default());
+        found.insert(subject.into(), record::decode(bytes)?);
+        Ok(())
+    })?;
+    Ok(found)
+}
+
+/// Has `batch` store the cursors that differ from those in `before`.
+pub(super) fn store(
+    batch: &mut Batch,
+    broker: &BrokerName,
+    before: &Progress,
+    changes: &Changes,
+) -> Result<()> {
+    let after = &changes.progress;
+    let mut rows = Rows { batch, broker };
+    rows.put_if_changed(Row::Head, "", Some(&before.head), Some(&after.head))?;
+    rows.put_if_changed(Row::Clock, "", Some(&before.clock), Some(&after.clock))?;
+    rows.put_if_changed(Row::Sweeps, "", Some(&before.sweeps), Some(&after.sweeps))?;
+    for address in before.processes.keys().chain(after.processes.keys()) {
+        rows.put_if_changed(
+            Row::Process,
+            address,
+            before.processes.get(address),
+            after.processes.get(address),
+        )?;
+    }
+    rows.put_all(Row::Topic, &changes.topics)?;
+    rows.put_all(Row::Group, &changes.groups)?;
+    rows.put_all(Row::Delivery, &changes.deliveries)?;
+    for (id, node) in after
+        .nodes
+        .iter()
+        .filter(|(id, node)| before.nodes.get(id) != Some(node))
+    {
+        batch.nodes.insert((broker.clone(), *id), node.clone());
+    }
+    Ok(())
+}
+
+struct Rows<'a> {
+    batch: &'a mut Batch,
+    broker: &'a BrokerName,
+}
+
+impl Rows<'_> {
+    fn put(&mut self, row: Row, subject: &str, value: Option<&impl Serialize>) -> Result<()> {
+        let key = collected::key(self.broker, row, subject);
+        self.batch
+            .cursors
+            .insert(key, value.map(record::encode).transpose()?);
+        Ok(())
+    }
+
+    fn put_if_changed<T: PartialEq + Serialize>(
+        &mut self,
+        row: Row,
+        subject: &str,
+        before: Option<&T>,
+        after: Option<&T>,
+    ) -> Result<()> {
+        match before == after {
+            true => Ok(()),
+            false => self.put(row, subject, after),
+        }
+    }
+
+    fn put_all<T: Serialize>(&mut self, row: Row, edits: &BTreeMap<Name, Option<T>>) -> Result<()> {
+        edits
+            .iter()
+            .try_for_each(|(subject, value)| self.put(row, subject, value.as_ref()))
+    }
+}

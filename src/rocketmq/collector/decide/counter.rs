@@ -1,0 +1,127 @@
+//! Daily gets, from each process's own counter.
+
+use super::super::request::Name;
+use super::super::state::{KEPT_MS, Process, WindowCursor};
+use super::Context;
+use super::changes::{Changes, Subject};
+use super::runtime::Report;
+use crate::model::{Quality, Source};
+use crate::record::Tally;
+
+/// How long before its last poll a process's unread window can have begun.
+const WINDOW_REACH_MS: i64 = 70_000;
+
+/// What a poll found of a process.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Life {
+    /// Whether it has started since the collector last looked.
+    pub is_new: bool,
+    pub gets: u64,
+}
+
+pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut Changes) -> Life {
+    let now_ms = changes.now_ms;
+    let address =
+        former_address(context, report, changes).unwrap_or_else(|| context.address.clone());
+    let held = changes.progress.processes.remove(&address);
+    let boot_ms = report.boot_ms.map(|ms| ms - changes.progress.clock.skew());
+    let starting_at = |read_ms, gets| Process {
+        boot_ms: report.boot_ms,
+        gets,
+        read_ms,
+        ..Process::default()
+    };
+    let first_ms = changes.progress.head.first_ms;
+    let (mut process, is_new) = match (held, boot_ms) {
+        (Some(held), Some(boot_ms)) if held.boot_ms.is_some() && held.boot_ms != report.boot_ms => {
+            let start_ms = Some(boot_ms).filter(|ms| (held.read_ms..now_ms).contains(ms));
+            if !context.is_master() {
+                mark_unread_end(
+                    context,
+                    context.node,
+                    &held,
+                    start_ms.unwrap_or(now_ms),
+                    changes,
+                );
+            }
+            (starting_at(start_ms.unwrap_or(held.read_ms), 0), true)
+        }
+        (Some(held), _) => (held, false),
+        // Had any of its gets been counted, its cursor would still be there.
+        (None, Some(boot_ms)) if first_ms.is_some_and(|ms| boot_ms > ms.max(now_ms - KEPT_MS)) => {
+            (starting_at(boot_ms.min(now_ms), 0), true)
+        }
+        (None, _) => match report.gets {
+            Some(gets) => (starting_at(now_ms, gets), false),
+            None => return Life::default(),
+        },
+    };
+    process.windows.get_or_insert_with(|| WindowCursor {
+        since_ms: process.read_ms,
+        gets_before: process.gets,
+        ..WindowCursor::default()
+    });
+    process.boot_ms = report.boot_ms.or(process.boot_ms);
+
+    let rise = report
+        .gets
+        .map_or(0, |gets| gets.saturating_sub(process.gets));
+    if report.gets.is_some() {
+        let timeline = context.between_polls(process.read_ms..now_ms);
+        changes.count_evenly(
+            Source::GetCounter,
+            &Subject::DailyGets,
+            &timeline,
+            Tally::new(0, rise, 0),
+        );
+        if context.is_master() {
+            changes.cover(Source::GetCounter, &timeline);
+        } else if timeline.quality == Quality::Estimated && rise > 0 {
+            changes.mark_slave_estimated(context.node, Source::GetCounter, timeline.ms());
+        }
+        (process.gets, process.read_ms) = (process.gets + rise, now_ms);
+    }
+    if rise > 0 {
+        process.risen_ms = now_ms;
+    }
+    let progress = &mut changes.progress;
+    progress.sweeps.gets = progress.sweeps.gets.saturating_add(rise);
+    progress.processes.insert(context.address.clone(), process);
+    Life { is_new, gets: rise }
+}
+
+/// A slave may have served gets between its last reading and its end. One that never had is given
+/// the benefit of the doubt after the poll that it missed.
+pub(super) fn mark_unread_end(
+    context: &Context<'_>,
+    node: u64,
+    process: &Process,
+    end_ms: i64,
+    changes: &mut Changes,
+) {
+    let end_ms = match process.gets {
+        0 => end_ms.min(process.read_ms + context.interval_ms()),
+        _ => end_ms,
+    };
+    changes.mark_slave_estimated(node, Source::GetCounter, process.read_ms..end_ms);
+    changes.mark_slave_estimated(
+        node,
+        Source::Deliveries,
+        process.read_ms - WINDOW_REACH_MS..end_ms,
+    );
+}
+
+/// The address that the same process had until it began to advertise this one.
+fn former_address(context: &Context<'_>, report: &Report, changes: &Changes) -> Option<Name> {
+    let processes = &changes.progress.processes;
+    let is_same = |held: &Process| held.boot_ms.is_some() && held.boot_ms == report.boot_ms;
+    if processes.get(context.address).is_some_and(is_same) {
+        return None;
+    }
+    let mut unlisted = processes
+        .iter()
+        .filter(|(address, _)| context.listing.node_at(address).is_none());
+    unlisted
+        .find(|(_, held)| is_same(held))
+        .map(|(address, _)| address.clone())
+}

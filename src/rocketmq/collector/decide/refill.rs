@@ -1,0 +1,191 @@
+//! Fills in the topics' bytes, from the queues' indexes, for a time that no window covers.
+//!
+//! A long gap takes several refills, each of which does some topics and is committed on its own.
+
+use super::super::replies::{Filter, Queue};
+use super::super::request::{Answer, Name, Order, QueueName, Request};
+use super::super::state::{ByteGap, State};
+use super::Context;
+use super::changes::{Changes, Subject};
+use super::expiry::Holdings;
+use super::index::{Index, Sampling, Stretch, all};
+use super::readings::{Pending, Questions};
+use super::runtime::Report;
+use super::timeline::Timeline;
+use crate::model::{Quality, Source};
+use crate::record::Tally;
+
+/// For each piece of a timeline, the messages that a topic took in it.
+type Pieces = Vec<Vec<Stretch>>;
+
+pub(super) fn refill(
+    state: &State,
+    context: &Context<'_>,
+    ask: &Questions<'_>,
+    changes: &mut Changes,
+) -> Result<(), Pending> {
+    let Some(gap) = state
+        .progress
+        .sweeps
+        .byte_gaps
+        .first()
+        .filter(|_| context.is_master())
+    else {
+        return Ok(());
+    };
+    let outcome = refill_some(gap, state, context, ask, changes);
+    ask.wait()?;
+    let gaps = &mut changes.progress.sweeps.byte_gaps;
+    match (outcome, gaps.first_mut()) {
+        (Ok(Some(rest)), Some(gap)) => *gap = rest,
+        // It is tried again after the next sweep.
+        (Err(failure), _) if !failure.is_lasting() => return Ok(()),
+        _ => drop(gaps.drain(..1)),
+    }
+    changes.is_answered = true;
+    Ok(())
+}
+
+/// Returns what is left of the gap. After a failure nothing has been counted.
+fn refill_some(
+    gap: &ByteGap,
+    state: &State,
+    context: &Context<'_>,
+    ask: &Questions<'_>,
+    changes: &mut Changes,
+) -> Answer<Option<ByteGap>> {
+    let (table, listed) = (ask.runtime(Order::Before), ask.list(Request::Topics));
+    let (report, listed) = (Report::of(table?), listed?);
+    let index = Index {
+        ask,
+        release: report.release,
+        skew_ms: state.progress.clock.skew(),
+    };
+    let timeline = context.timeline(gap.ms.clone(), Quality::Estimated);
+
+    let is_ours = |name: &str| gap.slice.holds(name) && context.counts_topic(name);
+    let mut left = listed
+        .names
+        .iter()
+        .filter(|(name, _)| ***name > gap.done_through && is_ours(name))
+        .peekable();
+    let (mut chosen, mut searches) = (Vec::new(), 0);
+    while let Some((name, readable)) = left.next_if(|_| searches < context.limits.searches) {
+        searches += (*readable).max(1) as usize * (timeline.pieces.len() + 1);
+        chosen.push((*name, *readable));
+    }
+    let topics = all(chosen
+        .iter()
+        .map(|(name, readable)| Ok((*name, ask.queues(&context.listing.name, name, *readable)?))))?;
+    let pieces = all(topics
+        .iter()
+        .map(|(name, queues)| locate(&index, name, queues, &timeline)))?;
+    let holdings = Holdings::read(
+        &index,
+        &report,
+        topics.iter().map(|(name, queues)| (*name, &queues[..])),
+        &timeline,
+    );
+
+    // The requests are shared among all the refills of the gap.
+    let stretches = pieces.iter().flatten().flatten().map(Vec::len).sum();
+    let all_topics = listed
+        .names
+        .keys()
+        .filter(|name| context.counts_topic(name))
+        .count();
+    let sampling = Sampling::new(
+        stretches,
+        (context.limits.index_requests * topics.len()).div_ceil(all_topics.max(1)),
+    );
+    let measure = |pieces: &Pieces| {
+        all(pieces
+            .iter()
+            .map(|stretches| bytes(&index, stretches, sampling)))
+    };
+    let found = all(pieces
+        .iter()
+        .map(|pieces| pieces.as_ref().map(measure).transpose()))?;
+
+    let source = if gap.is_backfill {
+        Source::BackfillBytes
+    } else {
+        Source::PutBytes
+    };
+    let mut is_whole = true;
+    for ((name, _), found) in topics.iter().zip(found) {
+        is_whole &= found
+            .as_ref()
+            .is_some_and(|pieces| pieces.iter().all(Option::is_some));
+        for (piece, bytes) in timeline.pieces.iter().zip(found.unwrap_or_default()) {
+            let tally = Tally::new(0, 0, bytes.unwrap_or(0));
+            changes.count(
+                source,
+                &Subject::Puts((*name).clone()),
+                piece,
+                Quality::Estimated,
+                tally,
+            );
+        }
+    }
+
+    let whole_from_ms = match gap.is_backfill {
+        _ if !is_whole => i64::MAX,
+        true => state.progress.sweeps.backfill_whole_from_ms,
+        false => holdings.whole_from_ms(),
+    };
+    let whole_from_ms = gap.whole_from_ms.max(whole_from_ms);
+    match chosen.last().filter(|_| left.peek().is_some()) {
+        Some((name, _)) => Ok(Some(ByteGap {
+            done_through: (*name).clone(),
+            whole_from_ms,
+            ..gap.clone()
+        })),
+        None => {
+            changes.cover_from(source, &timeline, whole_from_ms);
+            Ok(None)
+        }
+    }
+}
+
+/// `None` if the broker cannot say where the gap starts or ends.
+fn locate(
+    index: &Index<'_, '_>,
+    topic: &Name,
+    queues: &[Queue],
+    timeline: &Timeline,
+) -> Answer<Option<Pieces>> {
+    let searched = all(queues.iter().map(|queue| {
+        let ms = timeline.ms();
+        let [start, end] = [ms.start, ms.end].map(|at_ms| index.offset_at(topic, queue, at_ms));
+        let at_cuts = index.at_cuts(topic, queue, timeline)?;
+        Ok((
+            start?.offset().zip(end?.offset()),
+            Vec::from_iter(at_cuts.iter().map(|it| it.offset())),
+        ))
+    }))?;
+    let mut pieces = vec![Vec::new(); timeline.pieces.len()];
+    for (queue, (bounds, at_cuts)) in queues.iter().zip(searched) {
+        let Some((start, end)) = bounds else {
+            return Ok(None);
+        };
+        for (stretches, offsets) in pieces.iter_mut().zip(timeline.split(start..end, &at_cuts)) {
+            let queue = QueueName {
+                topic: topic.clone(),
+                id: queue.id,
+            };
+            stretches.extend((!offsets.is_empty()).then_some(Stretch { queue, offsets }));
+        }
+    }
+    Ok(Some(pieces))
+}
+
+/// `None` if the index cannot be read.
+fn bytes(index: &Index<'_, '_>, stretches: &[Stretch], sampling: Sampling) -> Answer<Option<u64>> {
+    let volumes = all(stretches
+        .iter()
+        .map(|stretch| index.volume(stretch, &Filter::All, sampling)))?;
+    Ok(volumes.into_iter().try_fold(0, |sum: u64, volume| {
+        Some(sum.saturating_add(volume?.bytes))
+    }))
+}

@@ -1,0 +1,105 @@
+//! What a node's runtime table says of its process.
+
+use std::str::FromStr;
+
+use super::super::clock::uptime_ms;
+use super::super::replies::{Runtime, is_time};
+
+/// Any of its figures can be missing.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Report {
+    /// On the broker's clock, as is `earliest_ms`.
+    pub boot_ms: Option<i64>,
+    pub uptime_ms: Option<i64>,
+    pub puts: Option<u64>,
+    pub gets: Option<u64>,
+    /// When the oldest message on its disk was stored.
+    pub earliest_ms: Option<i64>,
+    /// How much it has stored that its queues do not show yet.
+    pub unindexed_bytes: u64,
+    /// Whether it does a master's work, whatever its broker id.
+    pub is_active: bool,
+    pub release: Release,
+}
+
+/// A version of RocketMQ, which tells how far its answers can be trusted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Release([u32; 3]);
+
+impl Default for Release {
+    /// A version whose name cannot be read is newer than any that is known.
+    fn default() -> Self {
+        Self([u32::MAX; 3])
+    }
+}
+
+impl Release {
+    /// From a name such as `V4_9_7`.
+    fn parse(name: &str) -> Option<Self> {
+        let mut numbers = name
+            .strip_prefix('V')?
+            .split('_')
+            .map(|part| part.parse().ok());
+        Some(Self([numbers.next()??, numbers.next()??, numbers.next()??]))
+    }
+
+    /// Before this, a window leaves out what its key got before its first tick.
+    pub fn has_whole_windows(self) -> bool {
+        self >= Self([4, 6, 1])
+    }
+
+    /// Whether a search by time may name the last message before that time.
+    pub fn finds_nearest_message(self) -> bool {
+        self < Self([5, 2, 0])
+    }
+
+    /// Whether a search by time chooses an index file by its modification time, which a copy or a
+    /// rebuild changes.
+    pub fn searches_by_file_time(self) -> bool {
+        self <= Self([5, 1, 0])
+    }
+
+    /// Whether it has `popConsumerKVServiceEnable`, under which it counts no deliveries by POP.
+    pub fn may_not_count_pop(self) -> bool {
+        self >= Self([5, 3, 2])
+    }
+}
+
+impl Report {
+    pub fn of(table: &Runtime) -> Self {
+        let time = |key| number(table, key).filter(|ms| is_time(*ms));
+        let release = table
+            .get("brokerVersionDesc")
+            .and_then(|name| Release::parse(name));
+        Self {
+            boot_ms: time("bootTimestamp"),
+            uptime_ms: table.get("runtime").and_then(|text| uptime_ms(text)),
+            puts: number(table, "msgPutTotalTodayNow"),
+            gets: number(table, "msgGetTotalTodayNow"),
+            earliest_ms: time("earliestMessageTimeStamp"),
+            unindexed_bytes: number(table, "dispatchBehindBytes").unwrap_or(0),
+            is_active: number(table, "brokerActive") == Some(true),
+            release: release.unwrap_or_default(),
+        }
+    }
+
+    /// Stands in for a table that could not be read.
+    pub fn missing(last_version: Option<&str>) -> Self {
+        let release = last_version.and_then(Release::parse).unwrap_or_default();
+        Self {
+            release,
+            ..Self::default()
+        }
+    }
+
+    /// The time on the broker's clock.
+    pub fn now_ms(&self) -> Option<i64> {
+        self.boot_ms?
+            .checked_add(self.uptime_ms?)
+            .filter(|ms| is_time(*ms))
+    }
+}
+
+fn number<T: FromStr>(table: &Runtime, key: &str) -> Option<T> {
+    table.get(key)?.trim().parse().ok()
+}

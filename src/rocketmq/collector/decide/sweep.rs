@@ -1,0 +1,474 @@
+//! One sweep of one node: counts its minute windows, and notes whatever time they leave out.
+
+use std::ops::Range;
+
+use super::super::replies::GroupOffsets;
+use super::super::request::{Order, optional};
+use super::super::state::{
+    ByteGap, DeliveryCursor, Process, ProcessId, Since, SliceCursor, State, WindowCursor,
+};
+use super::changes::{Changes, Subject};
+use super::deliveries::Deliveries;
+use super::index::{Index, scale};
+use super::readings::{Pending, Questions};
+use super::runtime::Report;
+use super::ticks::{TICK_MS, Tick, WINDOW_MS};
+use super::windows::{Reader, STEP_MS, SliceReadings, Unread, Windows};
+use super::{Context, lag, puts, split_key, total};
+use crate::model::{Quality, Source};
+use crate::record::Tally;
+use crate::time::length_ms;
+
+const SLICES: usize = 6;
+/// Two times of one tick differ by less, whichever run worked them out.
+const TICK_ERROR_MS: i64 = 3_000;
+/// If gaps come faster than they can be filled, the oldest stay unknown.
+const MOST_BYTE_GAPS: usize = 64;
+
+/// The window that a sweep reads.
+struct Minute {
+    /// On our clock. It starts no earlier than the process did.
+    ms: Range<i64>,
+    /// How long after the end of the node's last window it starts, by the node's uptime.
+    gap_ms: Option<i64>,
+    /// From when the node's deliveries have not been counted.
+    unread_since_ms: i64,
+}
+
+/// Sets where the first sweeps start from: the last poll of format 1, or else this first poll.
+pub(super) fn begin(state: &State, context: &Context<'_>, changes: &mut Changes) {
+    if !changes.progress.sweeps.slices.is_empty() {
+        return;
+    }
+    let head = &state.progress.head;
+    let bytes = head.topics_ms.map(|at_ms| Since {
+        at_ms,
+        is_backfill: false,
+    });
+    let master = head
+        .master
+        .as_ref()
+        .or(changes.progress.head.master.as_ref());
+    let slice = SliceCursor {
+        master: master.cloned().unwrap_or_default(),
+        deliveries_ms: head.groups_ms.unwrap_or(changes.now_ms),
+        estimated_until_ms: 0,
+        bytes: bytes.unwrap_or_else(|| puts::backfill_since(context, changes.now_ms)),
+        gets: if head.groups_ms.is_some() {
+            0
+        } else {
+            changes.progress.sweeps.gets
+        },
+    };
+    changes.progress.sweeps.slices.push(slice);
+
+    let now = changes
+        .groups
+        .iter()
+        .filter_map(|(key, offsets)| Some((key, offsets.as_ref()?)));
+    for (key, offsets) in now
+        .filter(|_| head.groups_ms.is_none())
+        .chain(&state.groups)
+    {
+        let topic = split_key(key).and_then(|(topic, _)| changes.topics.get(topic)?.as_ref());
+        let cursor = DeliveryCursor {
+            offsets: offsets.clone(),
+            was_behind: topic.is_some_and(|topic| lag::lag_of(topic.listed(), offsets) > 0),
+            ..DeliveryCursor::default()
+        };
+        changes.deliveries.insert(key.clone(), Some(cursor));
+    }
+    if changes.topics.len() + changes.deliveries.len() > context.limits.keys_per_sweep {
+        use_slices(changes);
+    }
+}
+
+/// From now on a sixth of the keys are read at each tick, since all would not fit between two.
+fn use_slices(changes: &mut Changes) {
+    let progress = &mut changes.progress;
+    if let [only] = &progress.sweeps.slices[..] {
+        progress.sweeps.slices = vec![only.clone(); SLICES];
+        for windows in progress
+            .processes
+            .values_mut()
+            .filter_map(|it| it.windows.as_mut())
+        {
+            if let Some(end_ms) = windows.ends.get(&0).copied() {
+                windows
+                    .ends
+                    .extend((0..SLICES as u8).map(|index| (index, end_ms)));
+            }
+        }
+    }
+}
+
+pub(super) fn sweep(
+    tick: Tick,
+    state: &State,
+    context: &Context<'_>,
+    ask: &Questions<'_>,
+    changes: &mut Changes,
+) -> Result<(), Pending> {
+    let no_offsets = GroupOffsets::new();
+    let offsets = match context.is_master() {
+        true => optional(ask.group_offsets()).map(|offsets| offsets.unwrap_or(&no_offsets)),
+        false => {
+            ask.urgently_from(tick.after(STEP_MS));
+            Ok(&no_offsets)
+        }
+    };
+    ask.wait()?;
+    let table = ask.runtime(Order::Before);
+    ask.wait()?;
+    let (Ok(offsets), Ok(table)) = (offsets, table) else {
+        return Ok(());
+    };
+    let (report, progress) = (Report::of(table), &state.progress);
+    let id = ProcessId {
+        address: context.address.clone(),
+        boot_ms: report.boot_ms.or(tick.boot_ms),
+    };
+    let process = progress
+        .processes
+        .get(context.address)
+        .filter(|it| it.boot_ms == id.boot_ms);
+    let is_known_master = !context.is_master() || progress.head.master.as_ref() == Some(&id);
+    let Some((process, cursor)) = process
+        .and_then(|it| Some((it, it.windows.as_ref()?)))
+        .filter(|_| is_known_master)
+    else {
+        // Only a poll takes note of a restart or a failover.
+        changes.wants_poll = true;
+        return Ok(());
+    };
+    let slice = progress.sweeps.slices.get(usize::from(tick.slice.index));
+    let Some(slice) = slice.filter(|_| {
+        progress.sweeps.slices.len() == usize::from(tick.slice.count) && tick.boot_ms == id.boot_ms
+    }) else {
+        return Ok(());
+    };
+
+    let minute = Minute::of(
+        tick,
+        cursor,
+        changes.now_ms + tick.steady_ms - length_ms(context.start.steady),
+    );
+    changes.now_ms = minute.ms.end;
+    if !context.is_master() && is_quiet(process, &report, minute.unread_since_ms) {
+        end_window(tick, context, None, changes);
+        return Ok(());
+    }
+    let reader = Reader {
+        tick,
+        now_ms: minute.ms.end,
+        state,
+        context,
+        ask,
+        report: &report,
+    };
+    let Ok(mut readings) = reader.read(offsets)? else {
+        return Ok(());
+    };
+    let mut quality = Quality::Observed;
+    if let Ok(windows) = &mut readings.windows
+        && ((minute.gap_ms.is_none() && leave_out_earlier_gets(cursor, windows))
+            | windows.has_unexplained)
+    {
+        quality = Quality::Estimated;
+    }
+
+    if context.is_master() {
+        let gets = progress
+            .sweeps
+            .gets
+            .saturating_add(report.gets.unwrap_or(process.gets))
+            .saturating_sub(process.gets);
+        let next = SliceCursor {
+            master: id,
+            deliveries_ms: minute.ms.end,
+            estimated_until_ms: slice.estimated_until_ms,
+            bytes: Since {
+                at_ms: minute.ms.end,
+                is_backfill: false,
+            },
+            gets,
+        };
+        let gap_end_ms = count_windows(context, &minute, slice, &next, &readings, quality, changes);
+        count_bytes(tick, context, &minute, slice, &next, &readings, changes);
+        let index = Index {
+            ask,
+            release: report.release,
+            skew_ms: progress.clock.skew(),
+        };
+        let deliveries = Deliveries {
+            state,
+            context,
+            index,
+            slice: tick.slice,
+            last: slice,
+            next: &next,
+            offsets,
+            readings: &readings,
+        };
+        deliveries.follow(gap_end_ms, changes)?;
+        if let Some(slice) = changes
+            .progress
+            .sweeps
+            .slices
+            .get_mut(usize::from(tick.slice.index))
+        {
+            let estimated_until_ms = gap_end_ms.map_or(next.estimated_until_ms, |_| minute.ms.end);
+            *slice = SliceCursor {
+                estimated_until_ms,
+                ..next
+            };
+        }
+        settle_lost_gets(context, changes);
+    } else {
+        count_slave(state, context, &minute, slice, &readings, quality, changes);
+    }
+    let unread = readings.windows.err();
+    end_window(tick, context, unread, changes);
+    if unread == Some(Unread::TooSlow)
+        || state.topics.len() + state.deliveries.len() > context.limits.keys_per_sweep
+    {
+        use_slices(changes);
+    }
+    Ok(())
+}
+
+impl Minute {
+    fn of(tick: Tick, cursor: &WindowCursor, end_ms: i64) -> Self {
+        let last_ms = cursor.ends.get(&tick.slice.index);
+        let ms = end_ms - tick.uptime_ms.clamp(0, WINDOW_MS)..end_ms;
+        let gap_ms = last_ms.map(|last_ms| tick.uptime_ms - WINDOW_MS - last_ms);
+        Self {
+            unread_since_ms: gap_ms.map_or(cursor.since_ms, |gap_ms| ms.start - gap_ms),
+            ms,
+            gap_ms,
+        }
+    }
+
+    /// Whether it starts no later than the time up to which `last` has counted.
+    fn meets(&self, last: &SliceCursor, next: &SliceCursor) -> bool {
+        let after_last_ms = self.ms.start - last.deliveries_ms;
+        last.master == next.master
+            && match self.gap_ms {
+                Some(gap_ms) => gap_ms == 0 && after_last_ms.abs() <= TICK_ERROR_MS,
+                None => after_last_ms <= 0,
+            }
+    }
+}
+
+/// Whether no other node can have been the master since the last sweep.
+fn was_only_master(context: &Context<'_>, last: &SliceCursor, next: &SliceCursor) -> bool {
+    last.master == next.master
+        || (last.master.address == next.master.address && context.listing.addresses.len() == 1)
+}
+
+/// Most slaves deliver nothing, and their counter shows it for the price of one request.
+fn is_quiet(process: &Process, report: &Report, since_ms: i64) -> bool {
+    report.gets == Some(process.gets) && process.risen_ms < since_ms - TICK_MS
+}
+
+/// A node's first window can hold gets from before the collector came, which the daily total lacks.
+/// They are taken off in proportion. Returns whether what is left is an estimate.
+fn leave_out_earlier_gets(cursor: &WindowCursor, windows: &mut Windows) -> bool {
+    let in_window = windows
+        .all_gets
+        .max(total(windows.gets.values().map(|it| it.amount)));
+    let since = windows
+        .counter
+        .map_or(in_window, |gets| gets.saturating_sub(cursor.gets_before));
+    if cursor.gets_before == 0 || since >= in_window {
+        return false;
+    }
+    windows
+        .gets
+        .values_mut()
+        .for_each(|tally| *tally = scaled(*tally, since, in_window));
+    windows.has_unexplained &= since > 0;
+    since > 0
+}
+
+fn scaled(tally: Tally, numerator: u64, denominator: u64) -> Tally {
+    let of = |value| scale(value, numerator, denominator);
+    Tally::new(of(tally.calls), of(tally.amount), of(tally.extra))
+}
+
+/// Counts a master's deliveries and send-backs. Returns `None` if they follow on from the last
+/// sweep's, and otherwise the end of the time that is left to estimate.
+fn count_windows(
+    context: &Context<'_>,
+    minute: &Minute,
+    last: &SliceCursor,
+    next: &SliceCursor,
+    readings: &SliceReadings<'_>,
+    quality: Quality,
+    changes: &mut Changes,
+) -> Option<i64> {
+    let Ok(windows) = &readings.windows else {
+        return Some(minute.ms.end);
+    };
+    let has_met = minute.meets(last, next);
+    let start_ms = if has_met {
+        last.deliveries_ms
+    } else {
+        minute.ms.start.max(last.deliveries_ms)
+    };
+    let ms = start_ms.min(minute.ms.end)..minute.ms.end;
+    let timeline = context.of_window(ms.clone(), quality);
+    for (key, tally) in windows
+        .gets
+        .iter()
+        .filter(|(key, _)| readings.keys.contains_key(*key))
+    {
+        changes.count_evenly(
+            Source::Deliveries,
+            &Subject::Gets(key.clone()),
+            &timeline,
+            *tally,
+        );
+    }
+    changes.cover(Source::Deliveries, &timeline);
+    let timeline = context.of_window(ms, Quality::Observed);
+    for (key, messages) in windows
+        .send_backs
+        .iter()
+        .filter(|(key, _)| readings.keys.contains_key(key))
+    {
+        let tally = Tally::new(*messages, *messages, 0);
+        changes.count_evenly(
+            Source::SendBacks,
+            &Subject::SendBacks(key.clone()),
+            &timeline,
+            tally,
+        );
+    }
+    changes.cover(Source::SendBacks, &timeline);
+    // Another master may have delivered during this window too.
+    let is_alone = was_only_master(context, last, next) && start_ms > last.deliveries_ms;
+    (!has_met).then_some(if is_alone { start_ms } else { minute.ms.end })
+}
+
+/// Counts the topics' bytes, and leaves the time before the window to a refill.
+fn count_bytes(
+    tick: Tick,
+    context: &Context<'_>,
+    minute: &Minute,
+    last: &SliceCursor,
+    next: &SliceCursor,
+    readings: &SliceReadings<'_>,
+    changes: &mut Changes,
+) {
+    let mut from_ms = last.bytes.at_ms;
+    // The node's uptime says how long the gap really was, whatever our clock has done.
+    let is_same_process = minute.gap_ms.is_some() && last.master == next.master;
+    if is_same_process && (minute.unread_since_ms - from_ms).abs() > TICK_ERROR_MS {
+        from_ms = minute.unread_since_ms;
+    }
+    // After a failover the window lacks what the old master took, so a refill does all of it.
+    let is_whole =
+        was_only_master(context, last, next) && minute.ms.start >= from_ms - TICK_ERROR_MS;
+    let mut gap = from_ms..minute.ms.end;
+    if let Some(windows) = readings.windows.as_ref().ok().filter(|_| is_whole) {
+        let has_met = minute.gap_ms == Some(0) && last.master == next.master;
+        gap.end = if has_met {
+            from_ms
+        } else {
+            minute.ms.start.max(from_ms)
+        };
+        let timeline = context.of_window(gap.end..minute.ms.end, Quality::Observed);
+        for (topic, tally) in &windows.puts {
+            changes.count_evenly(
+                Source::PutBytes,
+                &Subject::Puts(topic.clone()),
+                &timeline,
+                *tally,
+            );
+        }
+        changes.cover(Source::PutBytes, &timeline);
+    }
+    if !gap.is_empty() {
+        let gaps = &mut changes.progress.sweeps.byte_gaps;
+        gaps.push(ByteGap {
+            ms: gap,
+            is_backfill: last.bytes.is_backfill,
+            slice: tick.slice,
+            done_through: "".into(),
+            whole_from_ms: i64::MIN,
+        });
+        gaps.drain(..gaps.len().saturating_sub(MOST_BYTE_GAPS));
+    }
+}
+
+fn count_slave(
+    state: &State,
+    context: &Context<'_>,
+    minute: &Minute,
+    slice: &SliceCursor,
+    readings: &SliceReadings<'_>,
+    quality: Quality,
+    changes: &mut Changes,
+) {
+    let (since_ms, end_ms) = (minute.unread_since_ms, minute.ms.end);
+    // An estimate from offsets has included what slaves delivered up to its end.
+    let start_ms = minute.ms.start.max(slice.estimated_until_ms).min(end_ms);
+    if readings.windows.is_err()
+        || quality == Quality::Estimated
+        || start_ms > since_ms.max(minute.ms.start)
+        || minute.ms.start > since_ms
+    {
+        changes.mark_slave_estimated(
+            context.node,
+            Source::Deliveries,
+            since_ms.min(start_ms)..end_ms,
+        );
+    }
+    let timeline = context.of_window(start_ms..end_ms, Quality::Observed);
+    let gets = readings.windows.iter().flat_map(|windows| &windows.gets);
+    for (key, tally) in
+        gets.filter(|(key, tally)| tally.amount > 0 && readings.keys.contains_key(*key))
+    {
+        let tally = scaled(
+            *tally,
+            end_ms.abs_diff(start_ms),
+            end_ms.abs_diff(minute.ms.start),
+        );
+        changes.count_evenly(
+            Source::Deliveries,
+            &Subject::Gets(key.clone()),
+            &timeline,
+            tally,
+        );
+        let mut held = state.deliveries.get(key).cloned().unwrap_or_default();
+        held.from_slaves = held.from_slaves.saturating_add(tally.amount);
+        changes.deliveries.insert(key.clone(), Some(held));
+    }
+}
+
+/// Once every slice has been swept on the new master, the old one's last gets are known.
+fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
+    let (master, sweeps) = (&changes.progress.head.master, &mut changes.progress.sweeps);
+    let is_complete = sweeps
+        .slices
+        .iter()
+        .all(|slice| Some(&slice.master) == master.as_ref());
+    if let Some(lost) = sweeps.lost_gets.take_if(|_| is_complete) {
+        let timeline = context.timeline(lost.ms, Quality::Estimated);
+        let tally = Tally::new(0, lost.messages.max(0).unsigned_abs(), 0);
+        changes.count_evenly(Source::GetCounter, &Subject::DailyGets, &timeline, tally);
+        changes.cover(Source::GetCounter, &timeline);
+    }
+}
+
+fn end_window(tick: Tick, context: &Context<'_>, unread: Option<Unread>, changes: &mut Changes) {
+    changes.is_answered = true;
+    let process = changes.progress.processes.get_mut(context.address);
+    if let Some(cursor) = process.and_then(|it| it.windows.as_mut()) {
+        cursor.ends.insert(tick.slice.index, tick.uptime_ms);
+        if let Some(Unread::Ticked(steady)) = unread {
+            cursor.phase_ms = tick.uptime_ms + length_ms(steady) - tick.steady_ms;
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! When a node's minute windows move, and so when to read them.
+//!
+//! A node samples its counters every 10 seconds from its start, and a window is the last six of
+//! those periods. Readings that are taken after ticks a minute apart therefore meet exactly.
+
+use std::time::Duration;
+
+use super::super::state::{Slice, State};
+use super::Context;
+use super::changes::Changes;
+use super::runtime::Report;
+use crate::time::length_ms;
+
+pub(super) const TICK_MS: i64 = 10_000;
+pub(super) const WINDOW_MS: i64 = 60_000;
+/// A sweep begins this long before its tick, so that the offsets it reads are those of the tick.
+const LEAD_MS: i64 = 1_000;
+/// A sweep that begins up to this long after its tick still has time.
+const LATEST_START_MS: i64 = 500;
+/// An uptime is given in whole seconds, and takes time to arrive. A larger change is a step of the
+/// broker's clock.
+const UPTIME_ERROR_MS: i64 = 2_500;
+
+/// The tick after which one slice of a node's windows is to be read.
+#[derive(Clone, Copy, Debug)]
+pub(in super::super) struct Tick {
+    pub(super) slice: Slice,
+    pub(super) boot_ms: Option<i64>,
+    pub(super) uptime_ms: i64,
+    pub(super) steady_ms: i64,
+}
+
+impl Tick {
+    /// When its sweep begins, on the steady clock.
+    pub fn start(&self) -> Duration {
+        self.after(-LEAD_MS)
+    }
+
+    pub(super) fn after(&self, ms: i64) -> Duration {
+        Duration::from_millis((self.steady_ms + ms).max(0).unsigned_abs())
+    }
+}
+
+/// The next sweep of the node at `address`, once it has been polled.
+pub(in super::super) fn next_sweep(state: &State, address: &str, steady: Duration) -> Option<Tick> {
+    let process = state.progress.processes.get(address)?;
+    let (windows, offset_ms) = (process.windows.as_ref()?, state.run.uptimes.get(address)?);
+    let count = u8::try_from(state.progress.sweeps.slices.len()).ok()?;
+    let tick_from = |ms: i64| ms + (windows.phase_ms - ms).rem_euclid(TICK_MS);
+    let soonest_ms = tick_from(length_ms(steady) + offset_ms - LATEST_START_MS);
+    // A slice whose window would meet its last comes before one that has a gap already.
+    let due = (0..count).map(|index| {
+        let meeting_ms = windows.ends.get(&index).map(|end_ms| end_ms + WINDOW_MS);
+        let uptime_ms = meeting_ms.map_or(soonest_ms, |ms| tick_from(ms).max(soonest_ms));
+        (uptime_ms, meeting_ms != Some(uptime_ms), meeting_ms, index)
+    });
+    let (uptime_ms, _, _, index) = due.min()?;
+    Some(Tick {
+        slice: Slice { index, count },
+        boot_ms: process.boot_ms,
+        uptime_ms,
+        steady_ms: uptime_ms - offset_ms,
+    })
+}
+
+/// Ties a process's uptime to the steady clock, which its ticks follow whatever its wall clock does.
+pub(super) fn follow_uptime(
+    context: &Context<'_>,
+    report: &Report,
+    is_new: bool,
+    steady: Duration,
+    changes: &mut Changes,
+) {
+    let now_ms = changes.now_ms;
+    let since_boot_ms = now_ms + changes.progress.clock.skew() - report.boot_ms.unwrap_or(0);
+    let since_boot_ms = since_boot_ms + length_ms(steady.saturating_sub(context.start.steady));
+    let Some(process) = changes.progress.processes.get_mut(context.address) else {
+        return;
+    };
+    let Some(windows) = &mut process.windows else {
+        return;
+    };
+    let uptime_ms = report.uptime_ms.unwrap_or(since_boot_ms) - windows.stepped_ms;
+    let seen_ms = uptime_ms - length_ms(steady);
+    match changes
+        .run
+        .uptimes
+        .get_mut(context.address)
+        .filter(|_| !is_new)
+    {
+        // The uptime is rounded down, so the highest reading is the best.
+        Some(held_ms) if (seen_ms - *held_ms).abs() <= UPTIME_ERROR_MS => {
+            *held_ms = seen_ms.max(*held_ms)
+        }
+        Some(held_ms) => windows.stepped_ms += seen_ms - *held_ms,
+        None => {
+            // Its clock stepped back while the collector was away, so the ticks are found anew.
+            if windows
+                .ends
+                .values()
+                .any(|end_ms| *end_ms > uptime_ms + UPTIME_ERROR_MS)
+            {
+                (windows.since_ms, windows.gets_before) = (now_ms, process.gets);
+                windows.ends.clear();
+            }
+            changes.run.uptimes.insert(context.address.clone(), seen_ms);
+        }
+    }
+}

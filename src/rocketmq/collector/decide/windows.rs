@@ -1,0 +1,299 @@
+//! Reads the minute windows of one slice of a node's topics and groups, between two of its ticks.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::super::replies::{Clients, Filter, GroupOffsets};
+use super::super::request::{Answer, Name, Order, Request, optional};
+use super::super::state::{QueueCursor, State};
+use super::index::all;
+use super::readings::{Listed, Pending, Questions};
+use super::runtime::Report;
+use super::ticks::{TICK_MS, Tick, WINDOW_MS};
+use super::{Context, LIGHT_QUEUE, split_key, total};
+use crate::model::stats::{GET, GROUP_ACK_NUMS, PUT, SNDBCK_PUT_NUMS};
+use crate::record::Tally;
+
+/// The totals are read this long after the tick, the windows a step later, and the totals again a
+/// step after that. The margins make a tick that falls near the windows show in the totals.
+pub(super) const STEP_MS: i64 = 1_000;
+/// Bounds the search for deliveries that no known group explains.
+const MOST_GUESSES: usize = 1_000;
+
+/// The groups of a slice on each of their topics, by `topic@group`. One that is online comes with
+/// its clients and its filter.
+pub(super) type Keys<'a> = BTreeMap<Name, Option<(&'a Clients, &'a Filter)>>;
+
+pub(super) struct SliceReadings<'a> {
+    pub topics: Listed<'a>,
+    pub keys: Keys<'a>,
+    pub windows: Result<Windows, Unread>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Windows {
+    /// Calls and bytes, by topic.
+    pub puts: Vec<(Name, Tally)>,
+    /// Calls, messages and bytes, for each key that the node has counted since it started.
+    pub gets: BTreeMap<Name, Tally>,
+    pub send_backs: Vec<(Name, u64)>,
+    /// For keys that are not among `gets`.
+    pub acks: BTreeMap<Name, u64>,
+    /// The gets of all slices, and whether any of them belong to no key that was found.
+    pub all_gets: u64,
+    pub has_unexplained: bool,
+    /// The node's get counter afterwards.
+    pub counter: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Unread {
+    Failed,
+    /// The reading took until the next tick.
+    TooSlow,
+    /// A tick came when none was expected, by this time of the steady clock.
+    Ticked(Duration),
+}
+
+pub(super) struct Reader<'r, 'a> {
+    pub tick: Tick,
+    pub now_ms: i64,
+    pub state: &'r State,
+    pub context: &'r Context<'r>,
+    pub ask: &'r Questions<'a>,
+    pub report: &'r Report,
+}
+
+impl<'a> Reader<'_, 'a> {
+    pub fn read(&self, offsets: &GroupOffsets) -> Result<Answer<SliceReadings<'a>>, Pending> {
+        let Self { tick, ask, .. } = self;
+        let is_usable = self.report.release.has_whole_windows();
+        ask.urgently_from(tick.after(STEP_MS));
+        let before = self.totals(Order::Before);
+        ask.wait()?;
+        let (topics, groups) = (
+            ask.list(Request::Topics),
+            optional(ask.list(Request::Groups)),
+        );
+        ask.wait()?;
+        let (topics, groups) = match (topics, groups) {
+            (Ok(topics), Ok(groups)) => (topics, groups.unwrap_or_default()),
+            (Err(failure), _) | (_, Err(failure)) => return Ok(Err(failure)),
+        };
+        let mut keys = self.keys(offsets, &groups)?;
+
+        ask.urgently_from(tick.after(2 * STEP_MS));
+        let windows = match before {
+            Ok(before) if is_usable => self.windows(&topics, &groups, &mut keys, before)?,
+            _ => Err(Unread::Failed),
+        };
+        ask.at_leisure();
+        keys.retain(|key, _| {
+            split_key(key).is_some_and(|(topic, _)| self.context.counts_topic(topic))
+        });
+        Ok(Ok(SliceReadings {
+            topics,
+            keys,
+            windows,
+        }))
+    }
+
+    /// The sums and rates of the node's gets and puts, which change at any tick near traffic.
+    fn totals(&self, order: Order) -> Answer<Vec<(u64, f64)>> {
+        let read = |stat| self.ask.window(stat, &self.context.listing.cluster, order);
+        let windows = all([GET.broker, PUT.broker].map(read))?;
+        Ok(windows
+            .into_iter()
+            .map(Option::unwrap_or_default)
+            .map(|it| (it.sum, it.rate))
+            .collect())
+    }
+
+    /// Committed offsets name most keys. A group that broadcasts, or has only just started, shows
+    /// in its clients' subscriptions.
+    fn keys(&self, offsets: &GroupOffsets, groups: &Listed<'a>) -> Result<Keys<'a>, Pending> {
+        let slice = self.tick.slice;
+        let known = offsets
+            .keys()
+            .chain(self.state.deliveries.keys())
+            .filter_map(counted_key);
+        let is_ours = |key: &Name| split_key(key).is_some_and(|(_, group)| slice.holds(group));
+        let mut keys = Keys::from_iter(known.filter(is_ours).map(|key| (key, None)));
+        for group in groups.names.keys().filter(|group| slice.holds(group)) {
+            if let Ok(Some(clients)) = self.ask.clients(group) {
+                for (topic, filter) in &clients.filters {
+                    let key = counted_key(&format!("{topic}@{group}").into());
+                    keys.extend(key.map(|key| (key, Some((clients, filter)))));
+                }
+            }
+        }
+        self.ask.wait().map(|()| keys)
+    }
+
+    fn windows(
+        &self,
+        topics: &Listed<'_>,
+        groups: &Listed<'_>,
+        keys: &mut Keys<'a>,
+        before: Vec<(u64, f64)>,
+    ) -> Result<Result<Windows, Unread>, Pending> {
+        let mut windows = Windows {
+            all_gets: before.first().map_or(0, |(sum, _)| *sum),
+            ..Windows::default()
+        };
+        let mut outcome = self
+            .read_puts(topics, &mut windows)
+            .and(self.read_gets(keys.keys(), &mut windows));
+        self.ask.wait()?;
+        // The total is sampled a moment apart from its keys, so a little of it can be missing.
+        let is_short = |windows: &Windows| {
+            let missing = windows
+                .all_gets
+                .saturating_sub(total(windows.gets.values().map(|it| it.amount)));
+            self.tick.slice.count == 1 && missing > windows.all_gets / 100
+        };
+        if outcome.is_ok() && is_short(&windows) {
+            outcome = self.read_gets(self.guesses(topics, groups, keys).iter(), &mut windows);
+            self.ask.wait()?;
+            for (key, _) in windows.gets.iter().filter(|(_, tally)| tally.amount > 0) {
+                keys.entry(key.clone()).or_default();
+            }
+            windows.has_unexplained = is_short(&windows);
+        }
+        if outcome.is_err() {
+            return Ok(Err(Unread::Failed));
+        }
+
+        self.ask.urgently_from(self.tick.after(3 * STEP_MS));
+        let (after, table) = (self.totals(Order::After), self.ask.runtime(Order::After));
+        self.ask.wait()?;
+        windows.counter = table.ok().and_then(|table| Report::of(table).gets);
+        let end = self.ask.time_of(&Request::Runtime(Order::After));
+        Ok(match after {
+            Err(_) => Err(Unread::Failed),
+            _ if end >= self.tick.after(TICK_MS - STEP_MS) => Err(Unread::TooSlow),
+            Ok(after) if after != before && end >= self.tick.after(TICK_MS / 2) => {
+                Err(Unread::TooSlow)
+            }
+            Ok(after) if after != before => Err(Unread::Ticked(end)),
+            Ok(_) => Ok(windows),
+        })
+    }
+
+    fn read_puts(&self, topics: &Listed<'_>, windows: &mut Windows) -> Answer<()> {
+        let is_ours = |topic: &&Name| {
+            self.context.is_master()
+                && self.tick.slice.holds(topic)
+                && self.context.counts_topic(topic)
+        };
+        // One that has just been deleted may still have its window.
+        let unlisted = self
+            .state
+            .topics
+            .iter()
+            .filter(|(topic, _)| !topics.names.contains_key(topic));
+        let has_just_gone = |queue: &QueueCursor| {
+            queue
+                .missing_since_ms
+                .is_none_or(|ms| ms > self.now_ms - self.context.interval_ms() - 3 * WINDOW_MS)
+        };
+        let deleted = unlisted.filter(|(_, cursor)| cursor.queues.iter().any(has_just_gone));
+        let names = topics
+            .names
+            .keys()
+            .copied()
+            .chain(deleted.map(|(topic, _)| topic));
+        all(names.filter(is_ours).map(|topic| {
+            let window = self
+                .ask
+                .window(PUT.size, topic, Order::Before)?
+                .filter(|it| it.sum > 0);
+            windows
+                .puts
+                .extend(window.map(|it| (topic.clone(), Tally::new(it.calls, 0, it.sum))));
+            Ok(())
+        }))
+        .map(drop)
+    }
+
+    fn read_gets<'k>(
+        &self,
+        keys: impl Iterator<Item = &'k Name>,
+        windows: &mut Windows,
+    ) -> Answer<()> {
+        all(keys.map(|key| self.read_key(key, windows))).map(drop)
+    }
+
+    fn read_key(&self, key: &Name, windows: &mut Windows) -> Answer<()> {
+        let read = |stat| self.ask.window(stat, key, Order::Before);
+        let cursor = self.state.deliveries.get(key);
+        let messages = read(GET.nums)?;
+        // A group can send back only what it has been delivered, by whichever node.
+        let holds_messages = cursor
+            .is_some_and(|it| it.was_delivered_to || it.uncommitted > 0 || it.from_slaves > 0);
+        let is_busy = holds_messages || messages.is_some_and(|it| it.sum > 0);
+        let send_backs = if is_busy {
+            read(SNDBCK_PUT_NUMS)
+        } else {
+            Ok(None)
+        };
+        match messages {
+            Some(messages) => {
+                let bytes = read(GET.size)?.unwrap_or_default();
+                windows.gets.insert(
+                    key.clone(),
+                    Tally::new(messages.calls, messages.sum, bytes.sum),
+                );
+            }
+            None if self.report.release.may_not_count_pop() => {
+                windows
+                    .acks
+                    .extend(read(GROUP_ACK_NUMS)?.map(|it| (key.clone(), it.sum)));
+            }
+            None => {}
+        }
+        windows
+            .send_backs
+            .extend(send_backs?.map(|it| (key.clone(), it.sum)));
+        Ok(())
+    }
+
+    /// The keys that a group could have used without leaving a trace, likeliest first.
+    fn guesses(&self, topics: &Listed<'_>, groups: &Listed<'_>, keys: &Keys<'_>) -> Vec<Name> {
+        let known = BTreeSet::from_iter(keys.keys().filter_map(|key| Some(split_key(key)?.1)));
+        let (known, unknown): (Vec<&&Name>, Vec<_>) = groups
+            .names
+            .keys()
+            .partition(|group| known.contains(&****group));
+        let topics = Vec::from_iter(
+            topics
+                .names
+                .keys()
+                .filter(|topic| self.context.counts_topic(topic) && !topic.starts_with('%')),
+        );
+        let pairs = unknown
+            .into_iter()
+            .chain(known)
+            .flat_map(|group| topics.iter().map(move |topic| format!("{topic}@{group}")));
+        pairs
+            .filter(|key| !keys.contains_key(key.as_str()))
+            .take(MOST_GUESSES)
+            .map(Name::from)
+            .collect()
+    }
+}
+
+/// The key under which a broker counts the deliveries of one that it keeps offsets for.
+fn counted_key(key: &Name) -> Option<Name> {
+    let (topic, group) = key.split_once('@')?;
+    let (parent, group) = match (
+        topic.strip_prefix(LIGHT_QUEUE),
+        group.strip_suffix("@broadcast"),
+    ) {
+        (None, None) => return split_key(key).map(|_| key.clone()),
+        (None, Some(group)) => (topic, group),
+        // A lite topic is named `%LMQ%$parent$child`.
+        (Some(name), _) => (name.strip_prefix('$')?.split('$').next()?, group),
+    };
+    Some(Name::from(format!("{parent}@{group}"))).filter(|key| split_key(key).is_some())
+}

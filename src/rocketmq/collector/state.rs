@@ -1,0 +1,254 @@
+//! All that the collector remembers of one broker. `docs/format.md` specifies the records among
+//! these types, and the order of their fields is stored. Times are Unix milliseconds on the
+//! collector's clock, unless a field says otherwise.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::clock::{ClockRecord, PollClock};
+use super::replies::{Filter, Offsets, Queue};
+use super::request::Name;
+use crate::model::Node;
+use crate::time::DAY;
+
+/// How long the cursor of a vanished queue or address waits for it to come back.
+pub(super) const KEPT_MS: i64 = 7 * DAY * 1_000;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct State {
+    pub progress: Progress,
+    pub run: Run,
+    pub topics: BTreeMap<Name, TopicCursor>,
+    /// By `topic@group`: where it stood in each queue at the last poll.
+    pub groups: BTreeMap<Name, Offsets>,
+    /// By `topic@group`.
+    pub deliveries: BTreeMap<Name, DeliveryCursor>,
+}
+
+/// The stored records whose number does not grow with the broker's topics and groups.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Progress {
+    pub head: Head,
+    pub clock: ClockRecord,
+    pub sweeps: Sweeps,
+    /// By address, which stays with a process when a failover changes its broker id.
+    pub processes: BTreeMap<Name, Process>,
+    pub nodes: BTreeMap<u64, Node>,
+}
+
+/// What is not stored, because it means nothing after a restart or can be found again.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Run {
+    pub clock: PollClock,
+    /// Whether a poll of the master has ended, well or badly.
+    pub has_tried_master: bool,
+    /// By address: the process's uptime less the steady clock, in milliseconds.
+    pub uptimes: BTreeMap<Name, i64>,
+    /// Polls since the idle topics were read, or `None` if this run has not read them.
+    pub partial_polls: Option<u32>,
+    /// The puts that the broker counted while all topics were last being read.
+    pub raced_puts: u64,
+    /// Whether the last poll found puts missing from the queues, so that they will come late.
+    pub has_late_puts: bool,
+    /// By broker id: the keys of `RUNTIME` that have a current reading.
+    pub runtime_keys: BTreeMap<u64, Arc<BTreeSet<String>>>,
+    pub has_ended_lags: bool,
+    /// When the store was last told that the broker is listed but failing.
+    pub failing_ms: Option<i64>,
+}
+
+/// What all of a broker's topic cursors share, so that an idle one need not be rewritten.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Head {
+    pub collected_by: String,
+    /// The names that the name servers last gave it.
+    pub cluster: Name,
+    pub name: Name,
+    /// When a node first answered.
+    pub first_ms: Option<i64>,
+    pub topics_ms: Option<i64>,
+    pub groups_ms: Option<i64>,
+    /// The last poll that read the idle topics too.
+    pub all_topics_ms: Option<i64>,
+    /// The process that the offsets were read from.
+    pub master: Option<ProcessId>,
+    pub topics_version: Option<Name>,
+    /// How much of that process's own count of puts the offsets have accounted for.
+    pub explained_puts: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ProcessId {
+    pub address: Name,
+    /// On the broker's clock.
+    pub boot_ms: Option<i64>,
+}
+
+/// One life of a master or a slave.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Process {
+    /// On the broker's clock.
+    pub boot_ms: Option<i64>,
+    /// The highest get counter since that boot.
+    pub gets: u64,
+    pub read_ms: i64,
+    /// The last poll at which the counter had risen.
+    pub risen_ms: i64,
+    /// `None` only in a record that format 1 wrote.
+    pub windows: Option<WindowCursor>,
+}
+
+/// How far a process's minute windows have been read.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct WindowCursor {
+    /// When counting began, and the get counter then. A first window can reach further back.
+    pub since_ms: i64,
+    pub gets_before: u64,
+    /// For each slice that has been read, the uptime in milliseconds at which its window ended.
+    pub ends: BTreeMap<u8, i64>,
+    /// The uptime of any one tick.
+    pub phase_ms: i64,
+    /// How far steps of the broker's clock have moved the uptime that it reports.
+    pub stepped_ms: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct TopicCursor {
+    /// Set while the topic could not be counted, and so is not as of the head's time.
+    pub behind: Option<Since>,
+    /// In id order.
+    pub queues: Box<[QueueCursor]>,
+}
+
+/// From when a topic's messages are still to be counted.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Since {
+    pub at_ms: i64,
+    /// Whether the topic was there before the collector, so that its offsets of then are unknown.
+    pub is_backfill: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct QueueCursor {
+    pub id: u32,
+    /// The offset up to which its messages are counted.
+    pub counted: u64,
+    /// The store time of the last of those, on the broker's clock.
+    pub newest_ms: Option<i64>,
+    /// Its min and max offsets when it was last read, or `None` if it was not listed.
+    pub held: Option<Range<u64>>,
+    /// The last poll before it vanished or fell, until it takes a new message.
+    pub missing_since_ms: Option<i64>,
+}
+
+/// How far the broker's deliveries and bytes have been counted.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Sweeps {
+    /// One or six, or none before the first poll.
+    pub slices: Vec<SliceCursor>,
+    /// The rises of all nodes' get counters so far.
+    pub gets: u64,
+    pub lost_gets: Option<LostGets>,
+
+    /// The time from which the backfill of puts was complete.
+    pub backfill_whole_from_ms: i64,
+    pub byte_gaps: Vec<ByteGap>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct SliceCursor {
+    /// The master at its last sweep.
+    pub master: ProcessId,
+    pub deliveries_ms: i64,
+    /// The end of the last time for which its deliveries were estimated from offsets.
+    pub estimated_until_ms: i64,
+    /// Bytes are counted up to here, or are in a [`ByteGap`].
+    pub bytes: Since,
+    /// All nodes' gets when its groups' offsets were read.
+    pub gets: u64,
+}
+
+/// What a master delivered between its last poll and its end. It is worked out slice by slice.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct LostGets {
+    pub ms: Range<i64>,
+    pub messages: i64,
+}
+
+/// A time for which no window gave the topics' bytes, so that the queues' indexes must.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct ByteGap {
+    pub ms: Range<i64>,
+    pub is_backfill: bool,
+    pub slice: Slice,
+    /// The topics up to this one have been done.
+    pub done_through: Name,
+    /// From when no message is known to have expired.
+    pub whole_from_ms: i64,
+}
+
+/// The topics and groups whose windows are read at the same tick.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Slice {
+    pub index: u8,
+    pub count: u8,
+}
+
+/// What an estimate of a group's deliveries would start from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct DeliveryCursor {
+    /// Its committed offsets at the last sweep.
+    pub offsets: Offsets,
+    /// Deliveries that have been counted, and that those offsets did not include yet.
+    pub uncommitted: u64,
+    /// What slaves have been counted as delivering since.
+    pub from_slaves: u64,
+    /// Whether it had a backlog, which a reset could skip.
+    pub was_behind: bool,
+    pub was_delivered_to: bool,
+    /// Its recent deliveries, and how far its offsets moved meanwhile.
+    pub recent_deliveries: u64,
+    pub recent_progress: u64,
+    /// As it was when the group was last online.
+    pub filter: Filter,
+    /// The number of clients, if each gets every message.
+    pub broadcast_clients: u32,
+}
+
+impl Slice {
+    /// A key belongs to the slice of its group.
+    pub fn holds(self, topic_or_group: &str) -> bool {
+        self.count <= 1
+            || crc32fast::hash(topic_or_group.as_bytes()) % u32::from(self.count)
+                == u32::from(self.index)
+    }
+}
+
+impl TopicCursor {
+    pub fn queue(&self, id: u32) -> Option<&QueueCursor> {
+        let place = self.queues.binary_search_by_key(&id, |queue| queue.id);
+        self.queues.get(place.ok()?)
+    }
+
+    /// Its queues as they were last read.
+    pub fn listed(&self) -> impl Iterator<Item = Queue> {
+        self.queues.iter().filter_map(|queue| {
+            let held = queue.held.as_ref()?;
+            Some(Queue {
+                id: queue.id,
+                min: held.start,
+                max: held.end,
+                newest_ms: queue.newest_ms,
+            })
+        })
+    }
+}
+
+/// A queue's offset among `offsets`.
+pub(super) fn offset_in(offsets: &[(u32, u64)], queue: u32) -> Option<u64> {
+    let place = offsets.binary_search_by_key(&queue, |(id, _)| *id).ok()?;
+    offsets.get(place).map(|(_, offset)| *offset)
+}

@@ -1,0 +1,254 @@
+//! Stands in for the worker and the store. Tasks overlap, and traffic falls between their requests.
+
+use std::collections::BTreeMap;
+
+use super::super::super::decide::{
+    Context, Count, Limits, Readings, Step, Taken, Task, decide, next_sweep,
+};
+use super::super::super::request::{Failure, Name, Request};
+use super::super::super::state::{Run, State};
+use super::*;
+use crate::model::{BrokerName, Quality, Source, SystemTopics};
+use crate::time::{Calendar, Instants, Zone, length_ms};
+
+pub struct Driver {
+    random: Random,
+    interval: Duration,
+    limits: Limits,
+    calendar: Calendar,
+    system_topics: SystemTopics,
+    state: State,
+    /// When this run began, or `None` while the collector is down.
+    run_ms: Option<i64>,
+    /// By address and kind of task.
+    slots: BTreeMap<(&'static str, Kind), Slot>,
+    pub counts: Vec<Count>,
+    pub covered: Vec<(Source, Quality, Range<i64>)>,
+    /// The lag of each key as it was last read, unless that has ended.
+    pub lags: BTreeMap<Name, u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    Poll,
+    Sweep,
+    Refill,
+}
+
+struct Slot {
+    due_ms: i64,
+    job: Option<Job>,
+}
+
+struct Job {
+    task: Task,
+    start: Instants,
+    node: u64,
+    /// Of the process that its connection leads to.
+    boot_ms: Option<i64>,
+    requests: Vec<Request>,
+    readings: Readings,
+}
+
+impl Driver {
+    pub fn new(random: &mut Random, cluster: &Cluster) -> Self {
+        let mut driver = Self {
+            interval: span(pick(random, &[5, 15, 15, 60, 200])),
+            limits: Limits {
+                keys_per_sweep: pick(random, &[0, 100, 100]),
+                searches: pick(random, &[2, 100]),
+                ..Limits::default()
+            },
+            random: Random::new(random.below(u64::MAX)),
+            calendar: Calendar::new(Zone::utc(), []),
+            system_topics: SystemTopics::new(
+                BrokerName::new("DefaultCluster", "broker-a").unwrap(),
+            ),
+            state: State::default(),
+            run_ms: None,
+            slots: BTreeMap::new(),
+            counts: Vec::new(),
+            covered: Vec::new(),
+            lags: BTreeMap::new(),
+        };
+        driver.start(cluster);
+        driver
+    }
+
+    pub fn interval_ms(&self) -> i64 {
+        length_ms(self.interval)
+    }
+
+    pub fn kill(&mut self) {
+        (self.run_ms, self.state.run) = (None, Run::default());
+        self.slots.clear();
+    }
+
+    pub fn start(&mut self, cluster: &Cluster) {
+        self.kill();
+        self.run_ms = Some(cluster.now_ms);
+        for node in &cluster.nodes {
+            for (kind, due_ms) in [
+                (Kind::Poll, cluster.now_ms),
+                (Kind::Sweep, cluster.now_ms),
+                (Kind::Refill, i64::MAX),
+            ] {
+                self.slots
+                    .insert((node.address, kind), Slot { due_ms, job: None });
+            }
+        }
+    }
+
+    pub fn run_until(&mut self, cluster: &mut Cluster, end_ms: i64) {
+        loop {
+            let next = self
+                .slots
+                .iter()
+                .map(|(key, slot)| (slot.due_ms, *key))
+                .min();
+            let Some((due_ms, (address, kind))) = next.filter(|(due_ms, _)| *due_ms < end_ms)
+            else {
+                cluster.now_ms = cluster.now_ms.max(end_ms);
+                return;
+            };
+            cluster.now_ms = cluster.now_ms.max(due_ms);
+            let job = self.slots.get_mut(&(address, kind)).unwrap().job.take();
+            let slot = match job.map_or_else(|| self.begin(cluster, address, kind), Ok) {
+                Ok(job) => self.advance(cluster, address, kind, job),
+                Err(due_ms) => Slot { due_ms, job: None },
+            };
+            self.slots.insert((address, kind), slot);
+        }
+    }
+
+    fn steady(&self, now_ms: i64) -> Duration {
+        Duration::from_millis((now_ms - self.run_ms.unwrap()) as u64)
+    }
+
+    fn at_steady(&self, steady: Duration) -> i64 {
+        self.run_ms.unwrap() + length_ms(steady)
+    }
+
+    /// Fails with the time at which to look again.
+    fn begin(&self, cluster: &Cluster, address: &str, kind: Kind) -> Result<Job, i64> {
+        let (now_ms, steady) = (cluster.now_ms, self.steady(cluster.now_ms));
+        let task = match kind {
+            Kind::Poll => Task::Poll,
+            Kind::Refill => Task::Refill,
+            Kind::Sweep => match next_sweep(&self.state, address, steady) {
+                Some(tick) if tick.start() <= steady => Task::Sweep(tick),
+                Some(tick) => return Err(self.at_steady(tick.start()).min(now_ms + 5_000)),
+                None => return Err(now_ms + 1_000),
+            },
+        };
+        let node = cluster
+            .nodes
+            .iter()
+            .position(|node| node.address == address)
+            .unwrap();
+        Ok(Job {
+            task,
+            start: Instants {
+                wall_ms: now_ms,
+                steady,
+            },
+            node: node as u64,
+            boot_ms: Some(cluster.nodes[node].boot_ms),
+            requests: Vec::new(),
+            readings: Readings::default(),
+        })
+    }
+
+    fn advance(
+        &mut self,
+        cluster: &Cluster,
+        address: &'static str,
+        kind: Kind,
+        mut job: Job,
+    ) -> Slot {
+        let (now_ms, node) = (cluster.now_ms, &cluster.nodes[job.node as usize]);
+        let idle = |this: &Self, is_soon: bool| {
+            let due_ms = match kind {
+                _ if is_soon => now_ms + 1_000,
+                Kind::Poll => (now_ms / this.interval_ms() + 1) * this.interval_ms(),
+                Kind::Sweep => now_ms.max(job.start.wall_ms + 2_000),
+                Kind::Refill => i64::MAX,
+            };
+            Slot { due_ms, job: None }
+        };
+        if node.address != address {
+            return idle(self, kind == Kind::Poll);
+        }
+        job.boot_ms = job.boot_ms.filter(|ms| node.is_up && *ms == node.boot_ms);
+        for request in std::mem::take(&mut job.requests) {
+            let answer =
+                match job.boot_ms.is_some() && self.random.below(100) >= cluster.failure_percent {
+                    true => Ok(cluster.answer(node, &request)),
+                    false => Err(Failure::trouble("no reply")),
+                };
+            job.readings.add(request, answer, self.steady(now_ms));
+        }
+        let context = Context {
+            listing: &cluster.listing(),
+            node: job.node,
+            address: &address.into(),
+            start: job.start,
+            interval: self.interval,
+            limits: self.limits,
+            collected_by: "",
+            calendar: &self.calendar,
+            system_topics: &self.system_topics,
+            taken: &Taken::default(),
+        };
+        let mut changes = match decide(job.task, &self.state, &context, &job.readings) {
+            Step::Ask {
+                requests,
+                not_before,
+                ..
+            } => {
+                let due_ms =
+                    now_ms.max(self.at_steady(not_before)) + 1 + below_ms(&mut self.random, 120);
+                return Slot {
+                    due_ms,
+                    job: Some(Job { requests, ..job }),
+                };
+            }
+            Step::Done(changes) => changes,
+        };
+        self.counts.append(&mut changes.counts);
+        self.covered.extend(
+            changes
+                .covered
+                .drain(..)
+                .map(|(_, source, quality, ms)| (source, quality, ms)),
+        );
+        for (_, key, value) in changes
+            .gauges
+            .drain(..)
+            .filter(|(stat, ..)| *stat == GROUP_LAG)
+        {
+            self.lags.remove(&key);
+            self.lags.extend(value.map(|value| (key, value)));
+        }
+        let wants_refill = kind != Kind::Poll
+            && changes.is_answered
+            && job.node == 0
+            && !changes.progress.sweeps.byte_gaps.is_empty();
+        for (other, is_wanted) in [
+            (Kind::Poll, changes.wants_poll),
+            (Kind::Refill, wants_refill),
+        ] {
+            if let Some(slot) = self
+                .slots
+                .get_mut(&(address, other))
+                .filter(|slot| is_wanted && slot.job.is_none())
+            {
+                slot.due_ms = slot.due_ms.min(now_ms + 1_000);
+            }
+        }
+        let is_soon =
+            (kind == Kind::Poll && changes.wants_poll) || (kind == Kind::Refill && wants_refill);
+        changes.apply(&mut self.state);
+        idle(self, is_soon)
+    }
+}
