@@ -3,6 +3,7 @@
 mod batch;
 mod coverage;
 mod happening;
+mod decimal;
 pub(crate) mod limits;
 pub(crate) mod names;
 mod node;

@@ -1,9 +1,11 @@
 //! RocketMQ's runtime table: text under names, some of which is worth keeping as gauges.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::decimal::with_point;
 use super::names::{is_key, is_key_part};
 use super::node::MASTER;
 
@@ -22,6 +24,8 @@ pub const DAILY_KEYS: [&str; 6] = [
 
 /// The units of a size, each 1,024 times the one before.
 pub const SIZE_UNITS: [&str; 7] = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+
+const SIZE_KEYS: [&str; 2] = ["remainHowManyDataToCommit", "remainHowManyDataToFlush"];
 
 /// One node's table at one moment. The order of the fields is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -54,20 +58,38 @@ pub fn gauges(values: &BTreeMap<String, String>, node: u64) -> impl Iterator<Ite
 
 /// The reading in one pair of a master's table, if it holds one.
 pub fn gauge(key: &str, text: &str) -> Option<(String, u64)> {
+    let text = &*without_locale(key, text);
     let whole = |value| (key.to_owned(), value);
     let milli = |text| Some((format!("{key}_milli"), scaled(text, 1_000.0)?));
     match key {
         _ if DAILY_KEYS.contains(&key) || !is_key_part(key) => None,
         "bootTimestamp" | "brokerVersion" | "brokerVersionDesc" => None,
-        "remainHowManyDataToCommit" | "remainHowManyDataToFlush" => bytes(text).map(whole),
+        _ if SIZE_KEYS.contains(&key) => bytes(text).map(whole),
         // Both spellings are one series, so that it goes on across an upgrade of the broker.
         "getTransferedTps" => gauge("getTransferredTps", text),
         // The first of three rates is over 10 seconds. A young broker leaves it blank.
         _ if key.ends_with("Tps") => milli(text.split(' ').next()?),
-        "putLatency99" | "putLatency999" | "putMessageAverageSize" => milli(text),
-        _ if key.contains("Ratio") => milli(text),
+        _ if is_decimal(key) => milli(text),
         _ => text.trim().parse().ok().map(whole).or_else(|| milli(text)),
     }
+}
+
+/// A value with its decimals written as `3.25`, whatever the broker's locale.
+///
+/// Only keys that are known to hold decimals change. Under another, a comma can separate two
+/// numbers, as in the `12,34` of `scheduleMessageOffset_1`.
+pub fn without_locale<'a>(key: &str, text: &'a str) -> Cow<'a, str> {
+    let has_sizes = SIZE_KEYS.contains(&key) || key == "commitLogDirCapacity";
+    if !(has_sizes || is_decimal(key) || key.ends_with("Tps")) {
+        return text.into();
+    }
+    let word = |word: &str| with_point(word).unwrap_or_else(|| word.to_owned());
+    Vec::from_iter(text.split(' ').map(word)).join(" ").into()
+}
+
+fn is_decimal(key: &str) -> bool {
+    ["putLatency99", "putLatency999", "putMessageAverageSize"].contains(&key)
+        || key.contains("Ratio")
 }
 
 /// A decimal times `factor`, if that is a number that a gauge can hold.

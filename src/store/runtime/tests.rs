@@ -59,6 +59,30 @@ fn numbers_are_written_as_java_writes_them() {
 }
 
 #[test]
+fn a_table_gives_the_same_readings_in_any_locale() {
+    let table = values(&[
+        ("putLatency99", "3,25"),
+        ("putLatency999", "١٢٫٥٠"),
+        ("putTps", "7,5 1,0 0,5"),
+        ("commitLogDiskRatio", "0,17"),
+        ("remainHowManyDataToFlush", "1,5 KiB"),
+        ("remainHowManyDataToCommit", "1.023,5 KiB"),
+        ("putMessageAverageSize", "1,234"),
+        ("scheduleMessageOffset_1", "3,25"),
+    ]);
+    let expected = [
+        ("commitLogDiskRatio_milli", 170),
+        ("putLatency999_milli", 12_500),
+        ("putLatency99_milli", 3_250),
+        ("putTps_milli", 7_500),
+        ("remainHowManyDataToCommit", 1_048_064),
+        ("remainHowManyDataToFlush", 1_536),
+    ];
+    let expected = expected.map(|(key, value)| (key.to_owned(), value));
+    assert_eq!(runtime::gauges(&table, 0).collect::<Vec<_>>(), expected);
+}
+
+#[test]
 fn each_value_of_a_table_is_a_reading_or_not_on_its_own() {
     let table = values(&[
         ("sendThreadPoolQueueSize", "7"),
