@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::{progress, terminal, zone};
 use crate::error::{Error, Result};
 use crate::model::Ranges;
-use crate::model::names::check_name;
+use crate::model::names::check_broker_name;
 use crate::rocketmq::stats_log::{Import, Logs, Summary, Target};
 use crate::storage::{Access, Catalog, FileDisk, Found};
 use crate::store::Store;
@@ -56,7 +56,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
         node: arguments.broker_id,
     };
     for (what, name) in [("cluster", target.cluster), ("broker", target.broker)] {
-        name.map_or(Ok(()), |name| check_name(what, name))?;
+        name.map_or(Ok(()), |name| check_broker_name(what, name))?;
     }
     let named_zone = arguments.zone.as_deref().map(Zone::named).transpose()?;
     let log_zone = Zone::named(&arguments.log_zone).map_err(|error| error.at("--log-zone"))?;

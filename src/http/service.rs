@@ -55,7 +55,7 @@ impl Service {
 
     /// Turns `POST /api/v1/events` on. Events that name no cluster or broker get these.
     pub fn events(self, cluster: &str, broker: &str) -> Result<Self> {
-        let broker = BrokerName::new(cluster, broker)?;
+        let broker = BrokerName::plain(cluster, broker)?;
         Ok(self.changed(|context| context.default_broker = Some(broker)))
     }
 

@@ -57,7 +57,16 @@ mod tests {
 
     #[test]
     fn what_could_be_two_numbers_is_none() {
-        for text in ["1,234", "1,234,567", "1.2.3", "12.34,5", "1,", ",5", "", "1,5x"] {
+        for text in [
+            "1,234",
+            "1,234,567",
+            "1.2.3",
+            "12.34,5",
+            "1,",
+            ",5",
+            "",
+            "1,5x",
+        ] {
             assert_eq!(with_point(text), None, "{text}");
         }
     }

@@ -1,6 +1,9 @@
 //! The rules for names and keys.
+//!
+//! RocketMQ does not check the names of brokers and clusters, so the store takes any text without
+//! control characters. Stats, and the brokers that hosts and events make up, have plain names.
 
-use std::fmt;
+use std::fmt::{self, Write};
 use std::sync::Arc;
 
 use super::limits::{KEY_BYTES, NAME_BYTES};
@@ -20,13 +23,22 @@ pub(crate) struct BrokerName {
 }
 
 impl BrokerName {
+    /// Any broker that RocketMQ can have.
     pub fn new(cluster: &str, name: &str) -> Result<Self> {
-        check_name("cluster", cluster)?;
-        check_name("broker", name)?;
+        check_broker_name("cluster", cluster)?;
+        check_broker_name("broker", name)?;
         Ok(Self {
             cluster: cluster.into(),
             name: name.into(),
         })
+    }
+
+    /// A broker that a host or an event names. Naming one creates it for good, so a stray
+    /// character is refused.
+    pub fn plain(cluster: &str, name: &str) -> Result<Self> {
+        check_name("cluster", cluster)?;
+        check_name("broker", name)?;
+        Self::new(cluster, name)
     }
 
     pub fn cluster(&self) -> &str {
@@ -38,10 +50,29 @@ impl BrokerName {
     }
 }
 
+/// For messages. Characters that would not show, or would reorder the line, are spelled out.
 impl fmt::Display for BrokerName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.cluster, self.name)
+        let mut characters = self.cluster.chars().chain(['/']).chain(self.name.chars());
+        characters.try_for_each(|it| match it {
+            _ if it.is_ascii() => f.write_char(it),
+            _ => write!(f, "{}", it.escape_debug()),
+        })
     }
+}
+
+/// The text that was typed into a broker's configuration, given what the broker reports.
+///
+/// Java reads that file as Latin-1, so each byte of a name in UTF-8 arrives as a character of its
+/// own, and many as control characters. Any other text is returned as it is.
+#[cfg(feature = "cli")]
+pub fn as_configured(reported: &str) -> std::borrow::Cow<'_, str> {
+    if reported.is_ascii() {
+        return reported.into();
+    }
+    let bytes: Option<Vec<u8>> = reported.chars().map(|it| it.try_into().ok()).collect();
+    let typed = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+    typed.map_or(reported.into(), Into::into)
 }
 
 pub fn is_name(name: &str) -> bool {
@@ -58,13 +89,25 @@ pub fn is_key_part(part: &str) -> bool {
     is_key(part) && !part.contains('@')
 }
 
-/// Checks the name of a stat, broker or cluster; `what` says which.
+/// Checks for a plain name of a stat, broker or cluster; `what` says which.
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     if is_name(name) {
         return Ok(());
     }
     Err(Error::invalid(format!(
         "{} is not a valid {what} name; use 1 to {NAME_BYTES} of A-Z a-z 0-9 _ . : % | -",
+        Quoted(name)
+    )))
+}
+
+/// Checks for a name that a stored broker or cluster can have; `what` says which. The zero byte
+/// that separates the parts of stored keys is a control character, and so is never in one.
+pub fn check_broker_name(what: &str, name: &str) -> Result<()> {
+    if is_key(name) && name.len() <= NAME_BYTES {
+        return Ok(());
+    }
+    Err(Error::invalid(format!(
+        "{} is not a valid {what} name; use 1 to {NAME_BYTES} bytes without control characters",
         Quoted(name)
     )))
 }
@@ -88,4 +131,31 @@ pub fn check_key_part(what: &str, part: &str) -> Result<()> {
         "{} is not a valid {what}; use 1 to {KEY_BYTES} bytes without `@` or control characters",
         Quoted(part)
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_broker_has_any_name_without_control_characters() -> Result<()> {
+        for name in ["", "a\0b", "a\n", "\u{9b}2J", &"é".repeat(65)] {
+            assert!(BrokerName::new("c", name).is_err(), "{name:?}");
+            assert!(BrokerName::new(name, "b").is_err(), "{name:?}");
+        }
+        let shown = BrokerName::new("华东", "it's\u{202e}")?.to_string();
+        assert_eq!(shown, r"华东/it's\u{202e}");
+        assert!(BrokerName::plain("c", "broker-a ").is_err());
+        Ok(())
+    }
+
+    #[cfg(feature = "cli")]
+    #[test]
+    fn a_name_that_java_read_as_latin_1_is_restored_and_no_other_changes() {
+        let reported: String = "代理-a".bytes().map(char::from).collect();
+        assert_eq!(as_configured(&reported), "代理-a");
+        for name in ["broker-a ", "代理-a", "café"] {
+            assert_eq!(as_configured(name), name);
+        }
+    }
 }

@@ -242,9 +242,10 @@ impl<'a> Scope<'a> {
 fn choose_brokers<'a>(catalog: &'a Catalog, query: &Query) -> Result<Vec<&'a BrokerEntry>> {
     let mut brokers: Vec<_> = catalog.brokers.iter().collect();
     let mut narrow = |what: &str, wanted: &str, name_of: fn(&BrokerEntry) -> &str| {
-        names::check_name(what, wanted)?;
-        if brokers.iter().any(|broker| name_of(broker) == wanted) {
-            brokers.retain(|broker| name_of(broker) == wanted);
+        names::check_broker_name(what, wanted)?;
+        let stored: Vec<_> = brokers.iter().map(|broker| name_of(broker)).collect();
+        if let Some(meant) = meant_name(wanted, &stored) {
+            brokers.retain(|broker| name_of(broker) == meant);
             return Ok(());
         }
         let advice = suggest(wanted, brokers.iter().map(|broker| name_of(broker)));
@@ -262,16 +263,28 @@ fn choose_brokers<'a>(catalog: &'a Catalog, query: &Query) -> Result<Vec<&'a Bro
         if brokers.len() > 1 {
             let clusters: Vec<_> = brokers
                 .iter()
-                .map(|broker| broker.name().cluster())
+                .map(|broker| broker.name().cluster().escape_debug().to_string())
                 .collect();
             let message = format!(
-                "there is a broker `{name}` in each of {}; name its `cluster`",
+                "there is a broker {} in each of {}; name its `cluster`",
+                Quoted(name),
                 clusters.join(", ")
             );
             return Err(Error::invalid(message));
         }
     }
     Ok(brokers)
+}
+
+/// The stored name that is `wanted`, or else the only one that is so without the spaces around
+/// it, which nobody can see in a table.
+fn meant_name<'a>(wanted: &str, stored: &[&'a str]) -> Option<&'a str> {
+    let exact = stored.iter().find(|name| **name == wanted);
+    let mut padded = stored.iter().filter(|name| name.trim() == wanted);
+    let only = padded
+        .next()
+        .filter(|first| padded.all(|name| name == *first));
+    exact.or(only).copied()
 }
 
 /// "did you mean …?", with up to three near names.

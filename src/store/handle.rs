@@ -79,7 +79,7 @@ impl Store {
     /// As [`Self::broker`], with a cluster and further system topics.
     pub fn broker_with(&self, name: &str, options: BrokerOptions) -> Result<Broker> {
         self.engine.require_own_process()?;
-        let name = BrokerName::new(&options.cluster, name)?;
+        let name = BrokerName::plain(&options.cluster, name)?;
         options
             .system_topics
             .iter()

@@ -9,7 +9,7 @@ use super::address::is_host_name;
 use super::secrets::{keys_from_environment, read_keys};
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
-use crate::model::names::check_name;
+use crate::model::names::check_broker_name;
 use crate::rocketmq::collector::{Collector, Room, Settings};
 use crate::store::Store;
 use crate::time::parse_duration;
@@ -98,7 +98,7 @@ fn parse_target(text: &str) -> Result<Settings> {
     };
     alias
         .iter()
-        .try_for_each(|alias| check_name("cluster", alias))?;
+        .try_for_each(|alias| check_broker_name("cluster", alias))?;
     let servers = servers
         .split(';')
         .map(str::trim)

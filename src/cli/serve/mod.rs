@@ -89,7 +89,7 @@ pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<(
 /// This runs on the main thread and not on a worker, so it may block.
 async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()> {
     let mut signals = Signals::catch().map_err(|cause| Error::io("catch signals", cause))?;
-    BrokerName::new(&arguments.cluster, &arguments.broker)?;
+    BrokerName::plain(&arguments.cluster, &arguments.broker)?;
     let collectors = arguments.collect.settings()?;
     if !collectors.is_empty() {
         super::zone::require_for_new_store(db, arguments.settings.zone.as_deref())?;

@@ -42,7 +42,7 @@ impl<'a> Defaults<'a> {
         let name = name.unwrap_or(self.broker.name());
         if (cluster, name) != (self.previous.cluster(), self.previous.name()) {
             check_name("cluster", cluster).map_err(|error| error.at("cluster"))?;
-            self.previous = BrokerName::new(cluster, name).map_err(|error| error.at("broker"))?;
+            self.previous = BrokerName::plain(cluster, name).map_err(|error| error.at("broker"))?;
         }
         Ok(self.previous.clone())
     }

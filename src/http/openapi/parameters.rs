@@ -3,7 +3,7 @@
 use utoipa::openapi::path::{Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::{ObjectBuilder, Required};
 
-use super::schema::{choice, count, key, name, text};
+use super::schema::{broker_name, choice, count, key, name, text};
 use crate::model::limits::ANSWER_KEYS;
 use crate::query::Question;
 
@@ -60,13 +60,13 @@ fn explain(question: Question, parameter: &str) -> Option<(ObjectBuilder, String
         ),
         ("key", Windows) => (key().examples(["orders"]), "A key, as `series` lists them."),
         ("key", _) => (key(), "Only this key. Without it, keys are added together."),
-        ("cluster", _) => (name(), "Only the brokers of this cluster."),
+        ("cluster", _) => (broker_name(), "Only the brokers of this cluster."),
         ("broker", Runtime) => (
-            name().examples(["broker-a"]),
+            broker_name().examples(["broker-a"]),
             "The broker; required if there are several.",
         ),
         ("broker", _) => (
-            name(),
+            broker_name(),
             "Only this broker. Without it, brokers are added together.",
         ),
         ("broker_id", _) => (count(), "The node; by default the lowest. 0 is the master."),

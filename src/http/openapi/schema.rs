@@ -8,13 +8,20 @@ use utoipa::openapi::{
 
 use crate::model::limits::{KEY_BYTES, NAME_BYTES};
 
+const NO_CONTROLS: &str = r"^[^\x00-\x1f\x7f-\x9f]+$";
+
 pub(super) fn text() -> ObjectBuilder {
     ObjectBuilder::new().schema_type(Type::String)
 }
 
-/// Of a stat, a broker or a cluster.
+/// Of a stat, or of the broker or cluster in an event.
 pub(super) fn name() -> ObjectBuilder {
     up_to(NAME_BYTES).pattern(Some("^[A-Za-z0-9_.:%|-]+$"))
+}
+
+/// Of a stored broker or cluster.
+pub(super) fn broker_name() -> ObjectBuilder {
+    up_to(NAME_BYTES).pattern(Some(NO_CONTROLS))
 }
 
 /// A schema can only count characters, which is looser.
@@ -24,7 +31,7 @@ pub(super) fn up_to(bytes: usize) -> ObjectBuilder {
 }
 
 pub(super) fn key() -> ObjectBuilder {
-    up_to(KEY_BYTES).pattern(Some(r"^[^\x00-\x1f\x7f-\x9f]+$"))
+    up_to(KEY_BYTES).pattern(Some(NO_CONTROLS))
 }
 
 pub(super) fn choice(names: &[&str]) -> ObjectBuilder {

@@ -63,7 +63,12 @@ impl Client {
         settings: &Settings,
     ) -> Self {
         let patience = settings.request_timeout;
-        let stream = match timeout(patience, TcpStream::connect(address)).await {
+        let stream = match timeout(
+            patience,
+            TcpStream::connect(super::address::resolvable(address)),
+        )
+        .await
+        {
             Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
             Ok(Err(cause)) => Err(cause),
             Err(_) => Err(std::io::ErrorKind::TimedOut.into()),

@@ -13,6 +13,7 @@ use super::replies::{ListedBroker, Reply};
 use super::request::{Answer, Request};
 use super::{Settings, blocking};
 use crate::error::{Quoted, Result};
+use crate::model::names::as_configured;
 use crate::model::{BrokerName, MASTER, NodeState};
 use crate::storage::Snapshot;
 use crate::store::{BlindSource, Engine, SourceKind};
@@ -165,7 +166,7 @@ impl Discovery {
 
     fn admit(&mut self, name: &str, listed: ListedBroker) -> Result<()> {
         let cluster = self.settings.alias.as_ref().unwrap_or(&listed.cluster);
-        let broker = BrokerName::new(cluster, name)?;
+        let broker = BrokerName::new(&as_configured(cluster), &as_configured(name))?;
         if !self.brokers.contains_key(&broker) {
             let label = self.collected_by.as_ref().and_then(|all| all.get(&broker));
             self.engine.recorder(&broker)?;

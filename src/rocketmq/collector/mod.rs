@@ -4,6 +4,7 @@
 //! the requests that [`decide`] asks for, and [`commit`]s what that finds together with the
 //! [`state`] that it leads to. So whatever fails, traffic counts once or not at all.
 
+mod address;
 mod claims;
 mod client;
 mod clock;

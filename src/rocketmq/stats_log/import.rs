@@ -74,6 +74,14 @@ impl Import {
             )));
         }
         let name = target.broker.unwrap_or(DEFAULT_BROKER);
+        // An import cannot be undone, and a stray space would file it under a second broker.
+        if name.contains(' ') && !stored().any(|broker| broker.name().name() == name) {
+            return Err(Error::invalid(format!(
+                "{} is not a valid broker name for an import; one with a space must be in the \
+                 store already, so collect that broker first",
+                Quoted(name)
+            )));
+        }
         let mut survey = Survey::default();
         for log in &logs.files {
             survey.add(log, now, advance)?;

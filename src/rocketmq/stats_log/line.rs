@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use serde::Deserialize;
 
+use crate::model::names::as_configured;
 use crate::model::{Kind, Point, stats};
 use crate::time::{Date, Zone, parse_offset};
 
@@ -61,12 +62,14 @@ impl WallTime {
     }
 }
 
-/// The text of a line, without the colours of a terminal or the no-break spaces of a web page.
+/// The text of a line, without the colours of a terminal or the no-break spaces of a web page, and
+/// with the cluster's name as the collector stores it.
 pub(super) fn plain(bytes: &[u8]) -> Cow<'_, str> {
     let text = String::from_utf8_lossy(bytes);
     if bytes.is_ascii() && !bytes.contains(&0x1b) {
         return text;
     }
+    let text = as_configured(&text);
     let mut parts = text.split("\x1b[");
     let first = parts.next();
     let is_final = |character: char| character.is_ascii_alphabetic();

@@ -139,6 +139,23 @@ fn totals_are_derived_until_an_upgrade_and_taken_after_it() {
 }
 
 #[test]
+fn a_broker_and_its_cluster_need_no_plain_names() {
+    // Java reads broker.conf as Latin-1, and logs the name that it made of it.
+    let logged: String = "华东 ".bytes().map(char::from).collect();
+    let log = line("10:00:00", "BROKER_PUT_NUMS", &logged, 2) + &put("10:00:00", "orders", 2);
+    let site = Site::new();
+    let summary = site.import(&[log], &["--broker", "=代理\u{202e}"]);
+    assert!(summary.contains(r"华东 /=代理\u{202e},"), "{summary}");
+    let scope = ["--cluster", "华东", "--broker", "=代理\u{202e}"];
+    let daily = [&["daily", "--from", DAY, "--to", DAY], &scope[..]].concat();
+    assert_eq!(program::json(&site.db, &daily)["days"][0]["put"], 2);
+    let table = program::run(&site.db, &["brokers"]).out;
+    assert!(table.contains(r"=代理\u{202e}"), "{table}");
+    let sheet = program::run(&site.db, &["brokers", "--format", "csv"]).out;
+    assert!(sheet.contains("\n'=代理"), "{sheet}");
+}
+
+#[test]
 fn the_cluster_is_the_logs_unless_named_and_its_own_topic_never_counts() {
     let log = line("10:00:00", "BROKER_PUT_NUMS", "east", 3)
         + &put("10:00:00", "east", 1)

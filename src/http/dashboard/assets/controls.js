@@ -38,14 +38,17 @@ export function showControls(state) {
   offerStats(state);
 }
 
+/** The value of an option. It is JSON, because a name can hold any separator. @param {string} cluster @param {string} broker */
+const scope = (cluster, broker) => JSON.stringify([cluster, broker]);
+
 /** @param {State} state @param {Broker[]} brokers */
 export function offerBrokers(state, brokers) {
   const clusters = [...new Set(brokers.map(({ cluster }) => cluster))];
-  const options = [["/", "All brokers"], ...clusters.flatMap((cluster) => [
-    ...(clusters.length > 1 ? [[`${cluster}/`, `All of ${cluster}`]] : []),
-    ...brokers.filter((broker) => broker.cluster === cluster).map(({ name }) => [`${cluster}/${name}`, clusters.length > 1 ? `${name} · ${cluster}` : name]),
+  const options = [[scope("", ""), "All brokers"], ...clusters.flatMap((cluster) => [
+    ...(clusters.length > 1 ? [[scope(cluster, ""), `All of ${cluster}`]] : []),
+    ...brokers.filter((broker) => broker.cluster === cluster).map(({ name }) => [scope(cluster, name), clusters.length > 1 ? `${name} · ${cluster}` : name]),
   ])];
-  const chosen = `${state.cluster}/${state.broker}`;
+  const chosen = scope(state.cluster, state.broker);
   if (!options.some(([value]) => value === chosen)) options.push([chosen, state.broker || state.cluster]);
   offer(field("#broker"), options, chosen);
   field("#broker").hidden = options.length === 1;
@@ -88,7 +91,7 @@ export function listen() {
     field("#search").focus();
   });
   field("#broker").addEventListener("change", () => {
-    const [cluster, broker] = field("#broker").value.split("/");
+    const [cluster, broker] = JSON.parse(field("#broker").value);
     go(link({ cluster, broker, node: "", after: "" }));
   });
   field("#node").addEventListener("change", () => go(link({ node: field("#node").value })));

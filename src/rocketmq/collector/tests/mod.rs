@@ -12,6 +12,7 @@ mod imports;
 mod likeness;
 mod load;
 mod offsets;
+mod names;
 mod puts;
 mod releases;
 mod rig;
