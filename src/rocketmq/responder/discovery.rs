@@ -105,7 +105,7 @@ pub(super) fn groups(reader: &Reader, topic: &str) -> Result<Reply> {
 }
 
 /// A name server's broker names are unique, but ours only within a cluster.
-fn listed_name(snapshot: &Snapshot, broker: &BrokerEntry) -> String {
+pub(super) fn listed_name(snapshot: &Snapshot, broker: &BrokerEntry) -> String {
     let name = broker.name();
     let mut earlier = snapshot.catalog.brokers.iter().take(broker.id.into());
     if earlier.any(|other| other.name().name() == name.name()) {

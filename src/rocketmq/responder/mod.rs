@@ -6,7 +6,7 @@ mod inventory;
 mod list;
 mod neutral;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(crate) use self::discovery::Addresses;
 use self::discovery::Discovery;
@@ -21,7 +21,8 @@ use crate::query::Reader;
 ///
 /// It serves `GET_BROKER_RUNTIME_INFO` (28), `VIEW_BROKER_STATS_DATA` (315) and
 /// `QUERY_TOPIC_CONSUME_BY_WHO` (300), and after [`advertise`](Self::advertise) a name server's
-/// 105, 106 and 206. Any other request gets code 3. Answering blocks on the disk.
+/// 105, 106 and 206, and the 202, 203, 208 and 328 that rocketmq-exporter then sends. Any other
+/// request gets code 3. Answering blocks on the disk.
 ///
 /// ```
 /// use brokerstats::{Store, remoting::Responder};
@@ -176,6 +177,14 @@ impl Responder {
             (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(),
             (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => discovery.topics(),
             (request::GET_ROUTEINFO_BY_TOPIC, Some(discovery)) => discovery.route(topic()?),
+            // rocketmq-exporter sends these to every broker that it discovers, and logs an error
+            // for code 3. It takes these answers quietly.
+            (request::GET_TOPIC_STATS_INFO, Some(_)) => self.topic_stats(topic()?),
+            (request::GET_ALL_PRODUCER_INFO, Some(_)) => Ok(Reply::success(&json!({ "data": {} }))),
+            (request::GET_CONSUMER_CONNECTION_LIST | request::GET_CONSUME_STATS, Some(_)) => {
+                let remark = "brokerstats knows neither a group's clients nor its offsets";
+                Ok(Reply::failure(reply::CONSUMER_NOT_ONLINE, remark))
+            }
             (code, _) => Ok(Reply::failure(
                 reply::REQUEST_CODE_NOT_SUPPORTED,
                 format!(" request type {code} not supported"),

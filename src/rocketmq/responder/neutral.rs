@@ -50,6 +50,8 @@ const NEUTRAL: &[(&str, &[&str])] = &[
     ("-1", &["earliestMessageTimeStamp"]),
     // What a broker without the pool reports. With 0, the pool would seem exhausted.
     ("2147483647", &["remainTransientStoreBufferNumbs"]),
+    // The exporter makes this a label, and without it fails every scrape as a whole.
+    ("unknown", &["brokerVersionDesc"]),
     ("0 B", &["remainHowManyDataToFlush"]),
     ("Total : 0 B, Free : 0 B.", &["commitLogDirCapacity"]),
     ("null", &["putMessageDistributeTime"]),

@@ -1,6 +1,11 @@
-//! What rocketmq-exporter's parser demands of a runtime table.
+//! What rocketmq-exporter demands: of a runtime table, and of the replies to its other requests.
 
-use serde_json::Value;
+use std::time::Duration;
+
+use brokerstats::remoting::Responder;
+use brokerstats::{Broker, ManualClock, Store};
+use serde_json::{Value, json};
+use tempfile::TempDir;
 
 use super::{Message, captured};
 
@@ -80,4 +85,98 @@ fn the_rules_cover_forty_keys_and_pass_a_real_broker() {
         let reply = captured(&format!("4.9.8/{moment}/028-runtime-info.json.resp"));
         assert_eq!(faults(&Message::of(&reply).body), [""; 0]);
     }
+}
+
+/// A responder that is its own name server, just after `record` has had half a minute of traffic.
+fn serving(record: impl FnOnce(&Broker)) -> (TempDir, Store, Responder) {
+    let folder = tempfile::tempdir().unwrap();
+    let clock = ManualClock::new(humantime::parse_rfc3339("2026-03-01T12:00:00Z").unwrap());
+    let builder = Store::builder(folder.path().join("stats.redb"));
+    let store = builder.zone("UTC").clock(&clock).open().unwrap();
+    record(&store.broker("broker-a").unwrap());
+    store.flush(Duration::from_secs(60)).unwrap();
+    clock.advance(Duration::from_secs(30));
+    store.flush(Duration::from_secs(60)).unwrap();
+    let responder = Responder::new(store.reader()).advertise("127.0.0.1:10911");
+    (folder, store, responder)
+}
+
+fn body(responder: &Responder, code: i32, fields: &[(&str, &str)]) -> Value {
+    let reply = responder.answer(code, fields.iter().copied());
+    assert_eq!(reply.code, 0, "{reply:?}");
+    serde_json::from_slice(&reply.body).unwrap()
+}
+
+/// The exporter makes the version a label, and answers every scrape with 500 if one is null.
+#[test]
+fn a_broker_that_named_no_version_has_one_on_the_wire() {
+    let (_folder, _store, responder) = serving(|broker| broker.put("orders", 1, 1));
+    let table = &body(&responder, 28, &[])["table"];
+    assert_eq!(table["brokerVersionDesc"], "unknown");
+}
+
+#[test]
+fn decimals_have_a_point_whatever_the_brokers_locale() {
+    let (_folder, _store, responder) = serving(|broker| {
+        broker.set_runtime([
+            ("putLatency99", "3,25"),
+            ("remainHowManyDataToFlush", "1,5 KiB"),
+            (
+                "commitLogDirCapacity",
+                "Total : 252,0 GiB, Free : 78,1 GiB.",
+            ),
+            ("scheduleMessageOffset_1", "3,25"),
+        ]);
+    });
+    let body = body(&responder, 28, &[]);
+    assert_eq!(faults(&body), [""; 0]);
+    assert_eq!(body["table"]["putLatency99"], "3.25");
+    assert_eq!(body["table"]["scheduleMessageOffset_1"], "3,25");
+}
+
+/// The exporter logs an error for each listed topic that has no queue.
+#[test]
+fn each_listed_topic_has_one_queue_whose_offset_is_its_puts() {
+    let (_folder, _store, responder) = serving(|broker| {
+        broker.put("orders", 70, 1);
+        broker.put("orders-eu", 5, 1);
+        broker.get("only-read", "billing", 3, 1);
+    });
+    for (topic, puts) in [("orders", 70), ("orders-eu", 5), ("only-read", 0)] {
+        let queue = format!(r#"{{"brokerName":"broker-a","queueId":0,"topic":"{topic}"}}"#);
+        let offsets = json!({"lastUpdateTimestamp": 0, "maxOffset": puts, "minOffset": puts});
+        let reply = responder.answer(202, [("topic", topic)]);
+        assert_eq!(
+            String::from_utf8(reply.body).unwrap(),
+            format!(r#"{{"offsetTable":{{{queue}:{offsets}}}}}"#)
+        );
+    }
+    assert_eq!(responder.answer(202, [("topic", "absent")]).code, 17);
+}
+
+/// With any other answers the exporter logs an error.
+#[test]
+fn clients_and_group_offsets_are_declined_quietly_but_only_by_a_name_server() {
+    let (_folder, store, responder) = serving(|broker| broker.get("orders", "billing", 3, 1));
+    let group = [("consumerGroup", "billing"), ("topic", "orders")];
+    assert_eq!(body(&responder, 328, &[]), json!({"data": {}}));
+    for code in [203, 208] {
+        assert_eq!(responder.answer(code, group).code, 206);
+    }
+    // A host that is found through a real name server answers these itself.
+    for code in [202, 203, 208, 328] {
+        assert_eq!(Responder::new(store.reader()).answer(code, group).code, 3);
+    }
+}
+
+#[test]
+fn a_broker_whose_gets_are_known_only_without_system_topics_has_a_get_rate() {
+    let counted = "BROKER_GET_NUMS_WITHOUT_SYSTEM_TOPIC";
+    let (_folder, _store, responder) =
+        serving(|broker| broker.add(counted, "DefaultCluster", 600, 0));
+    let asked = [
+        ("statsName", "BROKER_GET_NUMS"),
+        ("statsKey", "DefaultCluster"),
+    ];
+    assert_eq!(body(&responder, 315, &asked)["statsMinute"]["sum"], 600);
 }
