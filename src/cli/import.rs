@@ -9,7 +9,7 @@ use super::{progress, terminal, zone};
 use crate::error::{Error, Result};
 use crate::model::Ranges;
 use crate::model::names::check_broker_name;
-use crate::rocketmq::stats_log::{Import, Logs, Summary, Target};
+use crate::rocketmq::stats_log::{Import, Logs, Release, Summary, Target};
 use crate::storage::{Access, Catalog, FileDisk, Found};
 use crate::store::Store;
 use crate::time::{Clock, MINUTE, Zone};
@@ -41,6 +41,10 @@ pub(super) struct Arguments {
     /// The node that wrote the logs: 0 for the master, or a slave's brokerId
     #[arg(long, value_name = "N", default_value_t = 0)]
     broker_id: u64,
+    /// The broker's version, such as 5.1.4, which tells whether its log has delayed and
+    /// transactional messages under their real topics [default: judged from the logs]
+    #[arg(long, value_name = "VERSION")]
+    rocketmq_version: Option<Release>,
     /// Import the logs although the store has the very same figures under another broker or zone
     #[arg(long)]
     allow_identical: bool,
@@ -75,6 +79,8 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     let import = with_bar("reading", bytes, |advance| {
         Import::survey(logs, target, catalog.as_deref(), now, advance)
     })?;
+    let release = arguments.rocketmq_version;
+    let import = import.written_by(release);
     if catalog.is_some() && !arguments.allow_identical {
         import.refuse_duplicate(&access)?;
     }
@@ -93,7 +99,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
         false => "imported",
     };
     let (broker, node) = (import.broker(), target.node);
-    let details = describe(&summary, &shown_zone);
+    let details = describe(&summary, &shown_zone) + &describe_deferred(&summary, release);
     terminal::print(|output| {
         output.line(format_args!("{verb} {broker}, broker id {node}{details}"))
     })
@@ -181,6 +187,35 @@ fn describe(summary: &Summary, zone: &Zone) -> String {
     let [put, get] = summary.messages;
     let _ = write!(text, "\nadded to the daily totals: put {put}, get {get}");
     text
+}
+
+/// What became of delayed and transactional messages, each row after a line break.
+fn describe_deferred(summary: &Summary, release: Option<Release>) -> String {
+    let mut delayed = "delayed messages and retries counted as they were sent, under __delayed__: \
+        RocketMQ before 4.9.0 does not log their arrival"
+        .to_owned();
+    if release.is_none() {
+        delayed += ". A log of 4.9.0 or 4.9.1 can look the same, and then has them twice unless \
+            you give --rocketmq-version";
+    }
+    let rows = [
+        (summary.delayed, delayed.as_str()),
+        (
+            summary.transactional,
+            "transactional messages counted as they were sent, under __transactional__: RocketMQ \
+             before 5.3.0 does not log commits, so any that were rolled back are included",
+        ),
+        (
+            summary.doubtful,
+            "transactional messages may be missing from the totals: RocketMQ logs commits from \
+             5.3.0, and this 5.x log does not tell its version; import it again with \
+             --rocketmq-version",
+        ),
+    ];
+    let rows = rows.into_iter().filter(|(count, _)| *count > 0);
+    rows.fold(String::new(), |text, (count, what)| {
+        text + &format!("\n{count:>10} {what}")
+    })
 }
 
 fn lines(count: u64) -> &'static str {

@@ -43,6 +43,12 @@ pub(crate) struct Flow {
     pub counted: &'static str,
 }
 
+impl Flow {
+    pub fn feeds(&self, stat: &str) -> bool {
+        [self.nums, self.size, self.broker, self.counted].contains(&stat)
+    }
+}
+
 pub const PUT: Flow = Flow {
     nums: TOPIC_PUT_NUMS,
     size: TOPIC_PUT_SIZE,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Result;
+use crate::model::stats::PUT;
 use crate::model::{Quality, Ranges, SENDER_LEASE, Source, SourceFacts};
 use crate::storage::Snapshot;
 use crate::time::{DAY, MAX_UNIX};
@@ -168,7 +169,10 @@ impl BrokerSpans {
             }
             let spans = || lane.spans.within(start..end.min(now + 1));
             covered.extend(spans());
-            estimated.extend(spans().filter(|_| lane.quality == Quality::Estimated));
+            // All that an import ever estimates is puts.
+            let is_estimated = lane.quality == Quality::Estimated
+                && (!lane.source.is_log() || stats.iter().any(|stat| PUT.feeds(stat)));
+            estimated.extend(spans().filter(|_| is_estimated));
 
             overdue_at = overdue_at.max(Some(extent.end + reporting_delay(lane.source, facts)));
             supply.pending.start = supply.pending.start.max(extent.end);

@@ -69,7 +69,8 @@ pub(crate) struct StampRecord {
     /// The wrapping sum of their [`digest`]s.
     pub digest: u32,
     /// The number and sum of the broker's own put and get lines. Every broker has these, so they
-    /// tell two brokers apart even where the digest cannot be checked.
+    /// tell two brokers apart even where the digest cannot be checked. Also those of each line
+    /// that has stood in for the arrival of its messages, so that it does so only once.
     pub witnesses: Vec<(u32, u64)>,
 }
 

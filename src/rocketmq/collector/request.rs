@@ -90,11 +90,11 @@ impl Request {
             Self::GroupOffsets => (polling::GET_ALL_CONSUMER_OFFSET, vec![]),
             Self::PopGroups => (polling::GET_ALL_MESSAGE_REQUEST_MODE, vec![]),
             Self::Clients(group) => (
-                polling::GET_CONSUMER_CONNECTION_LIST,
+                request::GET_CONSUMER_CONNECTION_LIST,
                 vec![("consumerGroup", group.to_string())],
             ),
             Self::Queues(topic) => (
-                polling::GET_TOPIC_STATS_INFO,
+                request::GET_TOPIC_STATS_INFO,
                 vec![("topic", topic.to_string())],
             ),
             Self::MinOffset(queue) => (polling::GET_MIN_OFFSET, queue.fields([])),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use super::arrivals::{Arrivals, Deferred, Release};
 use super::file::LogFile;
 use super::ledger::Ledger;
 use super::pass::Pass;
@@ -39,6 +40,7 @@ pub(crate) struct Import {
     pub(super) survey: Survey,
     pub(super) system_topics: SystemTopics,
     pub(super) node: u64,
+    release: Option<Release>,
 }
 
 impl Logs {
@@ -116,7 +118,13 @@ impl Import {
             survey,
             system_topics: SystemTopics { broker, extra },
             node: target.node,
+            release: None,
         })
+    }
+
+    /// Takes the broker's version from the user, where it would be judged from the logs.
+    pub fn written_by(self, release: Option<Release>) -> Self {
+        Self { release, ..self }
     }
 
     pub fn broker(&self) -> &BrokerName {
@@ -127,6 +135,12 @@ impl Import {
     pub(super) fn is_system(&self, key: &str) -> bool {
         self.system_topics
             .contains(key.split('@').next().unwrap_or(key))
+    }
+
+    /// Whether the broker logged the arrival of such messages in a Unix minute.
+    pub(super) fn arrivals(&self, deferred: Deferred, minute: i64) -> Arrivals {
+        let survey = &self.survey;
+        (survey.version_signs).judge(deferred, minute, &survey.visited, self.release)
     }
 
     /// Refuses logs that the store has taken under another broker, node or zone.

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
+use super::arrivals::{Arrivals, Deferred};
 use super::file::{LogFile, Position};
 use super::ledger::{Ledger, dated};
 use super::line::{Figure, Line};
@@ -245,6 +246,9 @@ impl<'a> Pass<'a> {
             }
             self.store_line(record, number, stamp, value)?;
         }
+        for (&number, value) in lines {
+            self.add_arrivals(record, &mut taken, number, value.point)?;
+        }
         known.sort_unstable();
         (taken.second, taken.series) = (second, NumberSet::new(&known));
         let position = position.unwrap_or(record.stamps.len());
@@ -323,6 +327,51 @@ impl<'a> Pass<'a> {
             if !is_total {
                 writer.add((stat, key), kind, dated(kind, self.minute, stamp), point)?;
             }
+        }
+        Ok(())
+    }
+
+    /// Counts a line's messages as having reached their topics, if the broker would not log that.
+    /// It is asked of known lines too, since a later import may be told the broker's version.
+    fn add_arrivals(
+        &mut self,
+        record: &mut MinuteRecord,
+        taken: &mut StampRecord,
+        number: u32,
+        point: Point,
+    ) -> Result<()> {
+        let (stat, key) = self.ledger.name(number);
+        let Some((deferred, stat)) = Deferred::sent_in(stat, key) else {
+            return Ok(());
+        };
+        let at = self.minute * MINUTE;
+        let is_added = || taken.witnesses.iter().any(|(held, _)| *held == number);
+        // Events name the real topics, so those of this minute may hold the same messages.
+        if point.sum == 0 || is_added() || self.ledger.posted().has_any(PUT.nums, at) {
+            return Ok(());
+        }
+        let messages = if stat == PUT.nums { point.sum } else { 0 };
+        let summary = &mut self.summary;
+        let tally = match (self.import.arrivals(deferred, self.minute), deferred) {
+            (Arrivals::Logged, _) => return Ok(()),
+            (Arrivals::Unknown, _) => {
+                summary.doubtful = summary.doubtful.saturating_add(messages);
+                return Ok(());
+            }
+            (Arrivals::Missing, Deferred::Delayed) => &mut summary.delayed,
+            (Arrivals::Missing, Deferred::Transactional) => &mut summary.transactional,
+        };
+        *tally = tally.saturating_add(messages);
+        summary.used_minutes.insert(self.minute..self.minute + 1);
+        taken.witnesses.push((number, point.sum));
+        let [puts, _] = &mut record.totals;
+        puts.from_topics = puts.from_topics.saturating_add(messages);
+        puts.from_broker = puts.from_broker.saturating_add(messages);
+        if let Some(writer) = &mut self.writer {
+            writer.add((stat, deferred.topic()), Kind::Counter, at, point)?;
+            let broker = (PUT.broker, self.import.broker().cluster());
+            writer.add(broker, Kind::Counter, at, Point::new(messages, 0))?;
+            writer.estimate(self.minute);
         }
         Ok(())
     }

@@ -28,4 +28,9 @@ pub(crate) struct Summary {
     pub recorded_minutes: Ranges<i64>,
     /// What the daily totals gain: puts, then gets.
     pub messages: [u64; 2],
+    /// Of those puts, the ones counted as they were sent, because their arrival is not logged.
+    pub delayed: u64,
+    pub transactional: u64,
+    /// Transactional messages that were sent, where the log does not show if it has their arrival.
+    pub doubtful: u64,
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::arrivals::VersionSigns;
 use super::file::LogFile;
 use super::line::{Figure, Line};
 use crate::error::{Error, Quoted, Result};
@@ -26,6 +27,7 @@ pub(super) struct Survey {
     /// The minutes that come more than once.
     pub revisited: Ranges<i64>,
     pub visited: Ranges<i64>,
+    pub version_signs: VersionSigns,
 }
 
 impl Survey {
@@ -43,6 +45,7 @@ impl Survey {
                         self.visit(minute);
                     }
                     self.note_total(figure.stat, figure.key, minute);
+                    self.version_signs.note(figure.stat, figure.key, minute);
                 }
                 Line::Repeat(stat) => is_brokers = is_brokers || stats::known(stat).is_some(),
                 Line::Client => is_clients = true,

@@ -5,7 +5,7 @@ use super::records::{ImportRecord, LISTED_FILES};
 use super::{Import, Summary};
 use crate::error::Result;
 use crate::ingest::{Intake, Write};
-use crate::model::{Kind, Lane, Point, Reading, Source, SystemTopics};
+use crate::model::{Kind, Lane, Point, Quality, Reading, Source, SystemTopics};
 use crate::store::Engine;
 use crate::time::MINUTE;
 
@@ -72,6 +72,17 @@ impl<'a> Writer<'a> {
                 .batch
                 .cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
         }
+    }
+
+    /// Marks a minute whose puts include messages that were counted as they were sent.
+    pub fn estimate(&mut self, minute: i64) {
+        // Of the two sources for logs, this one leaves it to the lines whether calls are known.
+        let lane = Lane {
+            node: self.import.node,
+            quality: Quality::Estimated,
+            ..Lane::observed(self.import.broker(), Source::LogWithoutCalls)
+        };
+        (self.write.batch).cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
     }
 
     /// Follows the new lines of a minute, once the ledger has their record.

@@ -1,5 +1,6 @@
 //! `brokerstats import`, run as a program.
 
+mod deferred;
 mod forms;
 mod overlap;
 mod real_logs;
