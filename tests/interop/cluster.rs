@@ -1,19 +1,23 @@
 //! A real name server with one real broker, `broker-a` of `DefaultCluster`.
 
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering};
 
 use tempfile::TempDir;
 
+use crate::collector::Collector;
 use crate::mqadmin::Mqadmin;
 use crate::process::Process;
 use crate::release::{self, ACCESS_KEY, Access, Release, SECRET_KEY};
 use crate::traffic::Traffic;
+use crate::wait;
 
 /// The namespace is ours alone, and these lie below the ports that the kernel hands out.
 static NEXT_PORTS: AtomicU16 = AtomicU16::new(20_000);
 
-/// Loopback addresses, small files, and no sends refused because the machine is busy.
+/// Loopback addresses, small files, quick retries, and no sends refused on a busy machine.
 const BROKER_SETTINGS: &str = "\
 brokerClusterName=DefaultCluster
 brokerName=broker-a
@@ -27,108 +31,252 @@ mappedFileSizeConsumeQueue=200000
 mappedFileSizeTimerLog=1048576
 maxHashSlotNum=10000
 maxIndexNum=40000
+messageDelayLevel=1s 1s 1s 1s
 waitTimeMillsInSendQueue=30000
 osPageCacheBusyTimeOutMills=30000
 ";
 
-pub struct Cluster {
-    pub name_server: String,
-    pub broker: String,
-    pub traffic: Traffic,
-    release: Release,
-    access: Access,
-    broker_process: Option<Process>,
-    _name_server_process: Process,
+/// 4.4 spells these two differently.
+const BROKER_SETTINGS_4_4: &str = "\
+mapedFileSizeCommitLog=16777216
+mapedFileSizeConsumeQueue=200000
+";
+
+/// The collector's account where a broker checks signatures. It is no administrator.
+pub const COLLECTOR_ACCESS_KEY: &str = "test-collector";
+pub const COLLECTOR_SECRET_KEY: &str = "another-throwaway";
+
+/// How a cluster differs from the plainest one.
+#[derive(Clone)]
+pub struct Setup {
+    pub release: Release,
+    /// With `Access::Signed`, the broker checks ACL 1.0 on 4.x and ACL 2.0 on 5.x.
+    pub access: Access,
+    /// More lines for the files of settings of the name server and the brokers.
+    pub settings: &'static str,
+    /// System properties of the servers and the clients, each as `NAME=VALUE`.
+    pub properties: Vec<String>,
+}
+
+impl Setup {
+    pub fn of(release: Release) -> Self {
+        Self {
+            release,
+            access: Access::Open,
+            settings: "",
+            properties: Vec::new(),
+        }
+    }
+}
+
+/// A name server, a master or a slave. It keeps its files and its port across restarts.
+pub struct Server {
+    pub address: String,
+    process: Option<Process>,
+    class: &'static str,
+    setup: Setup,
     home: TempDir,
 }
 
-impl Cluster {
-    /// With `Access::Signed`, the broker checks ACL 1.0 on 4.9 and ACL 2.0 on 5.x.
-    pub fn start(release: Release, access: Access) -> Self {
-        let home = release::home();
-        let name_server_port = NEXT_PORTS.fetch_add(10, Ordering::Relaxed);
-        // A broker also takes the ports two below and one above its own.
-        let broker_port = name_server_port + 5;
-        let name_server = format!("127.0.0.1:{name_server_port}");
+impl Server {
+    fn name_server(setup: &Setup) -> Self {
+        Self::new(setup, "org.apache.rocketmq.namesrv.NamesrvStartup", "")
+    }
 
-        let write = |name, text: &str| fs::write(home.path().join(name), text).unwrap();
-        write("namesrv.conf", &format!("listenPort={name_server_port}\n"));
-        let mut settings = format!(
-            "{BROKER_SETTINGS}namesrvAddr={name_server}\nlistenPort={broker_port}\n\
-             haListenPort={}\n",
-            broker_port + 1
-        );
-        match (access, release) {
+    fn broker(setup: &Setup, name_server: &str, role: &str) -> Self {
+        let mut settings = format!("{BROKER_SETTINGS}namesrvAddr={name_server}\n{role}");
+        if setup.release == Release::V4_4 {
+            settings += BROKER_SETTINGS_4_4;
+        }
+        match (setup.access, setup.release) {
             (Access::Open, _) => {}
-            (Access::Signed, Release::V4) => {
-                settings += "aclEnable=true\n";
-                write("conf/plain_acl.yml", &acl_1_accounts());
-            }
             (Access::Signed, Release::V5) => settings += &acl_2_settings(),
+            (Access::Signed, _) => settings += "aclEnable=true\n",
         }
-        write("broker.conf", &settings);
+        let broker = Self::new(setup, "org.apache.rocketmq.broker.BrokerStartup", &settings);
+        fs::write(broker.file("conf/plain_acl.yml"), acl_1_accounts()).unwrap();
+        broker
+    }
 
-        let broker = format!("127.0.0.1:{broker_port}");
-        let mut driver = release.java(home.path(), "Traffic");
-        driver.arg(&name_server);
-        if access == Access::Signed {
-            driver.args([ACCESS_KEY, SECRET_KEY]);
-        }
-        let mut cluster = Self {
-            traffic: Traffic::new(Process::spawn(driver), &broker),
-            name_server,
-            broker,
-            release,
-            access,
-            broker_process: None,
-            _name_server_process: boot(release, &home, "namesrv.NamesrvStartup", "namesrv.conf"),
-            home,
+    fn new(setup: &Setup, class: &'static str, settings: &str) -> Self {
+        // A broker also takes the ports two below and one above its own.
+        let port = NEXT_PORTS.fetch_add(5, Ordering::Relaxed);
+        let server = Self {
+            address: format!("127.0.0.1:{port}"),
+            process: None,
+            class,
+            setup: setup.clone(),
+            home: release::home(),
         };
-        cluster.start_broker();
-        cluster
+        let ports = format!("listenPort={port}\nhaListenPort={}\n", port + 1);
+        let settings = [settings, setup.settings, &ports].concat();
+        fs::write(server.file("server.conf"), settings).unwrap();
+        setup.release.log_warnings(server.home.path());
+        server
     }
 
-    /// Starts the broker on the files and the port that it had before.
-    pub fn start_broker(&mut self) {
-        assert!(self.broker_process.is_none(), "the broker is running");
-        let class = "broker.BrokerStartup";
-        self.broker_process = Some(boot(self.release, &self.home, class, "broker.conf"));
-        // 5.x sometimes reports success, but is listed only at its next registration.
-        self.traffic.await_brokers(1);
+    fn start(&mut self) {
+        assert!(self.process.is_none(), "it is running");
+        let (release, properties) = (self.setup.release, &self.setup.properties);
+        let mut java = release.java_with(self.home.path(), properties, self.class);
+        java.args(["-c", "server.conf"]);
+        let _turn = release::await_turn_to_start();
+        self.process
+            .insert(Process::spawn(java))
+            .after("boot success");
     }
 
-    pub fn stop_broker(&mut self) {
-        self.broker_process.take().unwrap().terminate();
-        assert!(!self.stop_was_abrupt());
-        self.traffic.await_brokers(0);
-    }
-
-    pub fn kill_broker(&mut self) {
-        drop(self.broker_process.take().unwrap());
-        assert!(self.stop_was_abrupt());
-        self.traffic.await_brokers(0);
-    }
-
-    pub fn mqadmin(&self) -> Mqadmin {
-        Mqadmin::new(self.release, &self.name_server, self.access)
+    /// The lines of its log so far, which has only warnings and errors.
+    pub fn warnings(&self) -> Vec<String> {
+        let log = fs::read_to_string(self.file(release::WARNINGS_FILE)).unwrap();
+        log.lines().map(str::to_owned).collect()
     }
 
     /// A broker removes this file as the last step of a clean stop.
     fn stop_was_abrupt(&self) -> bool {
-        self.home.path().join("store/abort").exists()
+        self.file("store/abort").exists()
+    }
+
+    fn file(&self, name: &str) -> PathBuf {
+        self.home.path().join(name)
     }
 }
 
-fn boot(release: Release, home: &TempDir, class: &str, settings: &str) -> Process {
-    let mut java = release.java(home.path(), &format!("org.apache.rocketmq.{class}"));
-    java.args(["-c", settings]);
-    let mut process = Process::spawn(java);
-    process.after("boot success");
-    process
+pub struct Cluster {
+    pub traffic: Traffic,
+    pub master: Server,
+    pub slave: Option<Server>,
+    pub name_server: Server,
+    setup: Setup,
+    /// The files of the clients, and the collector's store.
+    home: TempDir,
+}
+
+impl Cluster {
+    pub fn start(setup: Setup) -> Self {
+        let mut name_server = Server::name_server(&setup);
+        name_server.start();
+        let mut master = Server::broker(&setup, &name_server.address, "");
+        master.start();
+
+        let home = release::home();
+        let mut java =
+            (setup.release.clients()).java_with(home.path(), &setup.properties, "Traffic");
+        java.arg(&name_server.address);
+        if setup.access == Access::Signed {
+            java.args([ACCESS_KEY, SECRET_KEY]);
+        }
+        let turn = release::await_turn_to_start();
+        let mut process = Process::spawn(java);
+        process.after("ready");
+        drop(turn);
+        let mut cluster = Self {
+            traffic: Traffic::new(process, &master.address),
+            master,
+            slave: None,
+            name_server,
+            setup,
+            home,
+        };
+        cluster.await_listing();
+        if cluster.setup.access == Access::Signed && cluster.setup.release == Release::V5 {
+            cluster.create_acl_2_account();
+        }
+        cluster
+    }
+
+    /// Starts a slave with broker id 1, and returns its address.
+    pub fn start_slave(&mut self) -> String {
+        let role = "brokerId=1\nbrokerRole=SLAVE\n";
+        let slave = Server::broker(&self.setup, &self.name_server.address, role);
+        let address = slave.address.clone();
+        self.slave.insert(slave).start();
+        self.await_listing();
+        address
+    }
+
+    pub fn start_master(&mut self) {
+        self.master.start();
+        self.await_listing();
+    }
+
+    pub fn stop_master(&mut self) {
+        self.master.process.take().unwrap().terminate();
+        assert!(!self.master.stop_was_abrupt());
+        self.await_listing();
+    }
+
+    pub fn kill_master(&mut self) {
+        drop(self.master.process.take().unwrap());
+        assert!(self.master.stop_was_abrupt());
+        self.await_listing();
+    }
+
+    pub fn mqadmin(&self) -> Mqadmin {
+        let Setup {
+            release, access, ..
+        } = self.setup;
+        Mqadmin::new(release.clients(), &self.name_server.address, access)
+    }
+
+    /// The command that collects this cluster, always into the same store.
+    pub fn collector(&self) -> Command {
+        let db = self.home.path().join("stats.redb");
+        let mut command = Collector::command(&db, &self.name_server.address);
+        if self.setup.access == Access::Signed {
+            command.env("BROKERSTATS_ACCESS_KEY", COLLECTOR_ACCESS_KEY);
+            command.env("BROKERSTATS_SECRET_KEY", COLLECTOR_SECRET_KEY);
+        }
+        command
+    }
+
+    /// The master's warnings and errors from line `start` on, once it has shown that it logs them.
+    pub fn master_warnings_from(&mut self, start: usize) -> Vec<String> {
+        self.traffic.cause_warning();
+        let is_caused = |line: &String| line.contains("cleanUnusedTopic");
+        let look = || self.master.warnings().split_off(start);
+        let mut lines = wait::until(look, |lines| lines.iter().any(is_caused));
+        lines.retain(|line| !is_caused(line));
+        lines
+    }
+
+    /// 5.x sometimes reports success, but is listed only at its next registration.
+    fn await_listing(&mut self) {
+        let nodes = self.slave.iter().chain([&self.master]);
+        let running = nodes.filter(|node| node.process.is_some()).count();
+        self.traffic.await_nodes(running as u64);
+    }
+
+    /// The rights are those that docs/collecting.md asks for, and no more.
+    fn create_acl_2_account(&self) {
+        let (user, password) = (COLLECTOR_ACCESS_KEY, COLLECTOR_SECRET_KEY);
+        let admin = self.mqadmin();
+        for line in [
+            format!("createUser -u {user} -p {password} -t Normal"),
+            format!("createAcl -s User:{user} -r Topic:*,Group:* -a Get,List -d Allow"),
+            format!("updateAcl -s User:{user} -r Cluster:DefaultCluster -a Get -d Allow"),
+        ] {
+            let words = line.split(' ').chain(["-b", &self.master.address]);
+            let output = admin.output(&Vec::from_iter(words));
+            assert!(output.contains("success"), "{line}: {output}");
+        }
+    }
 }
 
 fn acl_1_accounts() -> String {
-    format!("accounts:\n- accessKey: {ACCESS_KEY}\n  secretKey: {SECRET_KEY}\n  admin: true\n")
+    format!(
+        "\
+accounts:
+- accessKey: {ACCESS_KEY}
+  secretKey: {SECRET_KEY}
+  admin: true
+- accessKey: {COLLECTOR_ACCESS_KEY}
+  secretKey: {COLLECTOR_SECRET_KEY}
+  admin: false
+  defaultTopicPerm: DENY
+  defaultGroupPerm: DENY
+"
+    )
 }
 
 fn acl_2_settings() -> String {

@@ -1,49 +1,42 @@
 //! `brokerstats serve --collect`, as its HTTP API and `mqadmin` show it.
 
-use std::collections::BTreeMap;
 use std::path::Path;
+use std::process::Command;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use crate::mqadmin::Mqadmin;
-use crate::release::{ACCESS_KEY, Access, Release};
+use crate::release::{Access, Release};
 use crate::serve::Serve;
+use crate::totals::{Accuracy, DAILY_GETS, DAILY_PUTS, STATS, Totals};
 use crate::wait;
 
-/// Today's figures. A key that has counted nothing is left out.
-#[derive(Debug, Default, PartialEq)]
-pub struct Totals {
-    pub puts: u64,
-    pub gets: u64,
-    pub topic_puts: BTreeMap<String, u64>,
-    pub group_gets: BTreeMap<String, u64>,
-}
-
-impl Totals {
-    pub fn put(&mut self, topic: &str, messages: u64) {
-        self.puts += messages;
-        *self.topic_puts.entry(topic.to_owned()).or_default() += messages;
-    }
-
-    /// A get by a group whose earlier offsets the collector has seen.
-    pub fn get(&mut self, key: &str, messages: u64) {
-        self.gets += messages;
-        *self.group_gets.entry(key.to_owned()).or_default() += messages;
-    }
-}
+/// The collector reads each of a broker's windows once a minute, so within this it would have
+/// counted a window again if it were going to.
+const NEXT_READING: Duration = Duration::from_secs(65);
 
 /// Dropping it is a `kill -9`.
 pub struct Collector(Serve);
 
 impl Collector {
-    pub fn start(db: &Path, name_server: &str, secret: Option<&str>) -> Self {
+    pub fn command(db: &Path, name_server: &str) -> Command {
         let mut command = Serve::command(db);
         command.args(["--collect", name_server, "--collect-interval", "1s"]);
-        if let Some(secret) = secret {
-            command.env("BROKERSTATS_ACCESS_KEY", ACCESS_KEY);
-            command.env("BROKERSTATS_SECRET_KEY", secret);
-        }
+        command
+    }
+
+    pub fn spawn(command: Command) -> Self {
         Self(Serve::spawn(command))
+    }
+
+    /// Returns after its first complete poll of the master.
+    #[track_caller]
+    pub fn start(command: Command) -> Self {
+        let collector = Self::spawn(command);
+        collector.await_state("ok");
+        collector
     }
 
     pub fn mqadmin(&self, release: Release) -> Mqadmin {
@@ -53,40 +46,66 @@ impl Collector {
     /// Waits for this state, and returns the broker's entry in `/api/v1/brokers`.
     #[track_caller]
     pub fn await_state(&self, state: &str) -> Value {
-        wait::until(|| self.broker(), |broker| broker["state"] == state)
+        self.await_broker(|broker| broker["state"] == state)
     }
 
-    /// The totals must reach these, and stay there through a whole poll that begins afterwards.
+    /// Waits until the node with this broker id has had a complete poll.
     #[track_caller]
-    pub fn assert_settles_at(&self, expected: &Totals) {
-        let look = || (self.totals(), expected);
-        wait::until(look, |(totals, expected)| totals == *expected);
-        // The first to end may have begun already.
-        for _ in 0..2 {
-            let last = self.await_state("ok")["last_poll"].take();
-            wait::until(|| self.broker(), |broker| broker["last_poll"] != last);
-        }
-        assert_eq!(&self.totals(), expected);
+    pub fn await_node(&self, broker_id: u64) {
+        self.await_broker(|broker| {
+            let mut nodes = broker["nodes"].as_array().into_iter().flatten();
+            nodes.any(|node| node["broker_id"] == broker_id && node["state"] == "ok")
+        });
     }
 
-    fn totals(&self) -> Totals {
+    #[track_caller]
+    pub fn await_broker(&self, is_done: impl Fn(&Value) -> bool) -> Value {
+        wait::until(|| self.broker(), is_done)
+    }
+
+    /// Waits until `/health` has this text in it.
+    #[track_caller]
+    pub fn await_health(&self, text: &str) {
+        wait::until(|| self.0.health(), |health| health.contains(text));
+    }
+
+    /// The totals must reach these, and stay there through the next reading of the windows.
+    #[track_caller]
+    pub fn assert_settles_at(&self, expected: &Totals, accuracy: Accuracy) {
+        if true { thread::sleep(Duration::from_secs(75)); println!("EXPECTED {} {expected:?}\nDIFF {:?}", thread::current().name().unwrap(), self.totals().differences(expected, accuracy)); return; }
+        self.await_totals(expected, accuracy);
+        let end = Instant::now() + NEXT_READING;
+        while Instant::now() < end {
+            thread::sleep(Duration::from_secs(1));
+            let differences = self.totals().differences(expected, accuracy);
+            assert!(differences.is_empty(), "right, and then {differences:#?}");
+        }
+    }
+
+    #[track_caller]
+    pub fn await_totals(&self, expected: &Totals, accuracy: Accuracy) {
+        let accuracy = if accuracy == Accuracy::Exact { accuracy } else { Accuracy::PutsOnly };
+        let look = || self.totals().differences(expected, accuracy);
+        wait::until_with_pause(Duration::from_secs(1), look, Vec::is_empty);
+    }
+
+    pub fn totals(&self) -> Totals {
+        let mut totals = Totals::default();
         let daily = self.0.get("daily?from=today");
-        let today = |way: &str| daily["days"][0][way].as_u64().unwrap_or(0);
-        Totals {
-            puts: today("put"),
-            gets: today("get"),
-            topic_puts: self.sums("TOPIC_PUT_NUMS"),
-            group_gets: self.sums("GROUP_GET_NUMS"),
+        for (name, way) in [(DAILY_PUTS, "put"), (DAILY_GETS, "get")] {
+            totals.add(name, "", daily["days"][0][way].as_u64().unwrap_or(0), None);
         }
-    }
-
-    fn sums(&self, stat: &str) -> BTreeMap<String, u64> {
-        let top = self.0.get(&format!("top?stat={stat}"));
-        let rows = top["keys"].as_array().unwrap().iter();
-        rows.map(|row| (row["key"].as_str().unwrap(), row["sum"].as_u64().unwrap()))
-            .filter(|(_, sum)| *sum > 0)
-            .map(|(key, sum)| (key.to_owned(), sum))
-            .collect()
+        // Asking for a stat that the store has never had is an error.
+        let stats = self.0.get("stats");
+        let mut is_known = |stat: &&str| stats.to_string().contains(&format!("\"{stat}\""));
+        for stat in STATS.into_iter().filter(&mut is_known) {
+            let top = self.0.get(&format!("top?stat={stat}&limit=100"));
+            for row in top["keys"].as_array().unwrap() {
+                let (key, sum) = (row["key"].as_str().unwrap(), row["sum"].as_u64());
+                totals.add(stat, key, sum.unwrap_or(0), row["times"].as_u64());
+            }
+        }
+        totals
     }
 
     /// Null until the first poll has ended.

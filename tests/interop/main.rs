@@ -4,6 +4,7 @@
 #![cfg_attr(clippy, deny(warnings))]
 
 mod cluster;
+mod collecting;
 mod collector;
 mod mqadmin;
 mod noon;
@@ -14,7 +15,7 @@ mod process;
 mod program;
 mod release;
 mod responder;
-mod restarts;
 mod serve;
+mod totals;
 mod traffic;
 mod wait;

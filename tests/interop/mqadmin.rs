@@ -37,6 +37,7 @@ impl Mqadmin {
         let class = "org.apache.rocketmq.tools.command.MQAdminStartup";
         let mut java = self.release.java(self.home.path(), class);
         java.args(arguments).args(["-n", &self.name_server]);
+        let _turn = release::await_turn_to_start();
         Process::spawn(java).finish()
     }
 

@@ -10,7 +10,7 @@
   <properties>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- The script sets this to each release in turn. -->
-    <rocketmq.version>5.3.3</rocketmq.version>
+    <rocketmq.version>5.5.1</rocketmq.version>
   </properties>
 
   <dependencies>

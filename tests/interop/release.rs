@@ -4,18 +4,21 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use parking_lot::{Condvar, Mutex};
 use tempfile::TempDir;
 
 use crate::noon::ZONE;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Release {
+    /// Only its servers run, with the clients of 4.9.
+    V4_4,
     V4,
     V5,
 }
 
-/// The one account of a server that checks signatures.
-pub const ACCESS_KEY: &str = "test-reader";
+/// The clients' account on a server that checks signatures. On a broker it is an administrator.
+pub const ACCESS_KEY: &str = "test-client";
 pub const SECRET_KEY: &str = "throwaway-secret";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -24,29 +27,91 @@ pub enum Access {
     Signed,
 }
 
+pub const WARNINGS_FILE: &str = "warnings.log";
+
 /// A fresh `ROCKETMQ_HOME`, with the logging files that 4.9 cannot start without.
 pub fn home() -> TempDir {
     let home = tempfile::tempdir().unwrap();
-    let conf = home.path().join("conf");
-    fs::create_dir(&conf).unwrap();
-    for program in ["broker", "namesrv", "tools"] {
-        let file = conf.join(format!("logback_{program}.xml"));
-        fs::write(file, "<configuration/>").unwrap();
-    }
+    fs::create_dir(home.path().join("conf")).unwrap();
+    write_logging_files(home.path(), "<configuration/>");
     home
 }
 
+fn write_logging_files(home: &Path, settings: &str) {
+    for program in ["broker", "namesrv", "tools"] {
+        fs::write(home.join(format!("conf/logback_{program}.xml")), settings).unwrap();
+    }
+}
+
+/// The number of JVMs that are starting.
+static STARTING: (Mutex<usize>, Condvar) = (Mutex::new(0), Condvar::new());
+
+/// The right to start a JVM, until it is dropped.
+pub struct Turn;
+
+/// A JVM keeps a core busy while it starts, and RocketMQ's own time-outs of a few seconds expire
+/// if more of them start at once than there are cores.
+pub fn await_turn_to_start() -> Turn {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut starting = STARTING.0.lock();
+    STARTING
+        .1
+        .wait_while(&mut starting, |starting| *starting >= cores);
+    *starting += 1;
+    Turn
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        *STARTING.0.lock() -= 1;
+        STARTING.1.notify_one();
+    }
+}
+
 impl Release {
+    /// The release whose clients and `mqadmin` are used with these servers.
+    pub fn clients(self) -> Self {
+        match self {
+            Self::V4_4 => Self::V4,
+            release => release,
+        }
+    }
+
+    /// Makes a server in `home` write each warning and error as a line of [`WARNINGS_FILE`].
+    pub fn log_warnings(self, home: &Path) {
+        let package = match self {
+            Self::V5 => "org.apache.rocketmq.logging.ch.qos.logback",
+            _ => "ch.qos.logback",
+        };
+        let settings = format!(
+            r#"<configuration>
+  <appender name="file" class="{package}.core.FileAppender">
+    <file>{WARNINGS_FILE}</file>
+    <encoder><pattern>%level [%thread] %logger: %replace(%msg){{'\n', ' '}}%nopex%n</pattern></encoder>
+  </appender>
+  <appender name="s" class="{package}.core.FileAppender"><file>/tmp/b-lab/stats/{}.log</file><encoder><pattern>%msg%n</pattern></encoder></appender><logger name="RocketmqStats" level="INFO" additivity="false"><appender-ref ref="s"/></logger>
+  <root level="WARN"><appender-ref ref="file"/></root>
+</configuration>"#, std::thread::current().name().unwrap().to_owned() + home.file_name().unwrap().to_str().unwrap()
+        );
+        write_logging_files(home, &settings);
+    }
+
     /// As a broker reports it.
     pub fn version(self) -> &'static str {
         match self {
+            Self::V4_4 => "V4_4_0",
             Self::V4 => "V4_9_7",
-            Self::V5 => "V5_3_3",
+            Self::V5 => "V5_5_1",
         }
     }
 
     /// A JVM that runs `class` and keeps its files under `home`.
     pub fn java(self, home: &Path, class: &str) -> Command {
+        self.java_with(home, &[], class)
+    }
+
+    /// The same with more system properties, each as `NAME=VALUE`.
+    pub fn java_with(self, home: &Path, properties: &[String], class: &str) -> Command {
         let class_path = self.class_path();
         require_loopback_alone();
         let mut java = Command::new("java");
@@ -57,6 +122,9 @@ impl Release {
         for package in ["java.lang", "java.nio", "jdk.internal.ref", "sun.nio.ch"] {
             java.arg(format!("--add-opens=java.base/{package}=ALL-UNNAMED"));
         }
+        // A push consumer would otherwise take 20 seconds to find its queues again.
+        java.arg("-Drocketmq.client.rebalance.waitInterval=1000");
+        java.args(properties.iter().map(|property| format!("-D{property}")));
         java.arg(format!("-Duser.home={}", home.display()))
             .arg(format!("-Duser.timezone=GMT{}", *ZONE))
             .arg(class)
@@ -68,6 +136,7 @@ impl Release {
 
     fn class_path(self) -> String {
         let name = match self {
+            Self::V4_4 => "ROCKETMQ_4_4_CLASSPATH",
             Self::V4 => "ROCKETMQ_4_CLASSPATH",
             Self::V5 => "ROCKETMQ_5_CLASSPATH",
         };

@@ -53,6 +53,12 @@ impl Serve {
         serde_json::from_str(&answer).unwrap()
     }
 
+    /// The answer of `/health`, whatever its status.
+    pub fn health(&self) -> String {
+        let request = program::agent().get(format!("{}/health", self.url));
+        request.call().unwrap().body_mut().read_to_string().unwrap()
+    }
+
     pub fn post(&self, events: &[Value]) {
         let request = program::agent().post(format!("{}/api/v1/events", self.url));
         let body = serde_json::to_string(events).unwrap();

@@ -1,7 +1,7 @@
 //! `serve --collect`: which RocketMQ installations to poll, and as whom.
 
-use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,12 +10,24 @@ use super::secrets::{keys_from_environment, read_keys};
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::check_broker_name;
-use crate::rocketmq::collector::{Collector, Room, Settings};
+use crate::rocketmq::collector::{Authorities, Collector, Identity, Room, Settings, Transport};
 use crate::store::Store;
 use crate::time::parse_duration;
 
 const ACCESS_KEY: &str = "BROKERSTATS_ACCESS_KEY";
 const SECRET_KEY: &str = "BROKERSTATS_SECRET_KEY";
+const KEY_FILE: FileFlag = FileFlag {
+    name: "--collect-key-file",
+    variable: "BROKERSTATS_COLLECT_KEY_FILE",
+};
+const CA_FILE: FileFlag = FileFlag {
+    name: "--collect-ca-file",
+    variable: "BROKERSTATS_COLLECT_CA_FILE",
+};
+const CERT_FILE: FileFlag = FileFlag {
+    name: "--collect-cert-file",
+    variable: "BROKERSTATS_COLLECT_CERT_FILE",
+};
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Collecting from RocketMQ")]
@@ -40,14 +52,17 @@ pub(super) struct Collect {
     )]
     collect_interval: Option<Duration>,
     /// A file with an ACL access key and its secret key on two lines, in place of
-    /// BROKERSTATS_ACCESS_KEY and BROKERSTATS_SECRET_KEY
-    #[arg(
-        long,
-        value_name = "FILE",
-        env = "BROKERSTATS_COLLECT_KEY_FILE",
-        requires = "collect"
-    )]
-    collect_key_file: Option<PathBuf>,
+    /// BROKERSTATS_ACCESS_KEY and BROKERSTATS_SECRET_KEY. With an alias it serves only that
+    /// installation; repeatable
+    #[arg(long, value_name = "[ALIAS=]FILE", env = KEY_FILE.variable, requires = "collect")]
+    collect_key_file: Vec<PathBuf>,
+    /// A PEM file with the authorities to trust. With it, every connection uses TLS and the
+    /// server's certificate is checked; repeatable
+    #[arg(long, value_name = "[ALIAS=]FILE", env = CA_FILE.variable, requires = "collect")]
+    collect_ca_file: Vec<PathBuf>,
+    /// A PEM file with a client certificate and its key, for servers that ask for one; repeatable
+    #[arg(long, value_name = "[ALIAS=]FILE", env = CERT_FILE.variable, requires = "collect")]
+    collect_cert_file: Vec<PathBuf>,
 }
 
 impl Collect {
@@ -64,18 +79,108 @@ impl Collect {
                 Quoted(repeated)
             )));
         }
-        let credentials = match &self.collect_key_file {
-            Some(file) => Some(read_keys(file)?),
-            None => keys_from_environment(ACCESS_KEY, SECRET_KEY)?,
-        };
+        let aliases = self.collect.iter().flat_map(|target| &target.alias);
+        let aliases: Vec<_> = aliases.map(String::as_str).collect();
+        let mut keys = KEY_FILE.read(&self.collect_key_file, &aliases, read_keys)?;
+        if self.collect.iter().any(|target| keys.of(target).is_none()) {
+            keys.others = keys_from_environment(ACCESS_KEY, SECRET_KEY)?;
+        }
+        let authorities = CA_FILE.read(&self.collect_ca_file, &aliases, Authorities::read)?;
+        let identities = CERT_FILE.read(&self.collect_cert_file, &aliases, Identity::read)?;
         let room = Room::default();
         let complete = |target: &Settings| Settings {
             interval: self.collect_interval.unwrap_or(target.interval),
-            credentials: credentials.clone(),
+            credentials: keys.of(target),
+            transport: Transport::new(authorities.of(target), identities.of(target)),
             room: room.clone(),
             ..target.clone()
         };
         Ok(self.collect.iter().map(complete).collect())
+    }
+}
+
+/// A repeatable flag whose values are `ALIAS=FILE`, or a `FILE` for all other installations.
+struct FileFlag {
+    name: &'static str,
+    variable: &'static str,
+}
+
+/// What the files of one [`FileFlag`] hold.
+struct PerInstallation<T> {
+    by_alias: BTreeMap<String, T>,
+    others: Option<T>,
+}
+
+impl<T: Clone> PerInstallation<T> {
+    fn of(&self, target: &Settings) -> Option<T> {
+        let own = (target.alias.as_ref()).and_then(|alias| self.by_alias.get(alias));
+        own.or(self.others.as_ref()).cloned()
+    }
+}
+
+impl FileFlag {
+    /// Reads each file once, since it may be a pipe.
+    fn read<T>(
+        &self,
+        values: &[PathBuf],
+        aliases: &[&str],
+        read: impl Fn(&Path) -> Result<T>,
+    ) -> Result<PerInstallation<T>> {
+        let mut files = BTreeMap::new();
+        for value in values {
+            let (alias, file) = self.split(value, aliases)?;
+            if files.insert(alias, file).is_some() {
+                return Err(Error::invalid(match alias {
+                    Some(alias) => format!(
+                        "{} names {} twice; give it one file",
+                        self.name,
+                        Quoted(alias)
+                    ),
+                    None => format!(
+                        "{} has two files for all installations; give each as ALIAS=FILE, with the alias from --collect",
+                        self.name
+                    ),
+                }));
+            }
+        }
+        // Clap ignores the variable once the flag is given, but a flag for one installation must
+        // not take the keys or the certificate check away from the others.
+        let variable = std::env::var_os(self.variable).filter(|value| !value.is_empty());
+        if let Some(value) = variable.as_ref().filter(|_| !files.contains_key(&None)) {
+            let (alias, file) = self.split(Path::new(value), aliases)?;
+            files.entry(alias).or_insert(file);
+        }
+        let read = |file| read(file).map_err(|error| error.at(self.name));
+        let others = files.remove(&None).map(read).transpose()?;
+        let by_alias = (files.into_iter())
+            .filter_map(|(alias, file)| Some((alias?, file)))
+            .map(|(alias, file)| Ok((alias.to_owned(), read(file)?)));
+        Ok(PerInstallation {
+            by_alias: by_alias.collect::<Result<_>>()?,
+            others,
+        })
+    }
+
+    /// A file's own name may have `=` in it, so a value that names a file has no alias.
+    fn split<'a>(&self, value: &'a Path, aliases: &[&str]) -> Result<(Option<&'a str>, &'a Path)> {
+        let parts = value.to_str().and_then(|text| text.split_once('='));
+        let Some((alias, file)) = parts.filter(|_| !value.exists()) else {
+            return Ok((None, value));
+        };
+        let (flag, alias) = (self.name, alias.trim());
+        match aliases.contains(&alias) {
+            true if file.is_empty() => Err(Error::invalid(format!(
+                "{flag} has no file after {}; give it as ALIAS=FILE",
+                Quoted(alias)
+            ))),
+            true => Ok((Some(alias), Path::new(file))),
+            // A path with a mistake in it is better reported as a file that cannot be read.
+            false if alias.contains(std::path::is_separator) => Ok((None, value)),
+            false => Err(Error::invalid(format!(
+                "{flag} names the alias {}, which no --collect has; give that installation as --collect ALIAS=NAMESRV",
+                Quoted(alias)
+            ))),
+        }
     }
 }
 

@@ -1,20 +1,19 @@
 //! One connection to a broker or a name server, on which requests are pipelined.
 
 use std::collections::BTreeMap;
-
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::io::{AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::address::resolvable;
 use super::replies::{self, Reply};
 use super::request::{Answer, Cause, Failure, Request};
+use super::transport::Connection;
 use super::{Settings, blocking};
 use crate::error::{Error, Quoted};
-
 use crate::rocketmq::wire::codes::reply;
 use crate::rocketmq::wire::{Credentials, Frame, read_content, read_length};
 use crate::time::format_duration;
@@ -49,7 +48,7 @@ impl Room {
 
 pub(super) struct Client {
     /// Once it has failed, every request fails for the same reason.
-    stream: Answer<BufReader<TcpStream>>,
+    stream: Answer<Connection>,
     credentials: Option<Credentials>,
     patience: Duration,
     room: Room,
@@ -63,20 +62,17 @@ impl Client {
         settings: &Settings,
     ) -> Self {
         let patience = settings.request_timeout;
-        let stream = match timeout(
-            patience,
-            TcpStream::connect(super::address::resolvable(address)),
-        )
-        .await
-        {
-            Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
+        let connecting = TcpStream::connect(resolvable(address));
+let stream = match timeout(patience, connecting).await {
+Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
             Ok(Err(cause)) => Err(cause),
             Err(_) => Err(std::io::ErrorKind::TimedOut.into()),
         };
         let cannot =
             |cause| Error::io(format_args!("connect to {}", Quoted(address)), cause).into();
+        let stream = stream.map(|socket| settings.transport.connection(address, socket));
         Self {
-            stream: stream.map(BufReader::new).map_err(cannot),
+            stream: stream.map_err(cannot),
             credentials,
             patience,
             room: settings.room.clone(),
@@ -141,7 +137,7 @@ impl Client {
             if waiting.is_empty() {
                 return Ok(());
             }
-            let sent = timeout_at(deadline, stream.write_all(&bytes)).await;
+            let sent = timeout_at(deadline, stream.send(&bytes)).await;
             sent.map_err(silent)?
                 .map_err(|cause| Error::io("send a request", cause))?;
             let received = timeout_at(deadline, read_length(stream, REPLY_BYTES)).await;

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::cursors;
 use super::decide::Listing;
 use super::replies::{ListedBroker, Reply};
-use super::request::{Answer, Request};
+use super::request::{Answer, Cause, Request};
 use super::{Settings, blocking};
 use crate::error::{Quoted, Result};
 use crate::model::names::as_configured;
@@ -195,10 +195,18 @@ impl Discovery {
     }
 }
 
-/// Name servers check no signature, so they are given none.
+/// Apache's name servers check no signature, so only one that refuses to answer is given one. A
+/// signature does not expire, and whoever sees it could use it on a broker.
 async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, ListedBroker>> {
     let mut client = Client::connect(server, None, settings).await;
-    match client.ask(Request::Brokers).await? {
+    let reply = match client.ask(Request::Brokers).await {
+        Err(failure) if failure.cause == Cause::Denied && settings.credentials.is_some() => {
+            let mut client = Client::connect(server, settings.credentials.clone(), settings).await;
+            client.ask(Request::Brokers).await
+        }
+        answer => answer,
+    };
+    match reply? {
         Reply::Brokers(brokers) => Ok(brokers),
         _ => Ok(BTreeMap::new()),
     }

@@ -20,6 +20,7 @@ mod state;
 mod status;
 #[cfg(test)]
 mod tests;
+mod transport;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -32,6 +33,7 @@ use tokio::task::JoinSet;
 pub(crate) use self::client::Room;
 use self::decide::{Limits, Listing};
 use self::discovery::Discovery;
+pub(crate) use self::transport::{Authorities, Identity, Transport};
 use self::worker::Worker;
 use super::wire::Credentials;
 use crate::error::{Error, Result};
@@ -49,6 +51,7 @@ pub(crate) struct Settings {
     pub alias: Option<String>,
     pub interval: Duration,
     pub credentials: Option<Credentials>,
+    pub transport: Transport,
     /// For a connection, and for each reply.
     pub request_timeout: Duration,
     /// The collectors of one process share it.
@@ -63,6 +66,7 @@ impl Settings {
             alias: None,
             interval: Duration::from_secs(15),
             credentials: None,
+            transport: Transport::default(),
             request_timeout: Duration::from_secs(10),
             room: Room::default(),
             limits: Limits::default(),

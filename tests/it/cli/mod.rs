@@ -1,5 +1,6 @@
 //! The program, as its users run it.
 
+mod collect;
 mod demo;
 mod read;
 mod secrets;

@@ -23,6 +23,7 @@ mod simulation;
 mod sources;
 mod states;
 mod stepper;
+mod tls;
 
 use std::time::Duration;
 

@@ -1,0 +1,38 @@
+//! The collector follows real brokers, and arrives at what real clients have counted.
+//!
+//! A broker's windows are a minute long, so each test takes minutes, nearly all of them waiting.
+
+mod access;
+mod exact;
+mod restarts;
+mod slaves;
+mod topics;
+
+use crate::cluster::{Cluster, Setup};
+use crate::collector::Collector;
+use crate::release::{Access, Release};
+use crate::totals::Accuracy;
+use crate::traffic::{LARGE, Push, SMALL};
+
+/// Sends and reads a little, and requires exact figures and no complaint in the broker's log.
+#[track_caller]
+fn assert_counts_a_little_traffic(cluster: &mut Cluster, collector: &Collector) {
+    let log_start = cluster.master.warnings().len();
+    let traffic = &mut cluster.traffic;
+    traffic.create("orders");
+    traffic.send("orders", 15, SMALL);
+    traffic.send("orders", 5, LARGE);
+    traffic.pull("orders", "billing", 20);
+    collector.assert_settles_at(&traffic.totals(), Accuracy::Exact);
+    assert_polls_logged_nothing(cluster, log_start);
+}
+
+/// Fails on each line of the master's log from `start` on, unless it is known to have another cause.
+#[track_caller]
+fn assert_polls_logged_nothing(cluster: &mut Cluster, start: usize) {
+    let mut lines = cluster.master_warnings_from(start);
+    lines.retain(|line| !OTHER_CAUSES.iter().any(|text| line.contains(text)));
+    assert!(lines.is_empty(), "the broker logged {lines:#?}");
+}
+
+const OTHER_CAUSES: &[&str] = &[];
