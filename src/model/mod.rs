@@ -2,8 +2,8 @@
 
 mod batch;
 mod coverage;
-mod happening;
 mod decimal;
+mod happening;
 pub(crate) mod limits;
 pub(crate) mod names;
 mod node;

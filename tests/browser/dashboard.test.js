@@ -104,7 +104,8 @@ test("the keyboard searches, opens a series, reads its chart and goes back", asy
   await settled(page);
   assert.equal(await page.locator("#series h1").textContent(), "orders");
   const windows = await shop.json("windows?stat=TOPIC_PUT_NUMS&key=orders");
-  assert.deepEqual((await page.locator("#series .figure").allTextContents()).map(number), ["minute", "hour", "day", "total"].map((name) => windows[name].sum));
+  const shown = (window) => (window.caveat === "unknown" ? NaN : window.sum);
+  assert.deepEqual((await page.locator("#series .figure").allTextContents()).map(number), ["minute", "hour", "day", "total"].map((name) => shown(windows[name])));
 
   await page.focus("#chart-single");
   for (const key of ["Home", "ArrowRight"]) await page.keyboard.press(key);

@@ -72,7 +72,6 @@ impl Collector {
     /// The totals must reach these, and stay there through the next reading of the windows.
     #[track_caller]
     pub fn assert_settles_at(&self, expected: &Totals, accuracy: Accuracy) {
-        if true { thread::sleep(Duration::from_secs(75)); println!("EXPECTED {} {expected:?}\nDIFF {:?}", thread::current().name().unwrap(), self.totals().differences(expected, accuracy)); return; }
         self.await_totals(expected, accuracy);
         let end = Instant::now() + NEXT_READING;
         while Instant::now() < end {
@@ -84,7 +83,6 @@ impl Collector {
 
     #[track_caller]
     pub fn await_totals(&self, expected: &Totals, accuracy: Accuracy) {
-        let accuracy = if accuracy == Accuracy::Exact { accuracy } else { Accuracy::PutsOnly };
         let look = || self.totals().differences(expected, accuracy);
         wait::until_with_pause(Duration::from_secs(1), look, Vec::is_empty);
     }

@@ -69,7 +69,11 @@ impl Mqadmin {
     }
 
     fn clean_output(&self, arguments: &[&str]) -> String {
-        let output = self.output(arguments);
+        let mut output = self.output(arguments);
+        // It waits three seconds for a reply, which a starting JVM on a busy machine can use up.
+        if output.contains("RemotingTimeoutException") {
+            output = self.output(arguments);
+        }
         assert!(
             !output.contains("Exception") && !output.contains("\tat "),
             "a stack trace from {arguments:?}:\n{output}"

@@ -89,9 +89,8 @@ impl Release {
     <file>{WARNINGS_FILE}</file>
     <encoder><pattern>%level [%thread] %logger: %replace(%msg){{'\n', ' '}}%nopex%n</pattern></encoder>
   </appender>
-  <appender name="s" class="{package}.core.FileAppender"><file>/tmp/b-lab/stats/{}.log</file><encoder><pattern>%msg%n</pattern></encoder></appender><logger name="RocketmqStats" level="INFO" additivity="false"><appender-ref ref="s"/></logger>
   <root level="WARN"><appender-ref ref="file"/></root>
-</configuration>"#, std::thread::current().name().unwrap().to_owned() + home.file_name().unwrap().to_str().unwrap()
+</configuration>"#
         );
         write_logging_files(home, &settings);
     }

@@ -63,8 +63,8 @@ impl Client {
     ) -> Self {
         let patience = settings.request_timeout;
         let connecting = TcpStream::connect(resolvable(address));
-let stream = match timeout(patience, connecting).await {
-Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
+        let stream = match timeout(patience, connecting).await {
+            Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
             Ok(Err(cause)) => Err(cause),
             Err(_) => Err(std::io::ErrorKind::TimedOut.into()),
         };

@@ -260,7 +260,8 @@ async fn a_long_gap_is_written_by_the_hour_in_steps_that_survive_a_kill() {
             figure(HOUR, 2 * HOUR),
             (Some(100), None, Some(Caveat::Estimated))
         );
-        assert_eq!(figure(HOUR, HOUR + MINUTE).2, Some(Caveat::Unknown));
+        let minutes = rig.minutes(PUT.nums, TUESDAY + HOUR, TUESDAY + HOUR + MINUTE);
+        assert_eq!(minutes[0].figure.caveat, Some(Caveat::Unknown));
         assert!(rig.is_sound());
         rig.store.engine.settle().unwrap();
     }

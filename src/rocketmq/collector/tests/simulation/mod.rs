@@ -112,34 +112,6 @@ fn simulate(seed: u64) -> Result<(), String> {
         }
     }
     driver.run_until(&mut cluster, last_ms + SETTLE_MS + driver.interval_ms());
-    if std::env::var("DBG").is_ok() {
-        for c in &driver.covered {
-            if c.1 == crate::model::Quality::Estimated {
-                eprintln!(
-                    "cov {:?} {:?}",
-                    c.0,
-                    c.2.start - start_ms..c.2.end - start_ms
-                );
-            }
-        }
-        let k = std::env::var("DBG").unwrap();
-        for c in &driver.counts {
-            if format!("{:?}", c.subject).contains(&k) {
-                eprintln!(
-                    "cnt {:?} {:?} {:?} {:?}",
-                    c.source,
-                    c.ms.start - start_ms..c.ms.end - start_ms,
-                    c.quality,
-                    c.tally
-                );
-            }
-        }
-        for f in &cluster.truth {
-            if format!("{:?}", f.subject).contains(&k) {
-                eprintln!("fact {} {} {}", f.at_ms - start_ms, f.messages, f.bytes);
-            }
-        }
-        eprintln!("interval {} skew {}", driver.interval_ms(), cluster.skew_ms);
     check::check(&cluster, &driver).map_err(|wrong| {
         let troubles = Vec::from_iter(
             cluster
