@@ -11,7 +11,7 @@ use std::process::{Child, Command, Stdio};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use scripted::{NameServer, Node, Version, code};
+use scripted::{BYTES, NameServer, Node, Version, code};
 use serde_json::Value;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
@@ -20,26 +20,33 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const TOPICS: u64 = 10_000;
 const QUEUES: usize = 4;
 const PER_TURN: u64 = TOPICS * QUEUES as u64;
+/// Enough rounds for each window to be read while the broker is busy.
+const LAST_TURN: u64 = 6;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 fn main() -> Result<()> {
     let (names, folder) = (NameServer::start(), tempfile::tempdir()?);
-    let broker = Node::start("broker-a", Version::V5, now_ms()?);
+    let broker = Node::start("broker-a", Version::V5, now_ms()? - 600_000);
     names.list("broker-a", &[(0, broker.address())]);
-    traffic(&broker, 1)?;
+    traffic(&broker, 1, now_ms()? - 300_000);
     let program = Program::start(&folder.path().join("collect.redb"), &names.address())?;
     println!("{TOPICS} topics of {QUEUES} queues and {TOPICS} groups, every queue busy");
     report("first round", program.round(&broker, 1)?, &program);
+    let began = Instant::now();
+    program.await_sum("TOPIC_PUT_SIZE", PER_TURN * u64::from(BYTES))?;
+    println!("bytes filled in after {:.0?} more", began.elapsed());
 
     // Traffic that falls into a round under way is counted by two, and is no measure of one.
-    for turn in 2..6 {
-        traffic(&broker, turn)?;
-        if let Some(round) = program.round(&broker, turn)? {
-            report("later round", Some(round), &program);
-            return Ok(());
-        }
+    for turn in 2..=LAST_TURN {
+        traffic(&broker, turn, now_ms()?);
+        report("later round", program.round(&broker, turn)?, &program);
     }
-    Err("the rounds never paused for long enough to measure one".into())
+    let delivered = (LAST_TURN - 1) * PER_TURN;
+    program.await_sum("GROUP_GET_NUMS", delivered)?;
+    program.await_sum("GROUP_GET_SIZE", delivered * u64::from(BYTES))?;
+    program.await_sum("TOPIC_PUT_SIZE", LAST_TURN * PER_TURN * u64::from(BYTES))?;
+    println!("deliveries and bytes are exact; {}", program.peak_memory());
+    Ok(())
 }
 
 fn now_ms() -> Result<i64> {
@@ -47,24 +54,27 @@ fn now_ms() -> Result<i64> {
 }
 
 /// Every queue takes one more message, which its group reads.
-fn traffic(broker: &Node, turn: u64) -> Result<()> {
-    let (mut process, mut messages, now_ms) = (broker.process(), broker.messages(), now_ms()?);
+fn traffic(broker: &Node, turn: u64, at_ms: i64) {
+    let (mut process, mut messages) = (broker.process(), broker.messages());
     broker.line().requests.clear();
+    let (count, bytes) = (QUEUES as u64, QUEUES as u64 * u64::from(BYTES));
     for n in 0..TOPICS {
         let (topic, group) = (format!("topic-{n}"), format!("group-{n}"));
         messages.set_queues(&topic, QUEUES);
         for queue in 0..QUEUES {
-            messages.send(&topic, queue, 1, now_ms);
+            messages.send(&topic, queue, 1, at_ms);
             messages.commit(&topic, &group, queue, turn);
         }
+        process.windows.put(&topic, at_ms, count, bytes);
+        (process.windows).get(&format!("{topic}@{group}"), at_ms, count, bytes);
     }
     process.gets = messages.acknowledged;
-    Ok(())
 }
 
 struct Round {
     /// From its first request to the broker until its totals could be read.
     time: Duration,
+    /// With those of any sweep that ran meanwhile.
     requests: usize,
 }
 
@@ -72,10 +82,7 @@ fn report(name: &str, round: Option<Round>, program: &Program) {
     let Some(Round { time, requests }) = round else {
         return println!("{name}: not measured, because the next had begun");
     };
-    let memory = match program.peak_kib() {
-        Some(kib) => format!("peak resident memory so far {} MiB", kib / 1_024),
-        None => "memory not measured, because there is no /proc".to_owned(),
-    };
+    let memory = program.peak_memory();
     println!("{name}: {time:.2?}, {requests} requests, {memory}");
 }
 
@@ -119,9 +126,11 @@ impl Program {
         // At first sight puts are filled in from the disk, but gets only get their base.
         let (puts, gets) = (turn * PER_TURN, (turn - 1) * PER_TURN);
         let deadline = Instant::now() + PATIENCE;
-        while broker.line().requests.is_empty() && Instant::now() < deadline {
-            thread::sleep(Duration::from_millis(1));
+        // Only a poll asks for the system topics.
+        while broker.line().heard(code::SYSTEM_TOPICS) == 0 && Instant::now() < deadline {
+            thread::sleep(Duration::from_millis(5));
         }
+        let earlier_requests = broker.line().requests.len();
         let began = Instant::now();
         loop {
             let totals = self.get("baselines")?;
@@ -133,24 +142,32 @@ impl Program {
             }
             thread::sleep(Duration::from_millis(10));
         }
-        let round = {
-            let (time, line) = (began.elapsed(), broker.line());
-            let is_one = line.heard(code::RUNTIME) == 1
-                && line.heard(code::TOPIC_OFFSETS) == TOPICS as usize;
-            is_one.then_some(Round {
-                time,
-                requests: line.requests.len(),
-            })
-        };
-        for (stat, expected) in [("TOPIC_PUT_NUMS", puts), ("GROUP_GET_NUMS", gets)] {
-            let history = self.get(&format!("history?stat={stat}&from=yesterday&step=day"))?;
-            assert_eq!(
-                history["total"]["sum"].as_u64().unwrap_or(0),
-                expected,
-                "{stat}"
-            );
+        let (time, line) = (began.elapsed(), broker.line());
+        Ok((line.heard(code::SYSTEM_TOPICS) == 1).then_some(Round {
+            time,
+            requests: line.requests.len() - earlier_requests,
+        }))
+    }
+
+    fn await_sum(&self, stat: &str, expected: u64) -> Result<()> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            let history = self.get(&format!("history?stat={stat}&from=yesterday&step=day"));
+            match history.map(|history| history["total"]["sum"].as_u64()) {
+                Ok(Some(sum)) if sum == expected => return Ok(()),
+                found if Instant::now() > deadline => {
+                    return Err(format!("expected {expected} of {stat}: {found:?}").into());
+                }
+                _ => thread::sleep(Duration::from_secs(1)),
+            }
         }
-        Ok(round)
+    }
+
+    fn peak_memory(&self) -> String {
+        match self.peak_kib() {
+            Some(kib) => format!("peak resident memory so far {} MiB", kib / 1_024),
+            None => "memory not measured, because there is no /proc".to_owned(),
+        }
     }
 
     fn peak_kib(&self) -> Option<u64> {

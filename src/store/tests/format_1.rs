@@ -208,8 +208,8 @@ fn coverage_has_each_source_and_both_qualities() {
         (Source::Backfill, Estimated, FRIDAY..NOON),
         (Source::GetCounter, Observed, NOON..NOON + 15),
         (Source::GetCounter, Estimated, NOON + 15..NOON + 300),
-        (Source::GroupOffsets, Observed, NOON..NOON + 15),
-        (Source::GroupOffsets, Estimated, NOON + 15..NOON + 300),
+        // Format 1 took these from committed offsets, which are not deliveries.
+        (Source::GroupOffsets, Estimated, NOON..NOON + 300),
         (Source::Gauges, Observed, NOON..NOON + 15),
     ];
     check(|reader| {

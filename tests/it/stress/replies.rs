@@ -64,6 +64,8 @@ fn broker(name: &str, groups: u64, length: usize) -> String {
     }
     let offsets: Arc<str> = (offsets + "}}").into();
     assert!(offsets.len() + 100 < length, "the groups do not fit");
+    let names = Vec::from_iter((0..groups).map(|n| format!(r#""group-{n}":{{}}"#))).join(",");
+    let names: Arc<str> = format!(r#"{{"subscriptionGroupTable":{{{names}}}}}"#).into();
     let queue = json!({"brokerName": name, "queueId": 0});
     let ends = json!({"minOffset": 0, "maxOffset": 123_456_789, "lastUpdateTimestamp": 1});
     mock(Arc::new(move |code| match code {
@@ -72,7 +74,9 @@ fn broker(name: &str, groups: u64, length: usize) -> String {
         21 => (r#"{"topicConfigTable":{"orders":{}}}"#.into(), 0),
         202 => (format!(r#"{{"offsetTable":{{{queue}:{ends}}}}}"#).into(), 0),
         43 => (Arc::clone(&offsets), length),
-        _ => panic!("request {code}"),
+        201 => (Arc::clone(&names), 0),
+        // A sweep asks for clients and windows, which this broker does not have.
+        _ => ("{}".into(), 0),
     }))
 }
 
