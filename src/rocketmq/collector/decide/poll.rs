@@ -53,11 +53,8 @@ pub(super) fn poll(
         let listed = match optional(listed) {
             Ok(listed) => listed.into_iter().flatten(),
             Err(failure) => {
-                return Ok(note_node(
-                    context,
-                    Some(table.err().unwrap_or(failure)),
-                    changes,
-                ));
+                note_node(context, Some(table.err().unwrap_or(failure)), changes);
+                return Ok(());
             }
         };
         let new = listed.filter(|topic| !context.system_topics.contains(topic));
