@@ -1,7 +1,7 @@
 //! What one round of `brokerstats serve --collect` costs on a large broker.
 
 #[doc(hidden)]
-#[path = "../src/rocketmq/collector/tests/scripted/mod.rs"]
+#[path = "../src/testing/cluster/mod.rs"]
 pub mod scripted;
 
 use std::error::Error;

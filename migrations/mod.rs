@@ -10,7 +10,7 @@ mod m0002_format_2;
 
 use super::migrate::Step;
 
-pub(super) const STEPS: &[Step] = &[
+pub(crate) const STEPS: &[Step] = &[
     Step {
         name: "0001_create_tables",
         apply: m0001_create_tables::apply,

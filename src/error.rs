@@ -1,16 +1,28 @@
 //! The one error type.
 
 use std::fmt;
+use std::sync::Arc;
 
 /// The result of anything here that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure, with a message that names the cause and, where there is one, the remedy.
+///
+/// The message is complete by itself. Where the failure came from the system or from another crate,
+/// [`source`](std::error::Error::source) gives that error too, for programs to inspect.
 #[derive(Clone, Debug)]
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
+
+/// The error of the system or of another crate, or a sentence in place of one.
+pub(crate) type BoxedError = Box<dyn std::error::Error + Send + Sync>;
+
+// An error is never changed after it is made, so a panic cannot leave it half written.
+impl std::panic::UnwindSafe for Error {}
+impl std::panic::RefUnwindSafe for Error {}
 
 /// The class of an [`Error`], for programs to act on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -41,7 +53,27 @@ pub enum ErrorKind {
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
-        Self { kind, message }
+        Self {
+            kind,
+            message,
+            source: None,
+        }
+    }
+
+    /// Keeps `cause` as this error's source.
+    pub(crate) fn caused_by(self, cause: impl Into<BoxedError>) -> Self {
+        let source = Some(cause.into().into());
+        Self { source, ..self }
+    }
+
+    /// Gives the failure other words, and keeps its source.
+    pub(crate) fn reworded(self, kind: ErrorKind, message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self {
+            kind,
+            message,
+            ..self
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -60,13 +92,15 @@ impl Error {
         Self::new(ErrorKind::Damaged, message)
     }
 
-    pub(crate) fn io(action: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}"))
+    pub(crate) fn io(action: impl fmt::Display, cause: impl Into<BoxedError>) -> Self {
+        let cause = cause.into();
+        Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).caused_by(cause)
     }
 
     /// Says where the error arose, as `place: message`.
     pub(crate) fn at(self, place: impl fmt::Display) -> Self {
-        Self::new(self.kind, format!("{place}: {}", self.message))
+        let message = format!("{place}: {}", self.message);
+        Self { message, ..self }
     }
 
     /// The class of this error.
@@ -81,7 +115,11 @@ impl fmt::Display for Error {
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&**self.source.as_ref()?)
+    }
+}
 
 /// Shows a user's text in a message: in backquotes, shortened, and with control characters escaped.
 pub(crate) struct Quoted<'a>(pub &'a str);

@@ -49,8 +49,6 @@ mod cli;
 mod error;
 #[cfg(any(feature = "http", feature = "remote-write"))]
 mod export;
-#[cfg(all(feature = "cli", any(fuzzing, test)))]
-pub mod fuzz;
 #[cfg(feature = "http")]
 pub mod http;
 mod ingest;
@@ -68,6 +66,8 @@ mod rocketmq;
 mod secret;
 mod storage;
 mod store;
+#[cfg(any(fuzzing, test))]
+mod testing;
 mod time;
 
 #[cfg(feature = "cli")]
@@ -86,4 +86,6 @@ pub use store::{
     BlindSource, Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, SourceKind,
     Status, Store, Topic,
 };
+#[cfg(all(feature = "cli", fuzzing))]
+pub use testing::fuzz;
 pub use time::{Date, ManualClock, Timestamp, When};

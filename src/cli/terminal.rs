@@ -65,6 +65,6 @@ impl Write for Output {
     }
 }
 
-pub(super) fn cannot_write(cause: impl Display) -> Error {
+pub(super) fn cannot_write(cause: impl Into<crate::error::BoxedError>) -> Error {
     Error::io("write to standard output", cause)
 }

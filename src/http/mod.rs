@@ -16,15 +16,13 @@ pub(crate) mod capacity;
 mod connection;
 mod context;
 mod dashboard;
-mod events;
+pub(crate) mod events;
 mod failure;
-#[cfg(all(feature = "cli", any(fuzzing, test)))]
-pub(crate) mod fuzz;
 mod info;
 mod metrics;
 mod openapi;
 pub(crate) mod output;
-mod parameters;
+pub(crate) mod parameters;
 mod reads;
 mod routes;
 mod server;

@@ -7,7 +7,7 @@ use crate::error::{Error, Quoted, Result};
 use crate::query::{Query, Question};
 
 #[derive(Debug)]
-pub(super) struct Parameters {
+pub(crate) struct Parameters {
     pub stat: Option<String>,
     /// Of `windows`.
     pub key: Option<String>,

@@ -196,3 +196,8 @@ pub fn known(name: &str) -> Option<&'static KnownStat> {
 pub fn shape_of(name: &str) -> KeyShape {
     known(name).map_or(KeyShape::Other, |stat| stat.shape)
 }
+
+/// Whether a sum over a stat's keys or brokers means anything.
+pub fn adds_up(name: &str) -> bool {
+    name != RUNTIME
+}

@@ -78,7 +78,7 @@ impl Reader {
     pub fn history(&self, stat: &str, query: &Query) -> Result<History> {
         self.answer(Question::History, query, |scope| {
             let target = scope.target(stat, query.key.as_deref())?;
-            if stat == stats::RUNTIME && query.key.is_none() {
+            if !stats::adds_up(stat) && query.key.is_none() {
                 return Err(Error::invalid(
                     "runtime values do not add up; name one `key`",
                 ));

@@ -194,7 +194,7 @@ impl<'a> Scope<'a> {
             })
         };
         let parts: Vec<_> = self.brokers.iter().filter_map(part).collect();
-        if stat == stats::RUNTIME && parts.len() > 1 {
+        if !stats::adds_up(stat) && parts.len() > 1 {
             return Err(Error::invalid(
                 "runtime values of different brokers do not add up; name one `broker`",
             ));

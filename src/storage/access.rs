@@ -22,7 +22,7 @@ const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 #[derive(Debug)]
 pub(crate) struct Access {
     pub(super) disk: Box<dyn Disk>,
-    pub(super) steps: &'static [Step],
+    pub steps: &'static [Step],
     /// The handle of the writer in this process, while there is one.
     pub(super) database: RwLock<Option<Database>>,
     pub(super) catalog: Mutex<Option<Arc<Catalog>>>,

@@ -63,7 +63,7 @@ impl SeriesId {
 
 /// The key of a frame (its slot and block) or of a tile (its period and last id).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub slot: Slot,
     pub id: SeriesId,
 }

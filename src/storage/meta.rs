@@ -9,14 +9,14 @@ use crate::error::Result;
 use crate::model::Ranges;
 
 /// The names of the migrations that have run; their number is the format version.
-pub(super) const MIGRATIONS: &[u8] = b"migrations";
-pub(super) const SETTINGS: &[u8] = b"settings";
-pub(super) const STATE: &[u8] = b"state";
-pub(super) const DROPPED: &[u8] = b"dropped";
+pub(crate) const MIGRATIONS: &[u8] = b"migrations";
+pub(crate) const SETTINGS: &[u8] = b"settings";
+pub(crate) const STATE: &[u8] = b"state";
+pub(crate) const DROPPED: &[u8] = b"dropped";
 /// As `dropped`: the periods that hold less than the coarser level. It is absent if there are none.
-pub(super) const INCOMPLETE: &[u8] = b"incomplete";
+pub(crate) const INCOMPLETE: &[u8] = b"incomplete";
 /// The Unix second at which the writer's last run began.
-pub(super) const RUN: &[u8] = b"run";
+pub(crate) const RUN: &[u8] = b"run";
 
 /// What was chosen for the store. It changes only when a new value is named.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,9 +41,9 @@ pub(crate) struct State {
 }
 
 /// For each level, the slots whose tiles have expired.
-pub(super) type Dropped = [Ranges<Slot>; 3];
+pub(crate) type Dropped = [Ranges<Slot>; 3];
 
-pub(super) fn require<R: DeserializeOwned>(tables: &impl Tables, name: &[u8]) -> Result<R> {
+pub(crate) fn require<R: DeserializeOwned>(tables: &impl Tables, name: &[u8]) -> Result<R> {
     let rows = tables.rows(Table::Meta)?;
     rows.record(name)?.ok_or_else(|| rows.damaged(name))
 }

@@ -8,7 +8,7 @@ use super::{meta, transaction};
 use crate::error::{Error, ErrorKind, Result, contain};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Step {
+pub(crate) struct Step {
     pub name: &'static str,
     pub apply: fn(&WriteTransaction) -> Result<()>,
 }
@@ -34,7 +34,7 @@ impl Step {
 }
 
 /// How many of `steps` the file has had. Refuses a foreign file, and one from a newer build.
-pub(super) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<usize> {
+pub(crate) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<usize> {
     let tables: Vec<_> = transaction.list_tables().map_err(translate)?.collect();
     let multimaps = transaction
         .list_multimap_tables()
@@ -70,7 +70,7 @@ pub(super) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<u
 }
 
 /// The format that a file's tables point to, if it is not this build's.
-pub(super) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
+pub(crate) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
     let mut tables = transaction.list_tables().ok()?;
     let is_new = |name: &str| {
         [Table::Sources, Table::Uptime, Table::Happenings]
@@ -81,7 +81,7 @@ pub(super) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> 
 }
 
 /// The tables that a file has had created so far.
-pub(super) fn tables(database: &Database) -> Result<Vec<Table>> {
+pub(crate) fn tables(database: &Database) -> Result<Vec<Table>> {
     let transaction = database.begin_read().map_err(translate)?;
     let tables = transaction.list_tables().map_err(translate)?;
     Ok(tables
@@ -90,7 +90,7 @@ pub(super) fn tables(database: &Database) -> Result<Vec<Table>> {
 }
 
 /// Runs the missing steps, each in one transaction with its record.
-pub(super) fn run(database: &Database, steps: &[Step]) -> Result<()> {
+pub(crate) fn run(database: &Database, steps: &[Step]) -> Result<()> {
     let done = version(&database.begin_read().map_err(translate)?, steps)?;
     for (index, step) in steps.iter().enumerate().skip(done) {
         let raw = transaction::begin(database)?;

@@ -7,7 +7,7 @@ mod access;
 mod budget;
 mod catalog;
 mod coarse;
-mod codec;
+pub(crate) mod codec;
 pub(crate) mod collected;
 mod commit;
 mod coverage;
@@ -15,18 +15,14 @@ mod cursors;
 mod disk;
 mod failure;
 mod file;
-#[cfg(test)]
-pub(crate) mod format_1;
 mod frames;
-#[cfg(all(feature = "cli", any(fuzzing, test)))]
-pub(crate) mod fuzz;
 mod happenings;
 mod id;
 pub(crate) mod logged;
-mod meta;
-mod migrate;
+pub(crate) mod meta;
+pub(crate) mod migrate;
 #[path = "../../migrations/mod.rs"]
-mod migrations;
+pub(crate) mod migrations;
 mod names;
 mod nodes;
 mod options;
@@ -39,12 +35,10 @@ pub(crate) mod repair;
 mod retention;
 mod scan;
 mod seal;
-#[cfg(test)]
-pub(crate) mod simulation;
 mod slot;
 mod snapshot;
 mod spans;
-mod table;
+pub(crate) mod table;
 #[cfg(test)]
 mod tests;
 mod tiles;

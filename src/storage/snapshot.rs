@@ -9,7 +9,7 @@ use super::meta::State;
 
 /// The modules of the tables add the methods that read them.
 pub(crate) struct Snapshot {
-    pub(super) transaction: ReadTransaction,
+    pub transaction: ReadTransaction,
     pub catalog: Arc<Catalog>,
     pub state: State,
     pub format: usize,

@@ -58,10 +58,7 @@ impl Committer {
             let outcome = contain(|| self.turn(work)).unwrap_or_else(|panic| {
                 self.engine.vitals.lock().note_panic("the writer", &panic);
                 self.has_failed = true;
-                Err(Error::io(
-                    "commit",
-                    format_args!("the writer panicked: {panic}"),
-                ))
+                Err(Error::io("commit", format!("the writer panicked: {panic}")))
             });
             self.engine.vitals.lock().busy_since = None;
             last_turn = started.elapsed().min(LONGEST_TURN);

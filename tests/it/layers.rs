@@ -29,7 +29,7 @@ const SOLE_USERS: [(&str, &str); 3] = [
 /// Visits each line of code at or below `path`, and says where it is.
 fn each_line(path: &Path, visit: &mut dyn FnMut(&str, &str)) {
     let name = path.file_stem().unwrap().to_str().unwrap();
-    if name.ends_with("tests") || name.starts_with("format_") || name == "fuzz" {
+    if name.ends_with("tests") {
         return;
     }
     if path.is_dir() {

@@ -8,7 +8,7 @@ use crate::error::{Error, Quoted, Result};
 use crate::store::{Event, Place};
 
 /// The events of a body, one at a time. Nothing is to be read after an error.
-pub(in crate::http) struct Document<'a, 'b> {
+pub(crate) struct Document<'a, 'b> {
     rest: &'a str,
     line: u32,
     /// Inside an array, how many of its events have been read.

@@ -19,7 +19,7 @@ const COMMON_FIELDS: [&str; 4] = ["op", "ts", "broker", "cluster"];
 const KEPT_FIELDS: usize = 16;
 
 /// What an event may leave to the server.
-pub(in crate::http) struct Defaults<'a> {
+pub(crate) struct Defaults<'a> {
     broker: BrokerName,
     /// Neighbouring events mostly name the same broker, and then share its name.
     previous: BrokerName,
@@ -54,7 +54,7 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's names, each with the JSON text of its value.
 #[derive(Default)]
-pub(super) struct Fields<'a>(Vec<(Cow<'a, str>, &'a str)>);
+pub(crate) struct Fields<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
 impl<'de> Deserialize<'de> for Fields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {

@@ -3,7 +3,7 @@
 mod document;
 mod fields;
 #[cfg(test)]
-mod format_1;
+mod tests;
 mod upload;
 
 use std::sync::Arc;
@@ -16,9 +16,9 @@ use serde::Serialize;
 use sha2::{Digest, Sha256};
 use utoipa::ToSchema;
 
-pub(super) use self::document::Document;
-pub(super) use self::fields::Defaults;
-pub(super) use self::upload::{BODY_BYTES, MEDIA_TYPES};
+pub(crate) use self::document::Document;
+pub(crate) use self::fields::Defaults;
+pub(crate) use self::upload::{BODY_BYTES, MEDIA_TYPES};
 use super::context::Context;
 use super::failure::{Code, Failure};
 use crate::error::{Error, Result};
@@ -28,7 +28,7 @@ use crate::storage::{Outcome, Receipt};
 use crate::store::Engine;
 
 #[derive(Debug, Serialize, ToSchema)]
-pub(super) struct Accepted {
+pub(crate) struct Accepted {
     /// The number of events.
     accepted: u64,
     /// How many of them added nothing, because a log or the collector has counted their series at
@@ -88,7 +88,7 @@ pub(super) async fn post(
     }
 }
 
-pub(super) fn ingest(
+pub(crate) fn ingest(
     engine: &Engine,
     broker: BrokerName,
     body: &[u8],

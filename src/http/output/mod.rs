@@ -107,7 +107,7 @@ impl Answer {
     }
 
     /// The answer's bytes or, for a long report, the first of them and the way to the rest.
-    pub(super) fn encode(self, format: Format) -> Result<(Vec<u8>, Option<Remainder>)> {
+    pub fn encode(self, format: Format) -> Result<(Vec<u8>, Option<Remainder>)> {
         let mut out = Vec::new();
         match format {
             Format::Json => self.json(&mut out)?,
@@ -166,7 +166,7 @@ enum Listing<'a> {
 
 /// The part of a report that has not been encoded yet. It holds no snapshot.
 #[derive(Debug)]
-pub(super) struct Remainder {
+pub(crate) struct Remainder {
     rows: Box<Report>,
     format: Format,
     has_rows: bool,

@@ -217,6 +217,6 @@ fn coverage(of: Coverage) -> [String; 3] {
     [of.seconds, of.observed_seconds, of.estimated_seconds].map(cell)
 }
 
-fn failure(cause: impl std::fmt::Display) -> Error {
+fn failure(cause: impl Into<crate::error::BoxedError>) -> Error {
     Error::io("write CSV", cause)
 }

@@ -104,9 +104,12 @@ pub(super) struct Process {
 /// How far a process's minute windows have been read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct WindowCursor {
-    /// When counting began, and the get counter then. A first window can reach further back.
+    /// When counting began, and the get counter then.
     pub since_ms: i64,
     pub gets_before: u64,
+    /// The uptime from which windows are read. An earlier one would hold gets from more than a
+    /// tick before counting began.
+    pub first_end_ms: Option<i64>,
     /// For each slice that has been read, the uptime in milliseconds at which its window ended.
     pub ends: BTreeMap<u8, i64>,
     /// The uptime of any one tick.

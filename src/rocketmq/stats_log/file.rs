@@ -136,7 +136,7 @@ impl LogFile {
         let unreadable = |cause| match is_gzip {
             true => Error::io(
                 format_args!("unpack {}", self.name),
-                format_args!("{cause}; copy it again, or import what `zcat` recovers"),
+                format!("{cause}; copy it again, or import what `zcat` recovers"),
             ),
             false => unreadable(cause),
         };

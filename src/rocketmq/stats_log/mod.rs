@@ -6,10 +6,6 @@
 mod arrivals;
 mod duplicate;
 mod file;
-#[cfg(test)]
-mod format_1;
-#[cfg(any(fuzzing, test))]
-pub(crate) mod fuzz;
 mod import;
 mod ledger;
 mod line;

@@ -73,7 +73,7 @@ impl Frame {
     }
 
     /// Reads what follows the length. The buffer becomes the body, which can be large.
-    pub(super) fn from_content(mut content: Vec<u8>) -> Result<Self> {
+    pub fn from_content(mut content: Vec<u8>) -> Result<Self> {
         let (&[encoding, high, middle, low], rest) = content
             .split_first_chunk()
             .ok_or_else(|| malformed("it ends before its header"))?;

@@ -3,8 +3,6 @@
 pub(crate) mod codes;
 pub(crate) mod fastjson;
 mod frame;
-#[cfg(all(feature = "cli", any(test, fuzzing)))]
-pub(crate) mod fuzz;
 mod header;
 mod signature;
 #[cfg(feature = "cli")]

@@ -9,9 +9,9 @@ use redb::{BackendError, ReadableDatabase, StorageBackend};
 
 use super::{Attempt, Header, View, forward, locks};
 use crate::storage::disk::{self, Backend};
-use crate::storage::simulation::{Migration, SimulatedDisk};
 use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
 use crate::storage::{Access, Disk, FileDisk};
+use crate::testing::disk::{Migration, SimulatedDisk};
 use crate::{ErrorKind, ManualClock, Query, Reader, Result, Store};
 
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -92,7 +92,7 @@ impl Destination {
         Ok(file.metadata()?.len())
     }
 
-    pub(super) fn cannot_write(&self, cause: impl std::fmt::Display) -> Error {
+    pub(super) fn cannot_write(&self, cause: impl Into<crate::error::BoxedError>) -> Error {
         Error::io(format_args!("write {}", self.path.display()), cause)
     }
 }

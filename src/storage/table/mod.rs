@@ -6,7 +6,7 @@ mod rows;
 
 use redb::TableDefinition;
 
-pub(super) use self::rows::{
+pub(crate) use self::rows::{
     CONTINUE, EVERY_KEY, Readable, Rows, RowsMut, STOP, Tables, from, through, until,
 };
 use super::Level;
@@ -22,7 +22,7 @@ const CODEC: u8 = 1;
 const LONGEST_KEY: usize = 1024;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Table {
+pub(crate) enum Table {
     Meta,
     Brokers,
     Stats,

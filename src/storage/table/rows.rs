@@ -13,7 +13,7 @@ use crate::storage::id::Place;
 use crate::storage::record;
 
 /// A read or a write transaction.
-pub(in crate::storage) trait Tables {
+pub(crate) trait Tables {
     fn rows(&self, table: Table) -> Result<Rows<impl ReadableTable<Bytes, Bytes>>>;
 }
 
@@ -35,7 +35,7 @@ impl Tables for WriteTransaction {
 }
 
 /// An open table whose values are checked on the way out.
-pub(in crate::storage) struct Rows<T> {
+pub(crate) struct Rows<T> {
     table: Table,
     raw: T,
     /// Whether lookups check the rows beside them. A write does not, so that recording goes on.
@@ -43,25 +43,25 @@ pub(in crate::storage) struct Rows<T> {
 }
 
 /// A table that [`Rows`] can read.
-pub(in crate::storage) trait Readable: ReadableTable<Bytes, Bytes> {}
+pub(crate) trait Readable: ReadableTable<Bytes, Bytes> {}
 impl<T: ReadableTable<Bytes, Bytes>> Readable for T {}
 
-pub(in crate::storage) type RowsMut<'t> = Rows<redb::Table<'t, Bytes, Bytes>>;
-pub(in crate::storage) type Keys<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
+pub(crate) type RowsMut<'t> = Rows<redb::Table<'t, Bytes, Bytes>>;
+pub(crate) type Keys<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
 
-pub(in crate::storage) const EVERY_KEY: Keys<'static> = (Bound::Unbounded, Bound::Unbounded);
-pub(in crate::storage) const CONTINUE: Result<ControlFlow<()>> = Ok(ControlFlow::Continue(()));
-pub(in crate::storage) const STOP: Result<ControlFlow<()>> = Ok(ControlFlow::Break(()));
+pub(crate) const EVERY_KEY: Keys<'static> = (Bound::Unbounded, Bound::Unbounded);
+pub(crate) const CONTINUE: Result<ControlFlow<()>> = Ok(ControlFlow::Continue(()));
+pub(crate) const STOP: Result<ControlFlow<()>> = Ok(ControlFlow::Break(()));
 
-pub(in crate::storage) fn from(first: &[u8]) -> Keys<'_> {
+pub(crate) fn from(first: &[u8]) -> Keys<'_> {
     (Bound::Included(first), Bound::Unbounded)
 }
 
-pub(in crate::storage) fn through<'a>(first: &'a [u8], last: &'a [u8]) -> Keys<'a> {
+pub(crate) fn through<'a>(first: &'a [u8], last: &'a [u8]) -> Keys<'a> {
     (Bound::Included(first), Bound::Included(last))
 }
 
-pub(in crate::storage) fn until<'a>(first: &'a [u8], past: &'a [u8]) -> Keys<'a> {
+pub(crate) fn until<'a>(first: &'a [u8], past: &'a [u8]) -> Keys<'a> {
     (Bound::Included(first), Bound::Excluded(past))
 }
 

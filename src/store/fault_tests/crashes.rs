@@ -6,8 +6,8 @@ use super::survivor::{self, assert_survives, survivors};
 use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::storage::repair::{Meter, compact};
-use crate::storage::simulation::{Random, SimulatedDisk, unsealed_frames};
 use crate::storage::{Level, Patience, Snapshot, Upkeep, Writer};
+use crate::testing::disk::{Random, SimulatedDisk, unsealed_frames};
 
 /// An error must have a cause, and must not send an operator to the backups.
 #[track_caller]

@@ -5,8 +5,8 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::contents::{Change, Contents};
 use crate::error::Result;
-use crate::storage::simulation::{Migration, Random, SimulatedDisk};
 use crate::storage::{Access, Options, Writer};
+use crate::testing::disk::{Migration, Random, SimulatedDisk};
 use crate::time::{DAY, HOUR, MINUTE, ManualClock, Zone};
 
 /// 2026-03-10 12:30 UTC.

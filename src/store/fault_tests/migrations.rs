@@ -8,10 +8,11 @@ use super::history::{self, open};
 use super::survivor::{self, assert_takes_writes, read, survivors};
 use super::sweep::{seeds, sweep};
 use crate::error::ErrorKind;
-use crate::storage::simulation::Migration::{self, AppendA, AppendB, Fails, Panics};
-use crate::storage::simulation::SimulatedDisk;
-use crate::storage::{Disk, Options, Writer, format_1};
+use crate::storage::{Disk, Options, Writer};
 use crate::store::tests::time;
+use crate::testing::disk::Migration::{self, AppendA, AppendB, Fails, Panics};
+use crate::testing::disk::SimulatedDisk;
+use crate::testing::format_1;
 use crate::{ManualClock, Query, Reader};
 
 const LATER: &[Migration] = &[AppendA, AppendB];

@@ -9,10 +9,10 @@ use super::survivor;
 use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
-use crate::storage::simulation::{Fault, Random, SimulatedDisk};
 use crate::storage::{Outcome, Receipt, Submission, Verdict};
 use crate::store::sampler::Drain;
 use crate::store::{Broker, Status, Store};
+use crate::testing::disk::{Fault, Random, SimulatedDisk};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 

@@ -5,7 +5,7 @@ use super::history::{self, NOW};
 use super::sweep::Trial;
 use crate::storage::Found;
 use crate::storage::repair::Meter;
-use crate::storage::simulation::{Fault, Migration, SimulatedDisk};
+use crate::testing::disk::{Fault, Migration, SimulatedDisk};
 
 /// The disks that a restart might find, were the process or the machine to stop now.
 pub(super) fn survivors(disk: &SimulatedDisk, trial: &mut Trial) -> Vec<SimulatedDisk> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use crate::storage::simulation::{Fault, Random, SimulatedDisk};
+use crate::testing::disk::{Fault, Random, SimulatedDisk};
 
 const SEEDS: &str = "BROKERSTATS_FAULT_SEEDS";
 const FAULTS: [Fault; 5] = [

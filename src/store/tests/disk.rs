@@ -3,7 +3,7 @@
 use std::{fs, thread};
 
 use super::*;
-use crate::storage::simulation::{Fault, SimulatedDisk};
+use crate::testing::disk::{Fault, SimulatedDisk};
 use crate::{ErrorKind, Reader};
 
 fn open(disk: &SimulatedDisk, clock: &ManualClock) -> crate::Result<Store> {

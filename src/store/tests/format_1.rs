@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::{PATIENCE, PUTS, between, span};
 use crate::model::{BrokerName, Kind, Point, Quality, Source};
 use crate::storage::Selection;
-use crate::storage::format_1::{Fixture, MONDAY, NOW, SATURDAY, SUNDAY, models};
+use crate::testing::format_1::{Fixture, MONDAY, NOW, SATURDAY, SUNDAY, models};
 use crate::time::{DAY, HOUR, MINUTE};
 use crate::{
     BrokerOptions, ErrorKind, Maintenance, NodeState, Query, Reader, Role, Step, Store, Topics,

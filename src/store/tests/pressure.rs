@@ -4,9 +4,9 @@ use super::*;
 use crate::error::ErrorKind;
 use crate::model::{Batch, Kind, Point, SystemTopics};
 use crate::record::{Recorder, Registry, Row, Shape, Tally};
-use crate::storage::simulation::{Fault, SimulatedDisk};
 use crate::storage::{Disk, Submission};
 use crate::store::Status;
+use crate::testing::disk::{Fault, SimulatedDisk};
 
 fn open(
     disk: &SimulatedDisk,

@@ -35,4 +35,8 @@ fn assert_polls_logged_nothing(cluster: &mut Cluster, start: usize) {
     assert!(lines.is_empty(), "the broker logged {lines:#?}");
 }
 
-const OTHER_CAUSES: &[&str] = &[];
+const OTHER_CAUSES: &[&str] = &[
+    // 4.9 logs this for any tool's request 28, until it has stored its first 8 MiB.
+    "selectMappedBuffer request pos invalid, request pos: 0, size: 8388608",
+    "[TransactionalMessageCheckService]",
+];

@@ -46,7 +46,8 @@ final class Administrator {
         for (int queue = 0; queue < queues; queue++) {
             long index = 0;
             var page = admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null);
-            while (page != null) {
+            // 4.4 answers for an empty queue with a page that has no list.
+            while (page != null && page.getQueueData() != null) {
                 for (var entry : page.getQueueData()) {
                     total = total.plus(new Tally(1, entry.getPhysicSize(), 0));
                     index++;

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::export::remote_write::cursor::Cursor;
-use crate::storage::format_1::{Fixture, NOW};
+use crate::testing::format_1::{Fixture, NOW};
 
 #[test]
 fn the_request_under_way_is_sent_as_stored_and_the_rest_follows_once() {

@@ -46,7 +46,11 @@ pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut C
             }
             (starting_at(start_ms.unwrap_or(held.read_ms), 0), true)
         }
-        (Some(held), _) => (held, false),
+        (Some(mut held), _) => {
+            let after_format_1 = || WindowCursor::after(held.read_ms, held.gets);
+            held.windows.get_or_insert_with(after_format_1);
+            (held, false)
+        }
         // Had any of its gets been counted, its cursor would still be there.
         (None, Some(boot_ms)) if first_ms.is_some_and(|ms| boot_ms > ms.max(now_ms - KEPT_MS)) => {
             (starting_at(boot_ms.min(now_ms), 0), true)

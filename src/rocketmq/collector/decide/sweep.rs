@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::super::replies::GroupOffsets;
-use super::super::request::{Order, optional};
+use super::super::request::{Name, Order, optional};
 use super::super::state::{
     ByteGap, DeliveryCursor, Process, ProcessId, Since, SliceCursor, State, WindowCursor,
 };
@@ -170,11 +170,13 @@ pub(super) fn sweep(
         return Ok(());
     };
     let mut quality = Quality::Observed;
-    if let Ok(windows) = &mut readings.windows
-        && ((minute.gap_ms.is_none() && leave_out_earlier_gets(cursor, windows))
-            | windows.has_unexplained)
-    {
-        quality = Quality::Estimated;
+    if let Ok(windows) = &mut readings.windows {
+        if minute.gap_ms.is_none() {
+            leave_out_earlier_gets(state, offsets, cursor, windows);
+        }
+        if windows.has_unexplained {
+            quality = Quality::Estimated;
+        }
     }
 
     if context.is_master() {
@@ -271,24 +273,29 @@ fn is_quiet(process: &Process, report: &Report, since_ms: i64) -> bool {
     report.gets == Some(process.gets) && process.risen_ms < since_ms - TICK_MS
 }
 
-/// A node's first window can hold gets from before the collector came, which the daily total lacks.
-/// They are taken off in proportion. Returns whether what is left is an estimate.
-fn leave_out_earlier_gets(cursor: &WindowCursor, windows: &mut Windows) -> bool {
-    let in_window = windows
-        .all_gets
-        .max(total(windows.gets.values().map(|it| it.amount)));
-    let since = windows
-        .counter
-        .map_or(in_window, |gets| gets.saturating_sub(cursor.gets_before));
-    if cursor.gets_before == 0 || since >= in_window {
-        return false;
+/// A node's first window starts up to a tick before the collector came. If it holds more gets than
+/// the node has counted since, those of the groups that have not moved since are left out.
+fn leave_out_earlier_gets(
+    state: &State,
+    offsets: &GroupOffsets,
+    cursor: &WindowCursor,
+    windows: &mut Windows,
+) {
+    let Some(counter) = windows.counter.filter(|_| cursor.gets_before > 0) else {
+        return;
+    };
+    let earlier = (windows.all_gets).saturating_sub(counter.saturating_sub(cursor.gets_before));
+    let is_unmoved = |key: &Name| {
+        let held = state.deliveries.get(key);
+        held.is_some_and(|held| offsets.get(key) == Some(&held.offsets))
+    };
+    let unmoved = windows.gets.iter().filter(|(key, _)| is_unmoved(key));
+    let messages = total(unmoved.map(|(_, tally)| tally.amount));
+    if messages <= earlier {
+        windows.all_gets -= messages;
+        let unmoved = windows.gets.iter_mut().filter(|(key, _)| is_unmoved(key));
+        unmoved.for_each(|(_, tally)| *tally = Tally::default());
     }
-    windows
-        .gets
-        .values_mut()
-        .for_each(|tally| *tally = scaled(*tally, since, in_window));
-    windows.has_unexplained &= since > 0;
-    since > 0
 }
 
 fn scaled(tally: Tally, numerator: u64, denominator: u64) -> Tally {

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use super::super::state::{Slice, State};
+use super::super::state::{Slice, State, WindowCursor};
 use super::Context;
 use super::changes::Changes;
 use super::runtime::Report;
@@ -41,13 +41,26 @@ impl Tick {
     }
 }
 
+impl WindowCursor {
+    /// For a process whose gets up to `counted_ms` have been counted, so that no window may reach
+    /// back before that.
+    pub(super) fn after(counted_ms: i64, gets_before: u64) -> Self {
+        Self {
+            since_ms: counted_ms + TICK_MS,
+            gets_before,
+            ..Self::default()
+        }
+    }
+}
+
 /// The next sweep of the node at `address`, once it has been polled.
 pub(in super::super) fn next_sweep(state: &State, address: &str, steady: Duration) -> Option<Tick> {
     let process = state.progress.processes.get(address)?;
     let (windows, offset_ms) = (process.windows.as_ref()?, state.run.uptimes.get(address)?);
     let count = u8::try_from(state.progress.sweeps.slices.len()).ok()?;
     let tick_from = |ms: i64| ms + (windows.phase_ms - ms).rem_euclid(TICK_MS);
-    let soonest_ms = tick_from(length_ms(steady) + offset_ms - LATEST_START_MS);
+    let soonest_ms = length_ms(steady) + offset_ms - LATEST_START_MS;
+    let soonest_ms = tick_from(soonest_ms.max(windows.first_end_ms.unwrap_or(0)));
     // A slice whose window would meet its last comes before one that has a gap already.
     let due = (0..count).map(|index| {
         let meeting_ms = windows.ends.get(&index).map(|end_ms| end_ms + WINDOW_MS);
@@ -100,10 +113,14 @@ pub(super) fn follow_uptime(
                 .values()
                 .any(|end_ms| *end_ms > uptime_ms + UPTIME_ERROR_MS)
             {
-                (windows.since_ms, windows.gets_before) = (now_ms, process.gets);
-                windows.ends.clear();
+                *windows = WindowCursor::after(now_ms, process.gets);
             }
             changes.run.uptimes.insert(context.address.clone(), seen_ms);
         }
+    }
+    if windows.gets_before > 0 && windows.ends.is_empty() {
+        let since_ms = seen_ms + length_ms(context.start.steady) - (now_ms - windows.since_ms);
+        let first_end_ms = since_ms + WINDOW_MS - TICK_MS + 1;
+        windows.first_end_ms.get_or_insert(first_end_ms);
     }
 }

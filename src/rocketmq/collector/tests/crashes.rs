@@ -2,7 +2,7 @@
 
 use super::rig::BOOT_MS;
 use super::*;
-use crate::storage::simulation::{Fault, Random};
+use crate::testing::disk::{Fault, Random};
 
 /// Ten more messages are sent, served and committed.
 fn traffic(rig: &Rig) -> u64 {

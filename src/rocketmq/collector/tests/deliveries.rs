@@ -280,7 +280,7 @@ async fn an_account_that_may_not_read_windows_gets_estimates() {
 #[tokio::test]
 async fn ticks_that_are_far_from_where_the_boot_time_puts_them_are_found() {
     let mut rig = Rig::new(V5);
-    rig.master.process().windows = scripted::Windows::new(BOOT_MS + 2_000);
+    rig.master.process().windows = crate::testing::cluster::Windows::new(BOOT_MS + 2_000);
     rig.commit("billing", 0, 0);
     for turn in 1..=60 {
         rig.run(5).await;

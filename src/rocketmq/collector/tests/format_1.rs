@@ -4,7 +4,7 @@ use super::super::cursors;
 use super::super::state::{Head, Process, ProcessId, QueueCursor, Since, State};
 use super::HOUR;
 use crate::model::BrokerName;
-use crate::storage::format_1::{Fixture, SATURDAY, SUNDAY};
+use crate::testing::format_1::{Fixture, SATURDAY, SUNDAY};
 
 const FIRST_POLL_MS: i64 = (SATURDAY + 12 * HOUR) * 1_000;
 const LAST_POLL_MS: i64 = FIRST_POLL_MS + 300_000;

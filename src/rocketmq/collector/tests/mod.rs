@@ -18,7 +18,6 @@ mod releases;
 mod rig;
 mod runtime;
 mod schedule;
-mod scripted;
 mod simulation;
 mod sources;
 mod states;
@@ -33,10 +32,10 @@ use crate::model::stats::{GET, GROUP_LAG, PUT};
 use crate::model::{HappeningKind, NodeState};
 use crate::query::{Query, Step};
 use crate::store::tests::{MONDAY, between, span, time};
+use crate::testing::cluster::Version::{self, V4, V5};
+use crate::testing::cluster::{BYTES, NameServer, Node, Send, code};
 use crate::time::{DAY, HOUR, MINUTE};
 use rig::Rig;
-use scripted::Version::{self, V4, V5};
-use scripted::{BYTES, NameServer, Node, Send, code};
 use stepper::Stepper;
 
 /// When every test begins.

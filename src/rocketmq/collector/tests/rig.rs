@@ -9,8 +9,8 @@ use crate::model::Happening;
 use crate::query::{DayTotals, HistoryPoint, NodeInfo, Reader, SeriesInfo};
 use crate::storage::Access;
 use crate::storage::repair::{Meter, verify};
-use crate::storage::simulation::SimulatedDisk;
 use crate::store::Store;
+use crate::testing::disk::SimulatedDisk;
 use crate::time::ManualClock;
 
 /// Anything else could change the broker.
@@ -68,7 +68,7 @@ impl Rig {
         let store = open(&disk, &clock);
         let shared = clock.clone();
         let now_ms = move || shared.now().duration_since(UNIX_EPOCH).unwrap().as_millis() as i64;
-        master.process().clock = scripted::Clock(Arc::new(now_ms));
+        master.process().clock = crate::testing::cluster::Clock(Arc::new(now_ms));
         Self {
             collector: Stepper::new(Arc::clone(&store.engine), settings.clone()),
             settings,

@@ -44,6 +44,10 @@ impl Source {
     pub fn open(&self) -> Result<ReadOnlyDatabase> {
         let file = Checked::for_reader(self.view.clone(), Tolerance::Salvage, &self.mismatches);
         let opened = disk::builder(true).open_read_only_with_backend(file);
-        opened.map_err(|error| Error::new(ErrorKind::Damaged, translate(error).to_string()))
+        opened.map_err(|error| {
+            let error = translate(error);
+            let message = error.to_string();
+            error.reworded(ErrorKind::Damaged, message)
+        })
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::super::super::decide::{Listing, Subject};
-use super::super::scripted::{Messages, Windows};
 use super::*;
+use crate::testing::cluster::{Messages, Windows};
 
 pub const TOPICS: [&str; 3] = ["orders", "payments", "quiet"];
 const TAG: i64 = 7;

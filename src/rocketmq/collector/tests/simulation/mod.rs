@@ -15,7 +15,7 @@ use self::cluster::Cluster;
 use self::driver::Driver;
 use self::trouble::Trouble;
 use super::*;
-use crate::storage::simulation::Random;
+use crate::testing::disk::Random;
 
 /// The time with traffic, apart from long absences.
 const BUSY_MS: i64 = 9 * MINUTE * 1_000;

@@ -203,7 +203,7 @@ impl Trouble {
     }
 }
 
-fn each_queue(cluster: &mut Cluster, change: impl FnMut(&mut scripted::Queue)) {
+fn each_queue(cluster: &mut Cluster, change: impl FnMut(&mut crate::testing::cluster::Queue)) {
     (cluster.messages.topics.values_mut())
         .flat_map(|topic| &mut topic.queues)
         .for_each(change);

@@ -1,7 +1,7 @@
 //! The receipt in the committed file of format 1.
 
 use crate::model::BrokerName;
-use crate::storage::format_1::Fixture;
+use crate::testing::format_1::Fixture;
 use crate::{ErrorKind, Query, Result, Store};
 
 #[test]

@@ -1,3 +1,5 @@
+mod format_1;
+
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,10 +1,8 @@
 //! The fuzzing entry point for logs.
 
-#![allow(clippy::unwrap_used)]
-
-use super::{Import, Logs, Target};
-use crate::fuzz::NOW;
-use crate::storage::fuzz::record_of;
+use super::NOW;
+use super::storage::record_of;
+use crate::rocketmq::stats_log::{Import, Logs, Target};
 use crate::storage::logged::{MOST_SERIES, MinuteRecord};
 use crate::time::Zone;
 

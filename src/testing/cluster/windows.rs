@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 const TICK_MS: i64 = 10_000;
 const CLUSTER: &str = "DefaultCluster";
 
+type Periods = BTreeMap<i64, (u64, u64)>;
+
 #[derive(Debug, Default)]
 pub struct Windows {
     /// The time of its first tick.
     origin_ms: i64,
     /// By stat and key, the sum and the calls in each period between two ticks.
-    periods: BTreeMap<&'static str, BTreeMap<String, BTreeMap<i64, (u64, u64)>>>,
+    periods: BTreeMap<&'static str, BTreeMap<String, Periods>>,
 }
 
 impl Windows {

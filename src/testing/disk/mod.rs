@@ -17,7 +17,7 @@ use std::sync::Arc;
 use parking_lot::{Condvar, Mutex};
 use redb::StorageBackend;
 
-use super::Disk;
+use crate::storage::Disk;
 pub(crate) use builds::Migration;
 use handle::Handle;
 use locks::Locks;

@@ -11,8 +11,8 @@ use std::time::{Duration, UNIX_EPOCH};
 use redb::{ReadOnlyDatabase, ReadableDatabase, ReadableTableMetadata, TableDefinition};
 use tempfile::TempDir;
 
-use super::{Access, FileDisk};
 use crate::model::Point;
+use crate::storage::{Access, FileDisk};
 use crate::time::{DAY, HOUR, MINUTE, ManualClock};
 
 /// The start of 2024-10-27 in Berlin, which has 25 hours.

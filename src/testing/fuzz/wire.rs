@@ -1,10 +1,8 @@
 //! The codec's entry points for fuzzing.
 
-#![allow(clippy::unwrap_used)]
-
 use serde_json::Value;
 
-use super::{Credentials, Frame, fastjson};
+use crate::rocketmq::wire::{Credentials, Frame, fastjson};
 
 /// A frame, which reads the same when it is sent on, and passes once it is signed.
 pub fn remoting(bytes: &[u8]) {

@@ -1,16 +1,14 @@
 //! Fuzzing entry points for stored bytes.
 
-#![allow(clippy::unwrap_used)]
-
 use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Name;
-use super::codec::{self, Malformed};
-use super::meta::{Dropped, Settings, State};
 use crate::model::Point;
+use crate::storage::Name;
+use crate::storage::codec::{self, Malformed};
+use crate::storage::meta::{Dropped, Settings, State};
 
 type Points = Vec<(u8, Point)>;
 type Decode = fn(&[u8], &mut dyn FnMut(u8, Point)) -> Result<(), Malformed>;
@@ -75,8 +73,8 @@ pub fn record(bytes: &[u8]) {
 }
 
 pub(crate) fn record_of<R: Serialize + DeserializeOwned + PartialEq>(bytes: &[u8]) -> Option<R> {
-    let record: R = super::record::decode(bytes).ok()?;
-    let encoded = super::record::encode(&record).unwrap();
-    assert!(super::record::decode::<R>(&encoded).unwrap() == record);
+    let record: R = crate::storage::record::decode(bytes).ok()?;
+    let encoded = crate::storage::record::encode(&record).unwrap();
+    assert!(crate::storage::record::decode::<R>(&encoded).unwrap() == record);
     Some(record)
 }

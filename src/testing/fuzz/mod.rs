@@ -1,17 +1,20 @@
 //! Entry points that take any bytes, for the targets in `fuzz/` and for the property tests.
 //!
-//! Each panics where a decoder or parser breaks a promise. Those that need a layer's private items
-//! live in that layer.
+//! Each panics where a decoder or parser breaks a promise.
 
 #![allow(clippy::unwrap_used)]
 
+mod http;
+mod stats_log;
+mod storage;
 #[cfg(test)]
 mod tests;
+mod wire;
 
-pub use crate::http::fuzz::{events, parameters};
-pub use crate::rocketmq::stats_log::fuzz::stats_log;
-pub use crate::rocketmq::wire::fuzz::{fastjson, remoting};
-pub use crate::storage::fuzz::{chunk, frame, record, tile};
+pub use self::http::{events, parameters};
+pub use self::stats_log::stats_log;
+pub use self::storage::{chunk, frame, record, tile};
+pub use self::wire::{fastjson, remoting};
 use crate::time::{Calendar, Date, When, Zone, format_duration, parse_duration};
 
 /// 2027-01-15T08:00:00Z, the present of every entry point.

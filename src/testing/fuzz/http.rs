@@ -1,14 +1,12 @@
 //! Fuzzing entry points for what clients send.
 
-#![allow(clippy::unwrap_used)]
-
 use std::sync::LazyLock;
 
-use super::events::{Defaults, Document};
-use super::output::{self, Format};
-use super::parameters::Parameters;
+use super::NOW;
 use crate::error::{Error, ErrorKind, Result};
-use crate::fuzz::NOW;
+use crate::http::events::{Defaults, Document};
+use crate::http::output::{self, Format};
+use crate::http::parameters::Parameters;
 use crate::model::BrokerName;
 use crate::query::{Query, Question};
 use crate::time::{Calendar, Zone, system_time};
@@ -26,7 +24,7 @@ fn new_store() -> Store {
 }
 
 fn post(store: &Store, body: &[u8]) -> Result<u64> {
-    super::events::ingest(&store.engine, broker(), body, None).map(|outcome| outcome.accepted)
+    crate::http::events::ingest(&store.engine, broker(), body, None).map(|outcome| outcome.accepted)
 }
 
 fn broker() -> BrokerName {

@@ -2,12 +2,12 @@
 
 #![allow(clippy::unwrap_used)]
 
-use super::{Import, Logs, Summary, Target};
-use crate::storage::format_1::{Fixture, NOW};
+use super::super::{Import, Logs, Summary, Target};
+use crate::testing::format_1::{Fixture, NOW};
 use crate::time::Zone;
 use crate::{Query, Result, Store};
 
-const LOG: &str = include_str!("../../../tests/fixtures/format-1/stats.log");
+const LOG: &str = include_str!("../../../../tests/fixtures/format-1/stats.log");
 
 /// Returns the summary, and the broker's lifetime puts afterwards.
 fn import(log: &str) -> Result<(Summary, u64)> {

@@ -1,0 +1,10 @@
+//! What tests and fuzz targets share. None of it is in a normal build, and it may use any layer.
+
+#[cfg(all(test, feature = "cli"))]
+pub mod cluster;
+#[cfg(test)]
+pub mod disk;
+#[cfg(test)]
+pub mod format_1;
+#[cfg(feature = "cli")]
+pub mod fuzz;
