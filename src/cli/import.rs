@@ -85,7 +85,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
         import.refuse_duplicate(&access)?;
     }
     let mut summary = with_bar("checking", bytes, |advance| {
-        import.rehearse(catalog.is_some().then_some(&access), advance)
+        import.dry_run(catalog.is_some().then_some(&access), advance)
     })?;
     if !arguments.dry_run {
         let store = open(db, arguments.zone.as_deref())?;

@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::model::limits::DEFAULT_LIVE_SERIES;
 use crate::model::{Kind, NodeState};
 use crate::query::pages::pages;
-use crate::query::running::standings;
+use crate::query::running::current_totals;
 use crate::query::{Baselines, Caveat, MISSED_FOR, of_broker};
 use crate::storage::{BrokerEntry, FamilyId, Snapshot};
 use crate::store::{Engine, Health, SourceKind, Status};
@@ -127,7 +127,7 @@ impl Exposition {
             outcomes.push(
                 pages(snapshot, family, stat.kind, 0, PAGE_SERIES).and_then(|pages| {
                     for page in pages {
-                        for series in standings(snapshot, &page, now)? {
+                        for series in current_totals(snapshot, &page, now)? {
                             if self.room == 0 {
                                 return Err(Error::invalid(
                                     "the last day's series do not fit; raise --max-series",

@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use super::exposition::Exposition;
 use crate::model::stats::{PUT, TOPIC_PUT_NUMS};
-use crate::model::{Batch, BrokerName, Kind, Lane, Node, NodeState, Origin, Point, Source};
+use crate::model::{Batch, BrokerName, CoverageKey, Kind, Node, NodeState, Origin, Point, Source};
 use crate::storage::Submission;
 use crate::store::Store;
 use crate::time::{DAY, ManualClock};
@@ -51,7 +51,7 @@ fn a_backfill_moves_no_counter_and_what_offsets_cannot_tell_is_absent() {
         count(Origin::Imported, PUT.counted, "c", NOON - DAY, 900);
         count(Origin::Current, TOPIC_PUT_NUMS, "orders", NOON, 5);
         count(Origin::Current, TOPIC_PUT_NUMS, "idle", NOON - 2 * DAY, 1);
-        let lane = |source| Lane::observed(broker, source);
+        let lane = |source| CoverageKey::observed(broker, source);
         batch.cover(lane(Source::Backfill), NOON - DAY..NOON - 60);
         batch.cover(lane(Source::QueueOffsets), NOON - 60..NOON);
         batch.cover(lane(Source::GetCounter), NOON - 60..NOON);

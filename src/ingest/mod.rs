@@ -10,4 +10,4 @@
 pub(crate) mod overlap;
 mod write;
 
-pub(crate) use write::{Committed, Intake, Targets, Write};
+pub(crate) use write::{Committed, Targets, Write, WriterKind};

@@ -68,8 +68,8 @@ pub(crate) fn counted_elsewhere(
 }
 
 fn log_nodes(snapshot: &Snapshot, broker: u16) -> Result<BTreeSet<u64>> {
-    let lanes = snapshot.lanes(broker)?.into_iter();
-    Ok(lanes
+    let coverage_keys = snapshot.coverage_keys(broker)?.into_iter();
+    Ok(coverage_keys
         .filter(|(lane, _)| lane.source.is_log())
         .map(|(lane, _)| lane.node)
         .collect())

@@ -16,12 +16,12 @@ use crate::model::{
     Batch, BrokerName, CoarseEntry, Family, Kind, MinuteWindow, Origin, Point, Series, Source,
     limits,
 };
-use crate::record::{Demand, Pool, Refusal, Registry, Row, Share, Tally, fold};
-use crate::storage::{Catalog, Outcome, Receipt, Submission, Verdict};
+use crate::record::{NewSeriesCount, Pool, Refusal, Registry, Row, Share, Tally, fold};
+use crate::storage::{Catalog, Outcome, Receipt, Submission, WriteVerdict};
 
 /// The kind of source that writes, which decides what happens at a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Intake {
+pub(crate) enum WriterKind {
     /// Their sender can be told, so anything wrong refuses the write.
     Events,
     /// A poll cannot be mended and sent again. Keys that are invalid or past a limit are folded,
@@ -32,7 +32,7 @@ pub(crate) enum Intake {
     Import,
 }
 
-impl Intake {
+impl WriterKind {
     fn pool(self) -> Option<Pool> {
         match self {
             Self::Events => Some(Pool::Live),
@@ -45,7 +45,7 @@ impl Intake {
 pub(crate) struct Write<'a> {
     /// For coverage, cursors and whatever else is not a count.
     pub batch: Batch,
-    intake: Intake,
+    intake: WriterKind,
     registry: &'a Registry,
     catalog: Arc<Catalog>,
     /// The series that are not in memory. They enter it only once they are in the file.
@@ -53,7 +53,7 @@ pub(crate) struct Write<'a> {
     hasher: RandomState,
     new_brokers: HashSet<BrokerName>,
     new_stats: Vec<(Box<str>, Kind)>,
-    demand: Demand,
+    demand: NewSeriesCount,
     folded: u64,
     has_overflowed: bool,
 }
@@ -92,9 +92,9 @@ impl Targets {
 }
 
 impl<'a> Write<'a> {
-    pub fn new(intake: Intake, registry: &'a Registry, catalog: Arc<Catalog>) -> Self {
+    pub fn new(intake: WriterKind, registry: &'a Registry, catalog: Arc<Catalog>) -> Self {
         let mut batch = Batch::default();
-        if intake == Intake::Import {
+        if intake == WriterKind::Import {
             batch.origin = Origin::Imported;
         }
         Self {
@@ -106,7 +106,7 @@ impl<'a> Write<'a> {
             hasher: RandomState::default(),
             new_brokers: HashSet::default(),
             new_stats: Vec::new(),
-            demand: Demand::default(),
+            demand: NewSeriesCount::default(),
             folded: 0,
             has_overflowed: false,
         }
@@ -197,7 +197,7 @@ impl<'a> Write<'a> {
         };
         let may_fold = match refusal {
             Refusal::InvalidKey | Refusal::InvalidStat | Refusal::TooManySeries => {
-                self.intake != Intake::Events
+                self.intake != WriterKind::Events
             }
             Refusal::WrongKind | Refusal::TooManyStats => false,
         };
@@ -309,12 +309,12 @@ impl<'a> Write<'a> {
         mut self,
         receipt: Option<Receipt>,
         now_ms: i64,
-        submit: impl FnOnce(Arc<Submission>) -> Result<Verdict>,
+        submit: impl FnOnce(Arc<Submission>) -> Result<WriteVerdict>,
     ) -> Result<Committed> {
-        let live = if self.intake == Intake::Events {
+        let live = if self.intake == WriterKind::Events {
             self.demand
         } else {
-            Demand::default()
+            NewSeriesCount::default()
         };
         // Only a write that has come since the names were checked can bring a refusal about.
         let reservation = self
@@ -329,16 +329,16 @@ impl<'a> Write<'a> {
         let submission = Arc::new(Submission {
             batch: std::mem::take(&mut self.batch),
             receipt,
-            strict: self.intake != Intake::Poll,
+            strict: self.intake != WriterKind::Poll,
         });
         match submit(Arc::clone(&submission)) {
-            Ok(Verdict::Applied) => reservation.keep_stats(),
-            Ok(Verdict::Repeated(outcome)) => return Ok(Committed::Repeated(outcome)),
+            Ok(WriteVerdict::Applied) => reservation.keep_stats(),
+            Ok(WriteVerdict::Repeated(outcome)) => return Ok(Committed::Repeated(outcome)),
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
                 reservation.keep_stats();
                 return Err(error);
             }
-            Ok(Verdict::Refused(error)) | Err(error) => return Err(error),
+            Ok(WriteVerdict::Refused(error)) | Err(error) => return Err(error),
         }
         if let Some(pool) = self.intake.pool() {
             self.remember(&submission.batch, pool, now_ms);

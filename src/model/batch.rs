@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::{
-    BrokerName, Happening, Kind, Lane, Node, Point, Ranges, Reading, RuntimeTable, Series,
+    BrokerName, CoverageKey, Happening, Kind, Node, Point, Ranges, Reading, RuntimeTable, Series,
     SourceFacts,
 };
 use crate::time::{MAX_UNIX, MIN_UNIX};
@@ -58,7 +58,7 @@ pub(crate) struct Batch {
     pub readings: Vec<(Arc<Series>, Reading<Option<u64>>)>,
     pub happenings: Vec<(BrokerName, Happening)>,
     /// Unix seconds to add to the coverage.
-    pub spans: BTreeMap<Lane, Ranges<i64>>,
+    pub spans: BTreeMap<CoverageKey, Ranges<i64>>,
     /// For each broker, Unix seconds whose coverage by the collector is taken back, before `spans`
     /// are added. It was written under a clock that has proved to be ahead.
     pub retracted: BTreeMap<BrokerName, Range<i64>>,
@@ -122,7 +122,7 @@ impl Batch {
             .push((Arc::clone(series), Reading { value, at_ms }));
     }
 
-    pub fn cover(&mut self, lane: Lane, seconds: Range<i64>) {
+    pub fn cover(&mut self, lane: CoverageKey, seconds: Range<i64>) {
         if !seconds.is_empty() {
             self.spans.entry(lane).or_default().insert(seconds);
         }

@@ -91,7 +91,7 @@ impl Source {
     }
 
     /// Whether a source of this kind can supply `stat`, so that its zero means that nothing
-    /// happened. [`SourceFacts::vouches`] narrows this for one broker.
+    /// happened. [`SourceFacts::can_supply`] narrows this for one broker.
     pub fn supplies(self, stat: &str) -> bool {
         let is_collected_gauge = [GROUP_LAG, RUNTIME].contains(&stat);
         match self {
@@ -126,7 +126,7 @@ pub(crate) enum Quality {
 /// Names one list of spans of time. Spans merge only with those of the same node, source and
 /// quality.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Lane {
+pub(crate) struct CoverageKey {
     pub broker: BrokerName,
     /// RocketMQ's broker id; 0 is the master.
     pub node: u64,
@@ -134,7 +134,7 @@ pub(crate) struct Lane {
     pub quality: Quality,
 }
 
-impl Lane {
+impl CoverageKey {
     /// The time that `source` observed on a broker's master.
     pub fn observed(broker: &BrokerName, source: Source) -> Self {
         Self {
@@ -161,7 +161,7 @@ pub(crate) struct SourceFacts {
 
 impl SourceFacts {
     /// Whether `source` can supply `stat` for this broker.
-    pub fn vouches(&self, source: Source, stat: &str) -> bool {
+    pub fn can_supply(&self, source: Source, stat: &str) -> bool {
         let was_sent = || self.sent_since.contains_key(stat);
         match source {
             Source::Sender => was_sent(),

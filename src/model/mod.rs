@@ -16,7 +16,7 @@ pub(crate) mod stats;
 mod topics;
 
 pub(crate) use batch::{Batch, CoarseEntry, CursorKey, Entry, Origin};
-pub(crate) use coverage::{Lane, Quality, SENDER_LEASE, Source, SourceFacts};
+pub(crate) use coverage::{CoverageKey, Quality, SENDER_LEASE, Source, SourceFacts};
 pub(crate) use happening::{Happening, HappeningKind};
 pub(crate) use names::BrokerName;
 pub(crate) use node::{MASTER, Node};

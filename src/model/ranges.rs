@@ -51,7 +51,7 @@ impl<T: Copy + Ord> Ranges<T> {
     }
 
     /// From the first start to the last end.
-    pub fn hull(&self) -> Option<Range<T>> {
+    pub fn extent(&self) -> Option<Range<T>> {
         Some(self.0.first()?.start..self.0.last()?.end)
     }
 

@@ -4,7 +4,7 @@ use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
 use super::scope::Scope;
-use super::spans::hull;
+use super::spans::extent_of;
 use super::{Query, Question, Reader};
 use crate::error::Result;
 use crate::model::{NodeState, Role, Source};
@@ -98,8 +98,8 @@ impl Reader {
 }
 
 fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
-    let lanes = scope.snapshot.lanes(broker.id)?;
-    let extents = lanes
+    let coverage_keys = scope.snapshot.coverage_keys(broker.id)?;
+    let extents = coverage_keys
         .into_iter()
         .filter_map(|(lane, extent)| match lane.source {
             Source::DatedEvents => None,
@@ -107,7 +107,7 @@ fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
             Source::Sender => Some(extent.start..extent.end.min(scope.now()).max(extent.start)),
             _ => Some(extent),
         });
-    let seen = hull(
+    let seen = extent_of(
         extents.chain(
             scope
                 .quiet

@@ -15,7 +15,7 @@ use crate::time::{DAY, Date, MAX_UNIX};
 
 /// Every broker's daily totals and coverage, from yesterday on.
 #[derive(Debug)]
-pub(crate) struct Ledger {
+pub(crate) struct CommittedTotals {
     pub catalog: Arc<Catalog>,
     /// The day for which it was loaded, until something happens that it cannot follow.
     date: Option<Date>,
@@ -28,7 +28,7 @@ struct BrokerLedger {
     spans: BrokerSpans,
 }
 
-impl Ledger {
+impl CommittedTotals {
     pub fn load(snapshot: &Snapshot, now: i64) -> Result<Self> {
         let catalog = Arc::clone(&snapshot.catalog);
         let date = catalog.calendar.day_at(now).date;

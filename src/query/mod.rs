@@ -35,7 +35,7 @@ pub use figure::{Caveat, Figure};
 pub(crate) use grid::each_sum;
 pub use history::{History, HistoryPoint};
 pub use info::Info;
-pub(crate) use ledger::Ledger;
+pub(crate) use ledger::CommittedTotals;
 pub use listing::{SeriesInfo, SeriesPage, StatInfo};
 pub use params::{Query, Sort, Step};
 pub(crate) use question::Question;

@@ -212,16 +212,16 @@ fn added_by_key(
     paged: &[(&Part<'_>, Selection)],
     ranges: [&Pieces; 2],
 ) -> Result<Vec<(String, Standing)>> {
-    let mut standings = HashMap::<String, Standing>::default();
+    let mut current_totals = HashMap::<String, Standing>::default();
     for (part, page) in paged {
         let contenders = busy(scope, page, ranges)?;
         name(scope, part, &contenders, page.count(), |key, found| {
-            let standing = standings.entry(key.to_owned()).or_default();
+            let standing = current_totals.entry(key.to_owned()).or_default();
             standing.point.add(found.point);
             standing.before.add(found.before);
         })?;
     }
-    Ok(standings.into_iter().collect())
+    Ok(current_totals.into_iter().collect())
 }
 
 /// Visits the keys of `contenders`, which are some of a part's `series`, in number order.

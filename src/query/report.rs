@@ -30,7 +30,7 @@ pub struct Report {
     step: Step,
     whole: Certainty,
     remaining: Range<i64>,
-    instalment: Option<Instalment>,
+    instalment: Option<ReportPage>,
 }
 
 impl fmt::Debug for Report {
@@ -45,7 +45,7 @@ impl fmt::Debug for Report {
 
 /// The rows that were read from one commit, and where the next ones start.
 #[derive(Debug)]
-struct Instalment {
+struct ReportPage {
     period: String,
     /// By cluster.
     runs: VecDeque<(String, Certainty, Run<1>)>,
@@ -54,7 +54,7 @@ struct Instalment {
     bookmark: Option<(String, String)>,
 }
 
-impl Instalment {
+impl ReportPage {
     fn next_row(&mut self) -> Option<ReportRow> {
         loop {
             let (cluster, certainty, run) = self.runs.front_mut()?;
@@ -163,7 +163,7 @@ impl Report {
         Ok(Some(start))
     }
 
-    fn next_instalment(&self, scope: &Scope<'_>) -> Result<Option<Instalment>> {
+    fn next_instalment(&self, scope: &Scope<'_>) -> Result<Option<ReportPage>> {
         let Some(start) = self.next_start(scope)? else {
             return Ok(None);
         };
@@ -193,7 +193,7 @@ impl Report {
             }
         }
         let date = calendar.day_at(start).date;
-        Ok(Some(Instalment {
+        Ok(Some(ReportPage {
             period: match self.step {
                 Step::Month => format!("{}-{:02}", date.year(), date.month()),
                 _ => date.to_string(),
@@ -214,7 +214,7 @@ impl Iterator for Report {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Some(row) = self.instalment.as_mut().and_then(Instalment::next_row) {
+            if let Some(row) = self.instalment.as_mut().and_then(ReportPage::next_row) {
                 return Some(Ok(row));
             }
             if self.remaining.is_empty() {

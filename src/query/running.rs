@@ -22,7 +22,7 @@ pub(crate) struct Standing {
 
 /// A series over some minutes.
 #[derive(Debug)]
-pub(crate) struct Track {
+pub(crate) struct SeriesSamples {
     pub key: String,
     /// Whether its source has ever counted a call.
     pub has_calls: bool,
@@ -144,7 +144,7 @@ fn horizon(calendar: &Calendar, unix: i64) -> i64 {
 }
 
 /// The series of `selection` that had data in the day before `now`.
-pub(crate) fn standings(
+pub(crate) fn current_totals(
     snapshot: &Snapshot,
     selection: &Selection,
     now: i64,
@@ -170,7 +170,7 @@ pub(crate) fn standings(
     })
 }
 
-/// The first run of minutes in `seconds` that [`tracks`] can read: still kept, and within an hour.
+/// The first run of minutes in `seconds` that [`series_samples`] can read: still kept, and within an hour.
 pub(crate) fn readable_minutes(catalog: &Catalog, seconds: Range<i64>) -> Range<i64> {
     let kept = unexpired(catalog, Level::Minute, seconds);
     let hour = bucket_at(&catalog.calendar, Level::Hour, kept.start);
@@ -178,7 +178,7 @@ pub(crate) fn readable_minutes(catalog: &Catalog, seconds: Range<i64>) -> Range<
 }
 
 /// A time from `start` on before which no series has a sample, so that empty years cost nothing.
-pub(crate) fn next_news(snapshot: &Snapshot, start: i64) -> Result<i64> {
+pub(crate) fn next_sample_time(snapshot: &Snapshot, start: i64) -> Result<i64> {
     let calendar = &snapshot.catalog.calendar;
     let from = Slot::at(calendar, horizon(calendar, start - MINUTE));
     let day = snapshot.next_period(Level::Hour, from)?;
@@ -196,7 +196,7 @@ pub(crate) fn loaded_minutes(
     start: i64,
 ) -> Result<Ranges<i64>> {
     let mut loaded = Ranges::default();
-    for (lane, _) in snapshot.lanes(broker)? {
+    for (lane, _) in snapshot.coverage_keys(broker)? {
         if (lane.source.is_log() || lane.source.is_backfill()) && lane.source.supplies(stat) {
             let spans = snapshot.spans(lane, &(start..MAX_UNIX))?;
             loaded.extend(
@@ -210,12 +210,12 @@ pub(crate) fn loaded_minutes(
 }
 
 /// The series of `selection` at the end of each of `minutes` that they had data in the day before.
-pub(crate) fn tracks(
+pub(crate) fn series_samples(
     snapshot: &Snapshot,
     selection: &Selection,
     minutes: &Range<i64>,
     loaded: &Ranges<i64>,
-) -> Result<Vec<Track>> {
+) -> Result<Vec<SeriesSamples>> {
     let (calendar, kind) = (&snapshot.catalog.calendar, selection.kind);
     let starts: Vec<i64> = minutes.clone().step_by(MINUTE as usize).collect();
     let mut rows = Rows::new(snapshot, selection);
@@ -284,7 +284,7 @@ pub(crate) fn tracks(
         let values = values.filter(|(start, value)| value.is_some() || ends_in(**start));
         let values = values.map(|(start, value)| (start + MINUTE, value));
         let points: Vec<_> = ending.into_iter().chain(values).collect();
-        (!points.is_empty()).then(|| Track {
+        (!points.is_empty()).then(|| SeriesSamples {
             key: key.to_owned(),
             has_calls: row.total.times > 0,
             points,

@@ -20,7 +20,7 @@ const WINDOW_DELAY: i64 = 60 + POLL_DELAY;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BrokerSpans {
-    lanes: Vec<LaneSpans>,
+    coverage_keys: Vec<LaneSpans>,
 }
 
 #[derive(Clone, Debug)]
@@ -49,32 +49,32 @@ pub(super) struct Supply {
 
 impl BrokerSpans {
     pub fn load(snapshot: &Snapshot, broker: u16, seconds: &Range<i64>) -> Result<Self> {
-        let mut lanes = Vec::new();
-        for (lane, extent) in snapshot.lanes(broker)? {
+        let mut coverage_keys = Vec::new();
+        for (lane, extent) in snapshot.coverage_keys(broker)? {
             let is_near = extent.start <= seconds.end && seconds.start <= extent.end;
             let spans = match is_near {
                 true => snapshot.spans(lane, seconds)?,
                 false => Vec::new(),
             };
-            lanes.push(LaneSpans {
+            coverage_keys.push(LaneSpans {
                 source: lane.source,
                 quality: lane.quality,
                 extent,
                 spans: Ranges::from_iter(spans),
             });
         }
-        Ok(Self { lanes })
+        Ok(Self { coverage_keys })
     }
 
     pub fn add(&mut self, source: Source, quality: Quality, span: Range<i64>) {
         let is_it = |lane: &&mut LaneSpans| (lane.source, lane.quality) == (source, quality);
-        match self.lanes.iter_mut().find(is_it) {
+        match self.coverage_keys.iter_mut().find(is_it) {
             _ if span.is_empty() => {}
             Some(lane) => {
                 lane.extent = lane.extent.start.min(span.start)..lane.extent.end.max(span.end);
                 lane.spans.insert(span);
             }
-            None => self.lanes.push(LaneSpans {
+            None => self.coverage_keys.push(LaneSpans {
                 source,
                 quality,
                 extent: span.clone(),
@@ -85,13 +85,19 @@ impl BrokerSpans {
 
     /// From the first second to the last that any of the chosen sources ever covered.
     pub fn extent(&self, is_chosen: impl Fn(Source) -> bool) -> Option<Range<i64>> {
-        let chosen = self.lanes.iter().filter(|lane| is_chosen(lane.source));
-        hull(chosen.map(|lane| lane.extent.clone()))
+        let chosen = self
+            .coverage_keys
+            .iter()
+            .filter(|lane| is_chosen(lane.source));
+        extent_of(chosen.map(|lane| lane.extent.clone()))
     }
 
     /// The loaded spans of the chosen sources.
     pub fn spans(&self, is_chosen: impl Fn(Source) -> bool) -> Ranges<i64> {
-        let chosen = self.lanes.iter().filter(|lane| is_chosen(lane.source));
+        let chosen = self
+            .coverage_keys
+            .iter()
+            .filter(|lane| is_chosen(lane.source));
         chosen.flat_map(|lane| lane.spans.iter()).collect()
     }
 
@@ -105,7 +111,7 @@ impl BrokerSpans {
 
     /// Whether any source covers the present, or is about to.
     pub(super) fn is_reporting(&self, facts: &SourceFacts, now: i64) -> bool {
-        self.lanes
+        self.coverage_keys
             .iter()
             .filter(|lane| lane.source != Source::DatedEvents)
             .any(|lane| {
@@ -117,7 +123,7 @@ impl BrokerSpans {
 
     /// The time within which `source` vouches for `stat` wherever it has a span.
     fn authority(&self, facts: &SourceFacts, source: Source, stat: &str) -> Option<Range<i64>> {
-        if !facts.vouches(source, stat) {
+        if !facts.can_supply(source, stat) {
             return None;
         }
         if source != Source::Sender {
@@ -126,7 +132,10 @@ impl BrokerSpans {
         // A sender beside the collector sees only part of the traffic, and cannot stand in for it.
         let mut end = MAX_UNIX;
         if facts.poll_seconds.is_some() && Source::collector_supplies(stat) {
-            let collected = self.lanes.iter().filter(|lane| lane.source.is_collector());
+            let collected = self
+                .coverage_keys
+                .iter()
+                .filter(|lane| lane.source.is_collector());
             let first_polls = collected.map(|lane| match lane.source {
                 source if source.is_backfill() => lane.extent.end,
                 _ => lane.extent.start,
@@ -144,7 +153,7 @@ impl BrokerSpans {
             ..Supply::default()
         };
         let mut overdue_at = None;
-        for lane in &self.lanes {
+        for lane in &self.coverage_keys {
             let counts_calls = |stat: &&str| lane.source.counts_calls(stat);
             // What the collector estimates from offsets has no calls.
             if lane.quality == Quality::Observed || !lane.source.is_collector() {
@@ -160,7 +169,7 @@ impl BrokerSpans {
             let authority = stats
                 .iter()
                 .filter_map(|stat| self.authority(facts, lane.source, stat));
-            let Some(Range { start, end }) = hull(authority) else {
+            let Some(Range { start, end }) = extent_of(authority) else {
                 continue;
             };
             let extent = lane.extent.start.max(start)..lane.extent.end.min(end);
@@ -185,7 +194,8 @@ impl BrokerSpans {
             } else {
                 extent.end
             };
-            supply.in_service = hull(supply.in_service.into_iter().chain(Some(extent.start..end)));
+            supply.in_service =
+                extent_of(supply.in_service.into_iter().chain(Some(extent.start..end)));
         }
         if overdue_at.is_some_and(|overdue_at| now < overdue_at) {
             supply.pending.end = now + 1;
@@ -212,7 +222,7 @@ fn reporting_delay(source: Source, facts: &SourceFacts) -> i64 {
 }
 
 /// From the first start to the last end.
-pub(super) fn hull(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range<i64>> {
+pub(super) fn extent_of(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range<i64>> {
     ranges
         .into_iter()
         .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::grid::Pieces;
 use super::scope::{Scope, Target};
-use super::spans::hull;
+use super::spans::extent_of;
 use super::{Caveat, Figure, Query, Question, Reader};
 use crate::error::{Error, Result};
 use crate::model::{Kind, Point};
@@ -154,7 +154,7 @@ impl Reader {
         let mut point = Point::default();
         windows.iter().for_each(|window| point.add(window.point));
         Some((
-            hull(windows.into_iter().map(|window| window.seconds))?,
+            extent_of(windows.into_iter().map(|window| window.seconds))?,
             point,
         ))
     }

@@ -23,6 +23,6 @@ pub(crate) use pins::Pinned;
 pub(crate) use recorder::Recorder;
 pub(crate) use refusal::{Refusal, fold};
 pub(crate) use registry::{Pool, Registry};
-pub(crate) use reservation::Demand;
+pub(crate) use reservation::NewSeriesCount;
 pub(crate) use row::{Row, Tally};
 pub(crate) use shape::{Shape, Share};

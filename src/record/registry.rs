@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use super::families::{Families, retain};
 use super::refusal::fold;
 use super::shards::ShortHash;
-use super::{Deleted, Demand, Refusal};
+use super::{Deleted, NewSeriesCount, Refusal};
 
 use crate::model::{BrokerName, Family, Kind, Series, limits, names};
 
@@ -95,7 +95,7 @@ impl Registry {
         if !names::is_key(key) {
             return Err(Refusal::InvalidKey);
         }
-        let mut demand = Demand::default();
+        let mut demand = NewSeriesCount::default();
         demand.add(broker, shape, key, room);
         if !self.has_room(families, demand, Pool::Live) {
             return Err(Refusal::TooManySeries);
@@ -105,7 +105,7 @@ impl Registry {
         Ok(series)
     }
 
-    pub(super) fn has_room(&self, families: &Families, demand: Demand, pool: Pool) -> bool {
+    pub(super) fn has_room(&self, families: &Families, demand: NewSeriesCount, pool: Pool) -> bool {
         let fits = |held: usize, more: usize, limit: usize| more == 0 || held + more <= limit;
         match pool {
             // Queues multiply, and must not crowd the topics out.
@@ -122,7 +122,7 @@ impl Registry {
     }
 
     /// Whether there is room for `demand` at this moment.
-    pub fn fits(&self, demand: Demand, pool: Pool) -> bool {
+    pub fn fits(&self, demand: NewSeriesCount, pool: Pool) -> bool {
         self.has_room(&self.families.lock(), demand, pool)
     }
 

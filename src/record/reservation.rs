@@ -8,12 +8,12 @@ use crate::model::{BrokerName, Kind};
 
 /// How many new series something needs room for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Demand {
+pub(crate) struct NewSeriesCount {
     pub(super) series: usize,
     pub(super) per_queue: usize,
 }
 
-impl Demand {
+impl NewSeriesCount {
     /// Adds `count` series with this key. The broker's own totals, and the keys that stand in for
     /// others, exist whatever the limit.
     pub fn add(&mut self, broker: &BrokerName, shape: KeyShape, key: &str, count: usize) {
@@ -28,7 +28,7 @@ impl Demand {
 #[derive(Debug)]
 pub(crate) struct Reservation<'a> {
     registry: &'a Registry,
-    live: Demand,
+    live: NewSeriesCount,
     stats: Vec<(Box<str>, Kind)>,
 }
 
@@ -36,13 +36,13 @@ impl Registry {
     /// Holds room for `live` series and for `stats`, or for none of them.
     pub fn reserve(
         &self,
-        live: Demand,
+        live: NewSeriesCount,
         stats: &[(Box<str>, Kind)],
     ) -> Result<Reservation<'_>, Refusal> {
         // Declared before the lock is taken, so that it is dropped after the lock on a refusal.
         let mut reservation = Reservation {
             registry: self,
-            live: Demand::default(),
+            live: NewSeriesCount::default(),
             stats: Vec::new(),
         };
         let mut families = self.families.lock();

@@ -26,7 +26,7 @@ pub(crate) struct Submission {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) enum Verdict {
+pub(crate) enum WriteVerdict {
     Applied,
     /// Its receipt was known; this was the first answer.
     Repeated(Outcome),
@@ -35,12 +35,12 @@ pub(crate) enum Verdict {
 
 /// The limits that a commit enforces.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Room {
+pub(super) struct CommitLimits {
     pub series: u64,
     pub receipts: u64,
 }
 
-impl Default for Room {
+impl Default for CommitLimits {
     fn default() -> Self {
         Self {
             series: limits::STORED_SERIES,
@@ -52,7 +52,7 @@ impl Default for Room {
 /// Gathers the points of several batches, so that each frame is rewritten once.
 pub(super) struct Commit<'t> {
     transaction: &'t mut Transaction,
-    room: Room,
+    room: CommitLimits,
     resolver: Resolver,
     points: Vec<(Place, Point)>,
     spreads: Vec<(SeriesId, Entry)>,
@@ -70,7 +70,7 @@ pub(super) struct Applied {
 }
 
 impl<'t> Commit<'t> {
-    pub fn new(transaction: &'t mut Transaction, room: Room) -> Self {
+    pub fn new(transaction: &'t mut Transaction, room: CommitLimits) -> Self {
         Self {
             transaction,
             room,
@@ -84,25 +84,25 @@ impl<'t> Commit<'t> {
         }
     }
 
-    pub fn submit(&mut self, submission: &Submission) -> Result<Verdict> {
+    pub fn submit(&mut self, submission: &Submission) -> Result<WriteVerdict> {
         if let Some(receipt) = &submission.receipt
             && let Some(verdict) = self.transaction.recall(receipt)?
         {
             return Ok(verdict);
         }
         if submission.strict && !self.has_room_for(&submission.batch)? {
-            return Ok(Verdict::Refused(limits::too_many_stored_series(
+            return Ok(WriteVerdict::Refused(limits::too_many_stored_series(
                 self.room.series,
             )));
         }
         if submission.strict && !self.has_room_for_brokers(&submission.batch) {
-            return Ok(Verdict::Refused(limits::too_many_brokers()));
+            return Ok(WriteVerdict::Refused(limits::too_many_brokers()));
         }
         self.add(&submission.batch)?;
         if let Some(receipt) = &submission.receipt {
             self.transaction.keep_receipt(receipt, self.room.receipts)?;
         }
-        Ok(Verdict::Applied)
+        Ok(WriteVerdict::Applied)
     }
 
     /// Every source leaves coverage or facts for each broker that it writes to.

@@ -48,7 +48,7 @@ pub(super) fn first_rows(
     rows: &Rows<impl Readable>,
     broker: u16,
 ) -> Result<Vec<(StoredLane, i64)>> {
-    let mut lanes = Vec::new();
+    let mut coverage_keys = Vec::new();
     let mut next = broker.to_be_bytes().to_vec();
     while let Some(first) = rows.first_key(from(&next))? {
         let (lane, start) = StoredLane::from_key(&first).ok_or_else(|| rows.damaged(&first))?;
@@ -59,10 +59,10 @@ pub(super) fn first_rows(
         if past(lane) <= next {
             return Err(rows.damaged(&first));
         }
-        lanes.push((lane, start));
+        coverage_keys.push((lane, start));
         next = past(lane);
     }
-    Ok(lanes)
+    Ok(coverage_keys)
 }
 
 /// A key that sorts after every span of the lane, even one whose start has a flipped sign.
@@ -98,7 +98,7 @@ impl Transaction {
 
 impl Snapshot {
     /// The lanes of a broker, each with the time from its first span's start to its last one's end.
-    pub fn lanes(&self, broker: u16) -> Result<Vec<(StoredLane, Range<i64>)>> {
+    pub fn coverage_keys(&self, broker: u16) -> Result<Vec<(StoredLane, Range<i64>)>> {
         let rows = self.transaction.rows(Table::Coverage)?;
         let with_extent = |(lane, start): (StoredLane, i64)| {
             let prefix = lane.prefix();

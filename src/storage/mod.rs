@@ -49,7 +49,7 @@ mod writer;
 
 pub(crate) use access::{Access, Found};
 pub(crate) use catalog::{BrokerEntry, Catalog};
-pub(crate) use commit::{Submission, Verdict};
+pub(crate) use commit::{Submission, WriteVerdict};
 
 pub(crate) use disk::{Disk, FileDisk, MemoryDisk};
 pub(crate) use id::{FamilyId, Selection};
@@ -59,5 +59,5 @@ pub(crate) use receipts::{Outcome, Receipt};
 pub(crate) use retention::Retention;
 pub(crate) use slot::{Level, Slot};
 pub(crate) use snapshot::Snapshot;
-pub(crate) use upkeep::{Patience, Pressure, Upkeep};
+pub(crate) use upkeep::{BudgetState, MaintenanceOutcome, SealDelay};
 pub(crate) use writer::Writer;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::table::{Readable, Rows, RowsMut, Table, Tables, through};
 use super::transaction::Transaction;
-use super::{Snapshot, Verdict, cursors, record};
+use super::{Snapshot, WriteVerdict, cursors, record};
 use crate::error::{Error, Quoted, Result};
 use crate::model::limits::IDEMPOTENCY_KEPT_MS;
 
@@ -66,14 +66,14 @@ impl Record {
         now_ms.saturating_sub(self.at_ms) <= IDEMPOTENCY_KEPT_MS
     }
 
-    fn verdict_on(&self, receipt: &Receipt) -> Verdict {
+    fn verdict_on(&self, receipt: &Receipt) -> WriteVerdict {
         if self.digest == receipt.digest {
-            return Verdict::Repeated(Outcome {
+            return WriteVerdict::Repeated(Outcome {
                 accepted: self.accepted,
                 already_counted: self.already_counted,
             });
         }
-        Verdict::Refused(Error::conflict(format!(
+        WriteVerdict::Refused(Error::conflict(format!(
             "the Idempotency-Key {} was used with a different body; use a new key for a new request",
             Quoted(&receipt.key)
         )))
@@ -95,7 +95,7 @@ fn sequence_of(row: &[u8]) -> u64 {
 
 impl Transaction {
     /// The verdict on a request whose key has been seen.
-    pub(super) fn recall(&self, receipt: &Receipt) -> Result<Option<Verdict>> {
+    pub(super) fn recall(&self, receipt: &Receipt) -> Result<Option<WriteVerdict>> {
         let rows = self.raw.rows(Table::Cursors)?;
         match Record::load(&rows, &key_row(receipt.key.as_bytes()))? {
             Some(held) if !self.has_expired(&held)? => Ok(Some(held.verdict_on(receipt))),
@@ -152,7 +152,7 @@ impl Transaction {
 impl Snapshot {
     /// The verdict on a request whose key was seen within the last day. Whether an older one has
     /// expired is for the commit to say.
-    pub fn recall(&self, receipt: &Receipt, now_ms: i64) -> Result<Option<Verdict>> {
+    pub fn recall(&self, receipt: &Receipt, now_ms: i64) -> Result<Option<WriteVerdict>> {
         let rows = self.transaction.rows(Table::Cursors)?;
         let held = Record::load(&rows, &key_row(receipt.key.as_bytes()))?;
         Ok(held

@@ -153,7 +153,7 @@ impl Snapshot {
         let mut active = Vec::from_iter(with_data.into_iter().map(in_seconds));
         let (mut attested, mut last_stamp) = (Vec::new(), 0);
         for broker in &self.catalog.brokers {
-            for (lane, _) in self.lanes(broker.id)? {
+            for (lane, _) in self.coverage_keys(broker.id)? {
                 for span in self.spans(lane, seconds)? {
                     let periods =
                         in_seconds(period_at(span.start).start..period_at(span.end - 1).end);

@@ -17,23 +17,23 @@ const REST: Duration = Duration::from_secs(60);
 const PERIODS_PER_DROP: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Patience {
+pub(crate) enum SealDelay {
     /// Let periods rest first.
     Rest,
     /// Seal every period that is over.
     None,
 }
 
-/// Whether a call to [`Writer::tidy`](super::Writer::tidy) found work.
+/// Whether a call to [`Writer::run_maintenance`](super::Writer::run_maintenance) found work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Upkeep {
+pub(crate) enum MaintenanceOutcome {
     Worked,
     Idle,
 }
 
 /// What the disk budget has cost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pressure {
+pub(crate) enum BudgetState {
     /// This level is being dropped before its limit.
     Drops(Level),
     /// Everything that may go has gone, and it is not enough.
@@ -55,7 +55,7 @@ pub(super) struct Planner {
     pub stuck: BTreeMap<(Level, Slot), Error>,
     /// The hour in which retention was last found to have nothing to do.
     retention_checked: Option<Slot>,
-    pub pressure: Option<Pressure>,
+    pub pressure: Option<BudgetState>,
 }
 
 impl Planner {
@@ -67,14 +67,14 @@ impl Planner {
     pub fn next(
         &mut self,
         snapshot: &Snapshot,
-        patience: Patience,
+        patience: SealDelay,
         run: &Range<i64>,
         steady: Duration,
     ) -> Result<Option<Chore>> {
         let now = run.end;
         self.written
             .retain(|_, at| steady.saturating_sub(*at) < REST);
-        let rest = if patience == Patience::Rest {
+        let rest = if patience == SealDelay::Rest {
             REST.as_secs() as i64
         } else {
             0
@@ -89,7 +89,7 @@ impl Planner {
                 if period.end > settled {
                     break;
                 }
-                let resting = patience == Patience::Rest
+                let resting = patience == SealDelay::Rest
                     && self.written.range(period.clone()).next().is_some();
                 if !resting && !self.stuck.contains_key(&(level, period.start)) {
                     return Ok(Some(Chore::Seal(level, period.start)));
@@ -99,7 +99,7 @@ impl Planner {
         }
 
         let hour = settled.floor(Level::Hour);
-        if self.retention_checked != Some(hour) || patience == Patience::None {
+        if self.retention_checked != Some(hour) || patience == SealDelay::None {
             for level in Level::ALL {
                 let mut periods =
                     snapshot.expired(level, snapshot.catalog.settings.retention, run)?;
@@ -110,14 +110,14 @@ impl Planner {
             }
             match snapshot.demand(snapshot.catalog.settings.max_size, run)? {
                 Demand::Drop(level, periods) => {
-                    self.pressure = Some(Pressure::Drops(level));
+                    self.pressure = Some(BudgetState::Drops(level));
                     return Ok(Some(Chore::Drop(level, periods)));
                 }
-                Demand::Impossible => self.pressure = Some(Pressure::Unmet),
+                Demand::Impossible => self.pressure = Some(BudgetState::Unmet),
                 Demand::Nothing => {
                     self.pressure = self
                         .pressure
-                        .filter(|pressure| *pressure != Pressure::Unmet)
+                        .filter(|pressure| *pressure != BudgetState::Unmet)
                 }
             }
             self.retention_checked = Some(hour);

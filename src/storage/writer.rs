@@ -7,7 +7,7 @@ use std::time::Duration;
 use redb::{Database, ReadableDatabase};
 
 use super::access::{Found, retry_while_in_use};
-use super::commit::{Commit, Room};
+use super::commit::{Commit, CommitLimits};
 use super::disk;
 use super::failure::{from_backend, guarded, translate};
 use super::file::{Checked, Header, PinLimit, locks};
@@ -17,7 +17,8 @@ use super::transaction::{self, Transaction};
 use super::upkeep::{Chore, Planner};
 use super::uptime::Run;
 use super::{
-    Access, Catalog, Options, Patience, Pressure, Submission, Upkeep, Verdict, migrate, preflight,
+    Access, BudgetState, Catalog, MaintenanceOutcome, Options, SealDelay, Submission, WriteVerdict,
+    migrate, preflight,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Batch;
@@ -33,7 +34,7 @@ pub(crate) struct Writer {
     is_broken: bool,
     planner: Planner,
     run: Run,
-    pub(super) room: Room,
+    pub(super) room: CommitLimits,
     /// New keys counted under `__overflow__` because the file holds its limit of series.
     pub folded: u64,
     /// Whether opening made a new store.
@@ -88,7 +89,7 @@ impl Writer {
             is_broken: false,
             planner: Planner::default(),
             run: Run::begin(clock),
-            room: Room::default(),
+            room: CommitLimits::default(),
             folded: 0,
             created,
         };
@@ -118,7 +119,7 @@ impl Writer {
         stuck.or_else(|| Some(self.access.blame(self.catalog.known_damage()?)))
     }
 
-    pub fn pressure(&self) -> Option<Pressure> {
+    pub fn pressure(&self) -> Option<BudgetState> {
         self.planner.pressure
     }
 
@@ -130,7 +131,7 @@ impl Writer {
         &mut self,
         recorded: &Batch,
         submissions: &[&Submission],
-    ) -> Result<Vec<Verdict>> {
+    ) -> Result<Vec<WriteVerdict>> {
         let room = self.room;
         let (verdicts, applied) = self.transact(|transaction| {
             let mut commit = Commit::new(transaction, room);
@@ -148,7 +149,7 @@ impl Writer {
     }
 
     /// Does the next seal or expiry that is due.
-    pub fn tidy(&mut self, patience: Patience) -> Result<Upkeep> {
+    pub fn run_maintenance(&mut self, patience: SealDelay) -> Result<MaintenanceOutcome> {
         let steady = self.run.advance(&self.clock).steady;
         let run = self.run.seconds();
         let planner = &mut self.planner;
@@ -156,7 +157,7 @@ impl Writer {
             .access
             .read(|snapshot| planner.next(snapshot, patience, &run, steady))?
         {
-            None => return Ok(Upkeep::Idle),
+            None => return Ok(MaintenanceOutcome::Idle),
             Some(Chore::Seal(level, period)) => {
                 match self.transact(|change| change.seal(level, period)) {
                     Err(error) if error.kind() == ErrorKind::Damaged => {
@@ -174,7 +175,7 @@ impl Writer {
                     .retain(|(stuck, period), _| *stuck != level || !is_dropped(*period));
             }
         }
-        Ok(Upkeep::Worked)
+        Ok(MaintenanceOutcome::Worked)
     }
 
     /// Reopens the file if the last transaction failed, and learns what it holds.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use crate::model::{Batch, BrokerName, Entry, Lane, Quality, Source};
+use crate::model::{Batch, BrokerName, CoverageKey, Entry, Quality, Source};
 use crate::time::{Calendar, DAY, HOUR, MINUTE};
 
 /// About 40 MB.
@@ -51,9 +51,9 @@ fn merge_stretches(batch: &mut Batch, calendar: &Calendar, width: i64, before: i
     for (broker, seconds) in estimated {
         let quality = Quality::Estimated;
         batch.cover(
-            Lane {
+            CoverageKey {
                 quality,
-                ..Lane::observed(&broker, Source::Recorder)
+                ..CoverageKey::observed(&broker, Source::Recorder)
             },
             seconds,
         );

@@ -7,8 +7,8 @@ use super::Engine;
 use super::inbox::{Reply, Work};
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::model::Batch;
-use crate::query::Ledger;
-use crate::storage::{Patience, Submission, Upkeep, Verdict, Writer};
+use crate::query::CommittedTotals;
+use crate::storage::{MaintenanceOutcome, SealDelay, Submission, WriteVerdict, Writer};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
 /// A turn that took longer hung, which says nothing of its cost.
@@ -110,10 +110,10 @@ impl Committer {
     fn commit(
         &mut self,
         mut recorded: Batch,
-        submitted: Vec<(Arc<Submission>, Reply<Verdict>)>,
+        submitted: Vec<(Arc<Submission>, Reply<WriteVerdict>)>,
     ) -> Result<()> {
         let (submissions, replies): (Vec<_>, Vec<_>) = submitted.into_iter().unzip();
-        let refuse_all = |replies: Vec<Reply<Verdict>>, error: &Error| {
+        let refuse_all = |replies: Vec<Reply<WriteVerdict>>, error: &Error| {
             replies
                 .into_iter()
                 .for_each(|reply| reply.send(Err(error.clone())));
@@ -181,11 +181,16 @@ impl Committer {
     }
 
     /// Brings what is answered from memory up to the commit, before anyone hears of the commit.
-    fn publish(&mut self, recorded: &Batch, submissions: &[Arc<Submission>], verdicts: &[Verdict]) {
+    fn publish(
+        &mut self,
+        recorded: &Batch,
+        submissions: &[Arc<Submission>],
+        verdicts: &[WriteVerdict],
+    ) {
         let applied = submissions
             .iter()
             .zip(verdicts)
-            .filter(|(_, verdict)| matches!(verdict, Verdict::Applied));
+            .filter(|(_, verdict)| matches!(verdict, WriteVerdict::Applied));
         let applied = applied.map(|(submission, _)| &submission.batch);
         {
             let mut ledger = self.engine.ledger.write();
@@ -206,7 +211,7 @@ impl Committer {
             if let Ok(ledger) = self
                 .engine
                 .access
-                .read(|snapshot| Ledger::load(snapshot, now))
+                .read(|snapshot| CommittedTotals::load(snapshot, now))
             {
                 *self.engine.ledger.write() = ledger;
                 self.ledger_is_behind = false;
@@ -215,14 +220,14 @@ impl Committer {
     }
 
     fn tidy_once(&mut self) -> Result<()> {
-        if self.writer.tidy(Patience::Rest)? == Upkeep::Idle {
+        if self.writer.run_maintenance(SealDelay::Rest)? == MaintenanceOutcome::Idle {
             self.tidy_at = self.engine.clock.steady().saturating_add(TIDY_EVERY);
         }
         Ok(())
     }
 
-    fn tidy_all(&mut self, patience: Patience) -> Result<()> {
-        while self.writer.tidy(patience)? == Upkeep::Worked {}
+    fn tidy_all(&mut self, patience: SealDelay) -> Result<()> {
+        while self.writer.run_maintenance(patience)? == MaintenanceOutcome::Worked {}
         Ok(())
     }
 

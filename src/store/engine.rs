@@ -14,11 +14,11 @@ use super::runtime::Runtimes;
 use super::sampler::{Drain, Sampler};
 use super::sources::Sources;
 use crate::error::{Error, ErrorKind, Result};
-use crate::ingest::{Committed, Intake, Write};
+use crate::ingest::{Committed, Write, WriterKind};
 use crate::model::{Batch, BrokerName, MinuteWindow, RuntimeTable, SystemTopics, limits};
-use crate::query::{Ledger, LiveWindows, QuietTime, Reader};
+use crate::query::{CommittedTotals, LiveWindows, QuietTime, Reader};
 use crate::record::{Recorder, Registry};
-use crate::storage::{Access, Catalog, Patience, Receipt, Submission, Verdict, Writer};
+use crate::storage::{Access, Catalog, Receipt, SealDelay, Submission, WriteVerdict, Writer};
 use crate::time::Clock;
 
 /// How long a sender waits for a disk that has stopped answering.
@@ -40,7 +40,7 @@ pub(crate) struct Engine {
     pub(super) sampler: Mutex<Sampler>,
     pub(super) runtimes: Runtimes,
     pub(super) inbox: Inbox,
-    pub(super) ledger: RwLock<Ledger>,
+    pub(super) ledger: RwLock<CommittedTotals>,
     pub(super) vitals: Mutex<Vitals>,
     /// Sampling whenever a manual clock moves stands in for the sampler's thread.
     on_clock_move: Arc<dyn Fn() + Send + Sync>,
@@ -73,7 +73,7 @@ impl Engine {
         let recorders = RwLock::new(recorders.collect());
         let ledger = RwLock::new(
             access
-                .read(|snapshot| Ledger::load(snapshot, clock.now()))
+                .read(|snapshot| CommittedTotals::load(snapshot, clock.now()))
                 .map_err(|error| match error.kind() {
                     ErrorKind::Damaged => Error::damaged(format!(
                         "{error}; the baselines need that part, so run `brokerstats salvage` first"
@@ -160,7 +160,7 @@ impl Engine {
     }
 
     /// Begins a write, for [`Self::commit`].
-    pub fn write(&self, intake: Intake) -> Write<'_> {
+    pub fn write(&self, intake: WriterKind) -> Write<'_> {
         Write::new(intake, &self.registry, self.catalog())
     }
 
@@ -173,7 +173,7 @@ impl Engine {
     }
 
     /// As [`Self::commit`], for a batch that holds no counts, such as a cursor alone.
-    pub fn submit(&self, submission: impl Into<Arc<Submission>>) -> Result<Verdict> {
+    pub fn submit(&self, submission: impl Into<Arc<Submission>>) -> Result<WriteVerdict> {
         self.require_own_process()?;
         self.inbox.submit(submission.into(), SUBMIT_PATIENCE)
     }
@@ -199,7 +199,7 @@ impl Engine {
     /// Flushes, then seals every period that is over and lets go what has expired.
     pub fn settle(&self) -> Result<()> {
         self.sample(Drain::Usual);
-        self.inbox.flush(Some(Patience::None), Duration::MAX)
+        self.inbox.flush(Some(SealDelay::None), Duration::MAX)
     }
 
     pub(super) fn close(&self, timeout: Duration) -> Result<()> {

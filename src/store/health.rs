@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{BlindSource, Engine, SourceKind};
 use crate::error::{Result, contain};
-use crate::storage::{Disk, Pressure, Writer};
+use crate::storage::{BudgetState, Disk, Writer};
 use crate::time::{Calendar, Timestamp, Zone};
 
 pub(super) const LOGGER: &str = "the host's logger";
@@ -124,7 +124,7 @@ pub(crate) struct RemoteWriteHealth {
 
 /// What the sender of remote write last reported.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Shipping {
+pub(crate) struct RemoteWriteReport {
     pub done_until: i64,
     pub rejected_minutes: u64,
     pub expired_minutes: u64,
@@ -132,7 +132,7 @@ pub(crate) struct Shipping {
     pub error: Option<String>,
 }
 
-impl Shipping {
+impl RemoteWriteReport {
     fn health(&self, calendar: &Calendar, now: i64) -> RemoteWriteHealth {
         RemoteWriteHealth {
             sent_until: calendar.timestamp(self.done_until),
@@ -158,8 +158,8 @@ pub(super) struct Vitals {
     /// Where the last one landed, and its length in seconds.
     last_jump: Option<(i64, i64)>,
     coarsened_at: Option<i64>,
-    pressure: Option<Pressure>,
-    shipping: Option<Shipping>,
+    pressure: Option<BudgetState>,
+    shipping: Option<RemoteWriteReport>,
     /// When the turn that the writer is in began.
     pub busy_since: Option<Instant>,
 }
@@ -200,8 +200,8 @@ impl Vitals {
             format!("minutes before {at} were coarsened while they waited for the disk, and show as estimated")
         });
         let budget = self.pressure.map(|pressure| match pressure {
-            Pressure::Drops(level) => format!("the disk budget drops {} before their limit", level.plural()),
-            Pressure::Unmet => "the disk budget is too small for the daily totals and the newest history, which are never dropped".to_owned(),
+            BudgetState::Drops(level) => format!("the disk budget drops {} before their limit", level.plural()),
+            BudgetState::Unmet => "the disk budget is too small for the daily totals and the newest history, which are never dropped".to_owned(),
         });
         let shipping = self
             .shipping
@@ -248,7 +248,7 @@ impl Engine {
         });
     }
 
-    pub fn note_shipping(&self, shipping: Shipping) {
+    pub fn note_remote_write(&self, shipping: RemoteWriteReport) {
         self.vitals.lock().shipping = Some(shipping);
     }
 

@@ -10,7 +10,7 @@ use parking_lot::{Condvar, Mutex};
 use super::backlog;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::Batch;
-use crate::storage::{Patience, Submission, Verdict};
+use crate::storage::{SealDelay, Submission, WriteVerdict};
 use crate::time::{Calendar, format_duration};
 
 /// Longer waits are for ever in effect, and could overflow a deadline.
@@ -32,9 +32,9 @@ impl<T> Reply<T> {
 pub(super) struct Work {
     /// What the sampler drained, if a commit is due.
     pub recorded: Batch,
-    pub submissions: Vec<(Arc<Submission>, Reply<Verdict>)>,
+    pub submissions: Vec<(Arc<Submission>, Reply<WriteVerdict>)>,
     /// With the upkeep to finish before the answer, if any.
-    pub flushes: Vec<(Option<Patience>, Reply<()>)>,
+    pub flushes: Vec<(Option<SealDelay>, Reply<()>)>,
     pub is_last: bool,
 }
 
@@ -46,9 +46,9 @@ struct Waiting {
     commit_is_due: bool,
     /// Whether the writer has taken records that are not known to be in the file yet.
     is_committing: bool,
-    submissions: Vec<(u64, Arc<Submission>, Reply<Verdict>)>,
+    submissions: Vec<(u64, Arc<Submission>, Reply<WriteVerdict>)>,
     next_ticket: u64,
-    flushes: Vec<(Option<Patience>, Reply<()>)>,
+    flushes: Vec<(Option<SealDelay>, Reply<()>)>,
     is_closing: bool,
     /// Set when the writer has finished.
     outcome: Option<Result<()>>,
@@ -152,7 +152,7 @@ impl Inbox {
         self.pending_points.load(Relaxed)
     }
 
-    pub fn submit(&self, submission: Arc<Submission>, timeout: Duration) -> Result<Verdict> {
+    pub fn submit(&self, submission: Arc<Submission>, timeout: Duration) -> Result<WriteVerdict> {
         let (sender, receiver) = mpsc::sync_channel(1);
         let ticket = self.enqueue(|waiting| {
             waiting.next_ticket += 1;
@@ -179,7 +179,7 @@ impl Inbox {
         })
     }
 
-    pub fn flush(&self, upkeep: Option<Patience>, timeout: Duration) -> Result<()> {
+    pub fn flush(&self, upkeep: Option<SealDelay>, timeout: Duration) -> Result<()> {
         let (sender, receiver) = mpsc::sync_channel(1);
         if self
             .enqueue(|waiting| waiting.flushes.push((upkeep, Reply(sender))))

@@ -28,7 +28,7 @@ pub(crate) use events::{Event, Operation, Place};
 pub use handle::Store;
 #[cfg(all(test, feature = "remote-write"))]
 pub(crate) use health::RemoteWriteHealth;
-pub(crate) use health::Shipping;
+pub(crate) use health::RemoteWriteReport;
 pub use health::{Health, Status};
 pub(crate) use owner::Owner;
 pub(crate) use sources::BrokerStatus;

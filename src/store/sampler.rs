@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Engine;
 use super::runtime::Tick;
 use crate::error::contain;
-use crate::model::{Batch, BrokerName, Lane, MASTER, Source};
+use crate::model::{Batch, BrokerName, CoverageKey, MASTER, Source};
 use crate::time::{Clock, Instants};
 
 /// How often coverage alone is worth a commit, and how often idle series are looked for.
@@ -108,7 +108,7 @@ impl Engine {
         for (broker, observed) in &mut sampler.observed {
             match jump_ms {
                 None => batch.cover(
-                    Lane::observed(broker, Source::Recorder),
+                    CoverageKey::observed(broker, Source::Recorder),
                     observed.end..until,
                 ),
                 Some(_) => observed.start = now,
@@ -117,11 +117,11 @@ impl Engine {
         }
 
         let is_due = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
-        let keeps_house = self.sample_runtimes(tick, is_due, &mut batch);
+        let maintenance_due = self.sample_runtimes(tick, is_due, &mut batch);
         // Ticks jitter, and one that comes a moment early must not put the flush off for another.
         let slack = (sampler.flush_interval / 10).min(Duration::from_millis(100));
         let flushes = steady.saturating_sub(sampler.flushed_at) + slack >= sampler.flush_interval;
-        let has_data = self.inbox.add(batch, keeps_house);
+        let has_data = self.inbox.add(batch, maintenance_due);
         if self.inbox.has_saved_all() {
             *self.quiet.write() = Arc::new(sampler.observed.clone());
         }
@@ -134,7 +134,7 @@ impl Engine {
         if flushes {
             sampler.flushed_at = steady;
         }
-        if keeps_house {
+        if maintenance_due {
             sampler.kept_house_at = steady;
             self.registry.evict_idle();
         }
@@ -149,11 +149,11 @@ impl Engine {
     /// That moves to the minute's readings where there are any, so that they share one commit.
     fn sample_runtimes(&self, tick: Tick, is_due: bool, batch: &mut Batch) -> bool {
         let runtimes = self.runtimes.all();
-        let mut keeps_house = is_due;
+        let mut maintenance_due = is_due;
         for runtime in &runtimes {
-            keeps_house |= runtime.sample(tick, &self.registry, batch);
+            maintenance_due |= runtime.sample(tick, &self.registry, batch);
         }
-        for runtime in runtimes.iter().filter(|_| keeps_house || tick.is_last) {
+        for runtime in runtimes.iter().filter(|_| maintenance_due || tick.is_last) {
             batch
                 .runtimes
                 .insert((runtime.broker.clone(), MASTER), runtime.table(&self.clock));
@@ -161,7 +161,7 @@ impl Engine {
                 runtime.end();
             }
         }
-        keeps_house
+        maintenance_due
     }
 }
 

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::model::{BrokerName, SENDER_LEASE};
-use crate::query::Ledger;
+use crate::query::CommittedTotals;
 use crate::time::Timestamp;
 
 /// What kind of thing a [`BlindSource`] is.
@@ -97,7 +97,7 @@ impl Sources {
     }
 
     /// Name servers come first, then brokers, then senders.
-    pub(super) fn blind(&self, ledger: &Ledger, now: i64) -> Vec<BlindSource> {
+    pub(super) fn blind(&self, ledger: &CommittedTotals, now: i64) -> Vec<BlindSource> {
         let mut blind = Vec::from_iter(self.installations.lock().values().flatten().cloned());
         blind.extend(
             self.brokers

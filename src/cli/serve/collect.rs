@@ -10,7 +10,9 @@ use super::secrets::{keys_from_environment, read_keys};
 use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::check_broker_name;
-use crate::rocketmq::collector::{Authorities, Collector, Identity, Room, Settings, Transport};
+use crate::rocketmq::collector::{
+    Authorities, Collector, Identity, ReplyBudget, Settings, Transport,
+};
 use crate::store::Store;
 use crate::time::parse_duration;
 
@@ -87,7 +89,7 @@ impl Collect {
         }
         let authorities = CA_FILE.read(&self.collect_ca_file, &aliases, Authorities::read)?;
         let identities = CERT_FILE.read(&self.collect_cert_file, &aliases, Identity::read)?;
-        let room = Room::default();
+        let room = ReplyBudget::default();
         let complete = |target: &Settings| Settings {
             interval: self.collect_interval.unwrap_or(target.interval),
             credentials: keys.of(target),

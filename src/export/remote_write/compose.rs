@@ -9,7 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::export::names::{Figure, LABELS, Naming};
 use crate::model::{BrokerName, Kind};
 use crate::query::pages::pages;
-use crate::query::running::{Track, loaded_minutes, tracks};
+use crate::query::running::{SeriesSamples, loaded_minutes, series_samples};
 use crate::storage::{FamilyId, Snapshot};
 
 const PAGE_SERIES: u32 = 256;
@@ -115,7 +115,8 @@ pub(super) fn compose(
                     composed.next = Some((broker.id, stat.id, *page.numbers.start()));
                     return Ok(composed);
                 }
-                let found = composed.unless_damaged(tracks(snapshot, &page, minutes, &loaded))?;
+                let found =
+                    composed.unless_damaged(series_samples(snapshot, &page, minutes, &loaded))?;
                 for track in found.iter().flatten() {
                     composed.add(&naming, broker.name(), track, extra);
                 }
@@ -144,7 +145,7 @@ impl Composed {
         &mut self,
         naming: &Naming<'_>,
         broker: &BrokerName,
-        track: &Track,
+        track: &SeriesSamples,
         extra: &ExtraLabels,
     ) {
         for metric in &naming.metrics {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::model::CursorKey;
-use crate::storage::{Submission, Verdict, record};
+use crate::storage::{Submission, WriteVerdict, record};
 use crate::store::Engine;
 use crate::time::{MAX_UNIX, MINUTE};
 
@@ -65,8 +65,8 @@ impl Cursor {
             .cursors
             .insert(key, Some(record::encode(self)?));
         match engine.submit(submission)? {
-            Verdict::Refused(error) => Err(error),
-            Verdict::Applied | Verdict::Repeated(_) => Ok(()),
+            WriteVerdict::Refused(error) => Err(error),
+            WriteVerdict::Applied | WriteVerdict::Repeated(_) => Ok(()),
         }
     }
 }

@@ -9,8 +9,8 @@ use super::cursor::{Cursor, Position};
 use super::delivery::{Delivery, Progress};
 use super::receiver::{Problem, Receiver};
 use crate::error::{ErrorKind, Result};
-use crate::query::running::{next_news, readable_minutes};
-use crate::store::{Engine, Shipping};
+use crate::query::running::{next_sample_time, readable_minutes};
+use crate::store::{Engine, RemoteWriteReport};
 use crate::time::{HOUR, MIN_UNIX, MINUTE};
 
 /// How long after its end a minute is closed, in seconds.
@@ -33,7 +33,7 @@ pub(crate) struct Sender {
     cursor: Cursor,
     is_saved: bool,
     backoff: Duration,
-    report: Shipping,
+    report: RemoteWriteReport,
     /// The times, among the minutes under way, that have been counted as rejected.
     rejected_ms: BTreeSet<i64>,
     /// Whether the minutes under way have been counted as damaged.
@@ -70,7 +70,7 @@ impl Sender {
             cursor,
             is_saved,
             backoff: Duration::ZERO,
-            report: Shipping::default(),
+            report: RemoteWriteReport::default(),
             rejected_ms: BTreeSet::new(),
             is_damaged: false,
             believed: (now.saturating_sub_unsigned(steady.as_secs()), steady),
@@ -208,7 +208,7 @@ impl Sender {
         let news = self
             .engine
             .access
-            .read(|snapshot| next_news(snapshot, kept.start))?
+            .read(|snapshot| next_sample_time(snapshot, kept.start))?
             .min(closed);
         if news > kept.start || kept.is_empty() {
             (self.cursor, self.is_saved) = (Cursor::at(news), false);
@@ -256,7 +256,7 @@ impl Sender {
         let is_done = self.cursor.next.is_none() && self.cursor.request.is_empty();
         let minutes = &self.cursor.minutes;
         self.report.done_until = if is_done { minutes.end } else { minutes.start };
-        self.engine.note_shipping(self.report.clone());
+        self.engine.note_remote_write(self.report.clone());
     }
 }
 

@@ -22,20 +22,20 @@ use crate::time::format_duration;
 const IN_FLIGHT: usize = 4;
 /// Request 43 is never paged, so a Java client's 16 MiB would be too little.
 const REPLY_BYTES: usize = 256 << 20;
-/// A reply up to this size needs no [`Room`], so large ones cannot hold it up.
+/// A reply up to this size needs no [`ReplyBudget`], so large ones cannot hold it up.
 const SMALL_REPLY_BYTES: usize = 64 << 10;
 
 /// The memory for large replies, which is that of the largest. Clones share it.
 #[derive(Clone, Debug)]
-pub(crate) struct Room(Arc<Semaphore>);
+pub(crate) struct ReplyBudget(Arc<Semaphore>);
 
-impl Default for Room {
+impl Default for ReplyBudget {
     fn default() -> Self {
         Self(Arc::new(Semaphore::new(REPLY_BYTES)))
     }
 }
 
-impl Room {
+impl ReplyBudget {
     /// The wait ends, because a share lasts only for one reply's time-out and its parsing.
     async fn take(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
         if bytes <= SMALL_REPLY_BYTES {
@@ -51,7 +51,7 @@ pub(super) struct Client {
     stream: Answer<Connection>,
     credentials: Option<Credentials>,
     patience: Duration,
-    room: Room,
+    room: ReplyBudget,
     last_opaque: i32,
 }
 

@@ -8,9 +8,9 @@ use super::decide::{Changes, Count, LONGEST_GAP_MS, Subject, Taken};
 use super::state::State;
 use crate::error::Result;
 use crate::ingest::overlap::PostedSums;
-use crate::ingest::{Committed, Intake, Write};
+use crate::ingest::{Committed, Write, WriterKind};
 use crate::model::stats::{GET, PUT};
-use crate::model::{BrokerName, Kind, Lane, Origin, Quality, Reading, RuntimeTable};
+use crate::model::{BrokerName, CoverageKey, Kind, Origin, Quality, Reading, RuntimeTable};
 use crate::record::{Row, Shape, Tally};
 use crate::storage::Snapshot;
 use crate::store::Engine;
@@ -23,13 +23,15 @@ const POINTS_PER_LEVEL: i64 = 1_000_000;
 /// Events are left out, because they are taken off series by series.
 pub(super) fn taken_time(snapshot: &Snapshot, broker: &BrokerName, now: i64) -> Result<Taken> {
     let entry = snapshot.catalog.broker(broker);
-    let lanes = entry.map(|entry| snapshot.lanes(entry.id)).transpose()?;
+    let coverage_keys = entry
+        .map(|entry| snapshot.coverage_keys(entry.id))
+        .transpose()?;
     let reach = now - LONGEST_GAP_MS / 1_000 - DAY..MAX_UNIX;
     let in_ms = |seconds: Range<i64>| {
         seconds.start.saturating_mul(1_000)..seconds.end.saturating_mul(1_000)
     };
     let mut taken = Taken::default();
-    for (lane, extent) in lanes.unwrap_or_default() {
+    for (lane, extent) in coverage_keys.unwrap_or_default() {
         if lane.source.is_collector() {
             taken.collected_until_ms = taken.collected_until_ms.max(in_ms(extent).end);
         } else if !lane.source.is_events() {
@@ -61,7 +63,7 @@ impl Commit<'_> {
     /// for lack of room.
     pub fn write(&self, state: &State, changes: &mut Changes) -> Result<bool> {
         let Self { engine, broker, .. } = *self;
-        let mut write = engine.write(Intake::Poll);
+        let mut write = engine.write(WriterKind::Poll);
         cursors::store(&mut write.batch, broker, &state.progress, changes)?;
         self.add_counts(&mut write, state, changes)?;
 
@@ -76,7 +78,7 @@ impl Commit<'_> {
         let batch = &mut write.batch;
         for (node, source, quality, ms) in changes.covered.drain(..) {
             batch.cover(
-                Lane {
+                CoverageKey {
                     broker: broker.clone(),
                     node,
                     source,

@@ -30,7 +30,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-pub(crate) use self::client::Room;
+pub(crate) use self::client::ReplyBudget;
 use self::decide::{Limits, Listing};
 use self::discovery::Discovery;
 pub(crate) use self::transport::{Authorities, Identity, Transport};
@@ -55,7 +55,7 @@ pub(crate) struct Settings {
     /// For a connection, and for each reply.
     pub request_timeout: Duration,
     /// The collectors of one process share it.
-    pub room: Room,
+    pub room: ReplyBudget,
     pub limits: Limits,
 }
 
@@ -68,7 +68,7 @@ impl Settings {
             credentials: None,
             transport: Transport::default(),
             request_timeout: Duration::from_secs(10),
-            room: Room::default(),
+            room: ReplyBudget::default(),
             limits: Limits::default(),
         }
     }

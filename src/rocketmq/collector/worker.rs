@@ -14,7 +14,7 @@ use super::state::State;
 use super::status::Status;
 use super::{Settings, blocking, cursors};
 use crate::error::Result;
-use crate::ingest::Intake;
+use crate::ingest::WriterKind;
 use crate::model::BrokerName;
 use crate::store::Engine;
 use crate::time::Instants;
@@ -254,7 +254,7 @@ impl Worker {
     /// A commit whose outcome was unknown may still be under way. Commits keep their order, so once
     /// a later one has landed, the file says for good what became of it.
     fn reload(&self) -> Result<State> {
-        let mut barrier = self.engine.write(Intake::Poll);
+        let mut barrier = self.engine.write(WriterKind::Poll);
         barrier
             .batch
             .brokers

@@ -45,7 +45,7 @@ struct Comparison {
 }
 
 pub(super) fn refuse(import: &Import, store: &Access) -> Result<()> {
-    let Some(minutes) = import.survey.visited.hull() else {
+    let Some(minutes) = import.survey.visited.extent() else {
         return Ok(());
     };
     let near = minutes.start * MINUTE - WIDEST_SHIFT..minutes.end * MINUTE + WIDEST_SHIFT;
@@ -73,7 +73,7 @@ fn earlier_imports(
     let (records, mut found) = (ImportRecord::all(snapshot)?, Vec::<Earlier>::new());
     for entry in &snapshot.catalog.brokers {
         let broker = entry.name();
-        for (lane, extent) in snapshot.lanes(entry.id)? {
+        for (lane, extent) in snapshot.coverage_keys(entry.id)? {
             if !lane.source.is_log() || extent.end < near.start || near.end < extent.start {
                 continue;
             }

@@ -149,7 +149,7 @@ impl Import {
     }
 
     /// Finds what [`Self::store`] would do, and every reason to refuse, without writing.
-    pub fn rehearse(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
+    pub fn dry_run(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
         let ledger = Ledger::load(store, self.broker(), self.node)?;
         Pass::new(self, ledger, None).run(&self.logs.files, advance)
     }

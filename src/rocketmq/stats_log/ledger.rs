@@ -258,7 +258,7 @@ fn recorded_seconds(snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Resu
     let Some(broker) = snapshot.catalog.broker(broker) else {
         return Ok(seconds);
     };
-    for (lane, _) in snapshot.lanes(broker.id)? {
+    for (lane, _) in snapshot.coverage_keys(broker.id)? {
         let holds_this_node = match lane.source {
             Source::Recorder => lane.node == node,
             // Offsets move whichever node served the messages.

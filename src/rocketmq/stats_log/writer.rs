@@ -4,8 +4,8 @@ use super::ledger::Ledger;
 use super::records::{ImportRecord, LISTED_FILES};
 use super::{Import, Summary};
 use crate::error::Result;
-use crate::ingest::{Intake, Write};
-use crate::model::{Kind, Lane, Point, Quality, Reading, Source, SystemTopics};
+use crate::ingest::{Write, WriterKind};
+use crate::model::{CoverageKey, Kind, Point, Quality, Reading, Source, SystemTopics};
 use crate::store::Engine;
 use crate::time::MINUTE;
 
@@ -32,7 +32,7 @@ impl<'a> Writer<'a> {
             import,
             id: last.map_or(1, |(id, _)| id.saturating_add(1)),
             started_at: engine.clock.now(),
-            write: engine.write(Intake::Import),
+            write: engine.write(WriterKind::Import),
             minutes: 0,
             observed: None,
         })
@@ -64,9 +64,9 @@ impl<'a> Writer<'a> {
             } else {
                 Source::LogWithoutCalls
             };
-            let lane = Lane {
+            let lane = CoverageKey {
                 node: self.import.node,
-                ..Lane::observed(self.import.broker(), source)
+                ..CoverageKey::observed(self.import.broker(), source)
             };
             self.write
                 .batch
@@ -77,10 +77,10 @@ impl<'a> Writer<'a> {
     /// Marks a minute whose puts include messages that were counted as they were sent.
     pub fn estimate(&mut self, minute: i64) {
         // Of the two sources for logs, this one leaves it to the lines whether calls are known.
-        let lane = Lane {
+        let lane = CoverageKey {
             node: self.import.node,
             quality: Quality::Estimated,
-            ..Lane::observed(self.import.broker(), Source::LogWithoutCalls)
+            ..CoverageKey::observed(self.import.broker(), Source::LogWithoutCalls)
         };
         (self.write.batch).cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
     }
@@ -98,10 +98,10 @@ impl<'a> Writer<'a> {
         if std::mem::take(&mut self.minutes) == 0 {
             return Ok(());
         }
-        let mut write = std::mem::replace(&mut self.write, self.engine.write(Intake::Import));
+        let mut write = std::mem::replace(&mut self.write, self.engine.write(WriterKind::Import));
         ledger.drain_into(&mut write.batch)?;
         let SystemTopics { broker, extra } = self.import.system_topics.clone();
-        if let Some(minutes) = summary.used_minutes.hull() {
+        if let Some(minutes) = summary.used_minutes.extent() {
             let files = self.import.logs.files.iter().take(LISTED_FILES);
             let record = ImportRecord {
                 started_at: self.started_at,

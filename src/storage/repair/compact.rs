@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::storage::failure::{guarded, translate};
 use crate::storage::file::locks;
 use crate::storage::preflight::{check_with_redb, check_without_writer};
-use crate::storage::{Access, Options, Patience, Upkeep, Writer};
+use crate::storage::{Access, MaintenanceOutcome, Options, SealDelay, Writer};
 use crate::time::Clock;
 
 /// Returns the file's size before and after. Every step is a commit, so a crash loses nothing.
@@ -26,7 +26,7 @@ pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Re
 
     let mut writer = Writer::open(Arc::clone(&access), &Options::default(), clock)?;
     meter.begin("sealing", 0);
-    while writer.tidy(Patience::None)? == Upkeep::Worked {
+    while writer.run_maintenance(SealDelay::None)? == MaintenanceOutcome::Worked {
         meter.step();
     }
     if let Some(error) = writer.damage() {

@@ -165,8 +165,10 @@ impl Check<'_> {
             let detail = "`coverage` speaks of a broker that has no name";
             self.findings.push(Finding::new(detail));
         }
-        let lanes = |id| self.snapshot.lanes(id).map(drop);
-        brokers.iter().try_for_each(|broker| lanes(broker.id))
+        let coverage_keys = |id| self.snapshot.coverage_keys(id).map(drop);
+        brokers
+            .iter()
+            .try_for_each(|broker| coverage_keys(broker.id))
     }
 
     fn levels(&mut self, meter: &mut Meter<'_>, are_rows_sound: bool) -> Result<()> {

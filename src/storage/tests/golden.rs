@@ -4,9 +4,9 @@ use redb::{ReadableTable, TableDefinition};
 
 use super::super::meta::State;
 use super::super::table::{Table, Tables};
-use super::super::{Patience, Upkeep, record};
+use super::super::{MaintenanceOutcome, SealDelay, record};
 use super::*;
-use crate::model::{Lane, Node, NodeState, Quality, Reading, RuntimeTable, Source};
+use crate::model::{CoverageKey, Node, NodeState, Quality, Reading, RuntimeTable, Source};
 
 fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
@@ -24,7 +24,7 @@ fn sample() -> (Writer, Arc<Access>) {
         },
     );
     batch.brokers.insert(broker(), ["t".to_owned()].into());
-    let lane = Lane {
+    let lane = CoverageKey {
         broker: broker(),
         node: 7,
         source: Source::QueueOffsets,
@@ -48,7 +48,7 @@ fn sample() -> (Writer, Arc<Access>) {
     batch.runtimes.insert((broker(), 7), table);
     submit(&mut writer, batch, Some(("r", 9)));
     clock.advance(Duration::from_secs(15 * 86_400));
-    while writer.tidy(Patience::None).unwrap() == Upkeep::Worked {}
+    while writer.run_maintenance(SealDelay::None).unwrap() == MaintenanceOutcome::Worked {}
     (writer, access)
 }
 

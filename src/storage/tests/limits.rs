@@ -28,11 +28,11 @@ fn past_the_stored_limit_records_fold_events_are_refused_and_the_broker_stays_ex
 
     let refused = submit(&mut writer, batch("S", &["a", "e"]), None);
     assert!(
-        matches!(&refused, Verdict::Refused(error) if error.to_string().contains("limit of 2"))
+        matches!(&refused, WriteVerdict::Refused(error) if error.to_string().contains("limit of 2"))
     );
     assert!(matches!(
         submit(&mut writer, batch("S", &["b"]), None),
-        Verdict::Applied
+        WriteVerdict::Applied
     ));
     let expected = [("__overflow__", 10), ("a", 5), ("b", 10)];
     assert_eq!(
@@ -48,26 +48,26 @@ fn a_receipt_is_kept_for_a_day_while_it_is_among_the_newest() {
     writer.room.receipts = 2;
     let mut send = |key, body| submit(&mut writer, batch("S", &["a"]), Some((key, body)));
     for key in ["first", "second", "third"] {
-        assert!(matches!(send(key, 0), Verdict::Applied));
+        assert!(matches!(send(key, 0), WriteVerdict::Applied));
     }
     assert!(matches!(
         send("second", 0),
-        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+        WriteVerdict::Repeated(super::Outcome { accepted: 3, .. })
     ));
     assert!(
-        matches!(send("second", 1), Verdict::Refused(error) if error.kind() == ErrorKind::Conflict)
+        matches!(send("second", 1), WriteVerdict::Refused(error) if error.kind() == ErrorKind::Conflict)
     );
-    assert!(matches!(send("first", 0), Verdict::Applied));
+    assert!(matches!(send("first", 0), WriteVerdict::Applied));
     clock.advance(Duration::from_secs(86_400));
     assert!(matches!(
         send("third", 0),
-        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+        WriteVerdict::Repeated(super::Outcome { accepted: 3, .. })
     ));
     clock.advance(Duration::from_secs(1));
-    assert!(matches!(send("third", 0), Verdict::Applied));
+    assert!(matches!(send("third", 0), WriteVerdict::Applied));
     assert!(matches!(
         send("third", 0),
-        Verdict::Repeated(super::Outcome { accepted: 3, .. })
+        WriteVerdict::Repeated(super::Outcome { accepted: 3, .. })
     ));
     assert_eq!(sums(&access, "S"), [("a".to_owned(), 25)]);
 }

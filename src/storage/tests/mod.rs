@@ -9,7 +9,7 @@ mod quarantine;
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::{Access, MemoryDisk, Options, Receipt, Submission, Verdict, Writer};
+use super::{Access, MemoryDisk, Options, Receipt, Submission, WriteVerdict, Writer};
 use crate::model::{Batch, BrokerName, Family, Kind, Point, Series};
 use crate::storage::Outcome;
 use crate::time::{ManualClock, Zone};
@@ -52,7 +52,7 @@ fn batch(stat: &str, keys: &[&str]) -> Batch {
     batch
 }
 
-fn submit(writer: &mut Writer, batch: Batch, receipt: Option<(&str, u8)>) -> Verdict {
+fn submit(writer: &mut Writer, batch: Batch, receipt: Option<(&str, u8)>) -> WriteVerdict {
     let receipt = receipt.map(|(key, body)| Receipt {
         key: key.to_owned(),
         digest: [body; 16],

@@ -2,10 +2,10 @@
 
 use redb::{ReadableTable, TableDefinition};
 
-use super::super::{Level, Patience, Selection, Slot, Upkeep};
+use super::super::{Level, MaintenanceOutcome, SealDelay, Selection, Slot};
 use super::*;
 use crate::error::ErrorKind;
-use crate::model::Lane;
+use crate::model::CoverageKey;
 
 fn flip_a_bit_in_the_first_row(access: &Access, table: &str) {
     let transaction = access
@@ -39,7 +39,7 @@ fn recording_goes_on_past_a_damaged_frame_and_what_included_it_stays_an_error() 
     for stat in ["HURT", "WHOLE"] {
         assert!(matches!(
             submit(&mut writer, batch(stat, &["k"]), None),
-            Verdict::Applied
+            WriteVerdict::Applied
         ));
     }
     assert!(writer.damage().unwrap().to_string().contains("2024-03-04"));
@@ -61,7 +61,7 @@ fn recording_goes_on_past_a_damaged_frame_and_what_included_it_stays_an_error() 
             assert_eq!(sum("WHOLE", level).unwrap(), 10);
         }
         clock.advance(Duration::from_secs(40 * 86_400));
-        while writer.tidy(Patience::None).unwrap() == Upkeep::Worked {}
+        while writer.run_maintenance(SealDelay::None).unwrap() == MaintenanceOutcome::Worked {}
     }
 }
 
@@ -71,10 +71,13 @@ fn recording_goes_on_past_a_damaged_name_and_a_damaged_span() {
     for second in (0..3).map(|turn| NOW_MS / 1_000 + turn) {
         let mut batch = batch("S", &["j", "k"]);
         batch.cover(
-            Lane::observed(&broker(), crate::model::Source::Recorder),
+            CoverageKey::observed(&broker(), crate::model::Source::Recorder),
             second..second + 1,
         );
-        assert!(matches!(submit(&mut writer, batch, None), Verdict::Applied));
+        assert!(matches!(
+            submit(&mut writer, batch, None),
+            WriteVerdict::Applied
+        ));
         if second == NOW_MS / 1_000 {
             flip_a_bit_in_the_first_row(&access, "names");
             flip_a_bit_in_the_first_row(&access, "coverage");

@@ -15,7 +15,7 @@ use super::runtime::Counts;
 use crate::error::{ErrorKind, Result};
 use crate::ingest::Committed;
 use crate::model::{Batch, BrokerName, Entry, MinuteWindow};
-use crate::storage::{Outcome, Receipt, Verdict};
+use crate::storage::{Outcome, Receipt, WriteVerdict};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Event<'a> {
@@ -93,8 +93,8 @@ impl Engine {
                 .access
                 .read(|snapshot| snapshot.recall(receipt, now_ms))
             {
-                Ok(Some(Verdict::Repeated(outcome))) => return Ok(outcome),
-                Ok(Some(Verdict::Refused(error))) => return Err(error),
+                Ok(Some(WriteVerdict::Repeated(outcome))) => return Ok(outcome),
+                Ok(Some(WriteVerdict::Refused(error))) => return Err(error),
                 _ => {}
             }
         }

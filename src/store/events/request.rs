@@ -10,8 +10,10 @@ use foldhash::HashMap;
 use super::Event;
 use super::subject::Subject;
 use crate::error::{Error, Result};
-use crate::ingest::{Intake, Targets, Write, overlap};
-use crate::model::{BrokerName, Kind, Lane, MinuteWindow, Reading, SENDER_LEASE, Source, limits};
+use crate::ingest::{Targets, Write, WriterKind, overlap};
+use crate::model::{
+    BrokerName, CoverageKey, Kind, MinuteWindow, Reading, SENDER_LEASE, Source, limits,
+};
 use crate::record::Tally;
 use crate::storage::Outcome;
 use crate::store::Engine;
@@ -52,7 +54,7 @@ impl<'a, 'e> Request<'a, 'e> {
         Self {
             engine,
             now_ms,
-            write: engine.write(Intake::Events),
+            write: engine.write(WriterKind::Events),
             numbers: HashMap::default(),
             subjects: Vec::new(),
             ticks: HashMap::default(),
@@ -165,14 +167,14 @@ impl<'a, 'e> Request<'a, 'e> {
             });
             (minutes.into_iter()).for_each(|start| {
                 batch.cover(
-                    Lane::observed(broker, Source::DatedEvents),
+                    CoverageKey::observed(broker, Source::DatedEvents),
                     start..start + MINUTE,
                 )
             });
         }
         for broker in &self.current {
             batch.cover(
-                Lane::observed(broker, Source::Sender),
+                CoverageKey::observed(broker, Source::Sender),
                 now..now + SENDER_LEASE,
             );
         }

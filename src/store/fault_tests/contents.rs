@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::model::stats::PUT;
-use crate::model::{Batch, BrokerName, CursorKey, Family, Kind, Lane, Point, Series, Source};
+use crate::model::{
+    Batch, BrokerName, CoverageKey, CursorKey, Family, Kind, Point, Series, Source,
+};
 use crate::storage::{Level, Selection, Slot, Snapshot};
 use crate::time::{DAY, HOUR, MINUTE};
 
@@ -190,7 +192,10 @@ impl Change {
             let series = Series::new(Arc::new(family), key);
             batch.count(&series, at * 1_000, *point);
             // As a dated event would, so that its time counts towards retention.
-            batch.cover(Lane::observed(&broker(), Source::DatedEvents), *at..at + 1);
+            batch.cover(
+                CoverageKey::observed(&broker(), Source::DatedEvents),
+                *at..at + 1,
+            );
         }
         for (name, value) in &self.cursors {
             let key = CursorKey {

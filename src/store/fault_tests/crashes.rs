@@ -6,7 +6,7 @@ use super::survivor::{self, assert_survives, survivors};
 use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::storage::repair::{Meter, compact};
-use crate::storage::{Level, Patience, Snapshot, Upkeep, Writer};
+use crate::storage::{Level, MaintenanceOutcome, SealDelay, Snapshot, Writer};
 use crate::testing::disk::{Random, SimulatedDisk, unsealed_frames};
 
 /// An error must have a cause, and must not send an operator to the backups.
@@ -68,8 +68,12 @@ fn sweep_upkeep(chore: Chore, skipped: usize) {
                 (progress, recorded.clone().without(&expired))
             };
             let before = look();
-            let upkeep = writer.tidy(Patience::None).unwrap();
-            assert_eq!(upkeep, Upkeep::Worked, "{chore:?} never fell due");
+            let upkeep = writer.run_maintenance(SealDelay::None).unwrap();
+            assert_eq!(
+                upkeep,
+                MaintenanceOutcome::Worked,
+                "{chore:?} never fell due"
+            );
             let after = look();
             if after.0 > before.0 {
                 match skipped.checked_sub(1) {
@@ -80,8 +84,15 @@ fn sweep_upkeep(chore: Chore, skipped: usize) {
             start = disk.after_kill();
         };
         assert_eq!(before == after, matches!(chore, Chore::Seal(_)));
-        let tidy = |writer: &mut Writer| writer.tidy(Patience::None).map(drop);
-        sweep_write(&format!("{chore:?}"), seed, &start, [&before, &after], tidy);
+        let run_maintenance =
+            |writer: &mut Writer| writer.run_maintenance(SealDelay::None).map(drop);
+        sweep_write(
+            &format!("{chore:?}"),
+            seed,
+            &start,
+            [&before, &after],
+            run_maintenance,
+        );
     }
 }
 

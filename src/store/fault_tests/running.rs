@@ -9,7 +9,7 @@ use super::survivor;
 use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
-use crate::storage::{Outcome, Receipt, Submission, Verdict};
+use crate::storage::{Outcome, Receipt, Submission, WriteVerdict};
 use crate::store::sampler::Drain;
 use crate::store::{Broker, Status, Store};
 use crate::testing::disk::{Fault, Random, SimulatedDisk};
@@ -54,7 +54,7 @@ impl Running {
         self.owed = std::mem::take(&mut self.owed).with(change);
     }
 
-    fn submit(&self, change: &Change) -> Result<Verdict> {
+    fn submit(&self, change: &Change) -> Result<WriteVerdict> {
         let receipt = Receipt {
             key: "request-1".to_owned(),
             digest: [1; 16],
@@ -155,7 +155,7 @@ fn a_refused_submission_never_lands_and_a_doubtful_one_lands_once_when_retried()
             let (without, with) = (running.owed.clone(), running.owed.clone().with(&change));
             let outcome = outcome.map_err(|error| error.kind());
             match outcome {
-                Ok(Verdict::Applied) => running.assert_holds(trial, &[&with]),
+                Ok(WriteVerdict::Applied) => running.assert_holds(trial, &[&with]),
                 Err(ErrorKind::Io) => running.assert_holds(trial, &[&before, &without]),
                 Err(ErrorKind::OutcomeUnknown) => {
                     running.assert_holds(trial, &[&before, &without, &with]);
@@ -167,12 +167,12 @@ fn a_refused_submission_never_lands_and_a_doubtful_one_lands_once_when_retried()
                 running.assert_flushes();
             }
             match (outcome, running.submit(&change).unwrap()) {
-                (Ok(_), Verdict::Repeated(Outcome { accepted: 1, .. })) => {}
-                (Err(ErrorKind::Io), Verdict::Applied) => refused += 1,
-                (Err(ErrorKind::OutcomeUnknown), Verdict::Applied) => lost_in_doubt += 1,
+                (Ok(_), WriteVerdict::Repeated(Outcome { accepted: 1, .. })) => {}
+                (Err(ErrorKind::Io), WriteVerdict::Applied) => refused += 1,
+                (Err(ErrorKind::OutcomeUnknown), WriteVerdict::Applied) => lost_in_doubt += 1,
                 (
                     Err(ErrorKind::OutcomeUnknown),
-                    Verdict::Repeated(Outcome { accepted: 1, .. }),
+                    WriteVerdict::Repeated(Outcome { accepted: 1, .. }),
                 ) => landed_in_doubt += 1,
                 answers => panic!("{answers:?}"),
             }

@@ -213,11 +213,16 @@ fn coverage_has_each_source_and_both_qualities() {
         (Source::Gauges, Observed, NOON..NOON + 15),
     ];
     check(|reader| {
-        let lanes = reader
-            .access
-            .read(|it| Ok([it.lanes(0)?, it.lanes(1)?, it.lanes(2)?].concat()));
-        let lanes = lanes.unwrap().into_iter();
-        let found = lanes.map(|(lane, extent)| (lane.source, lane.quality, extent));
+        let coverage_keys = reader.access.read(|it| {
+            Ok([
+                it.coverage_keys(0)?,
+                it.coverage_keys(1)?,
+                it.coverage_keys(2)?,
+            ]
+            .concat())
+        });
+        let coverage_keys = coverage_keys.unwrap().into_iter();
+        let found = coverage_keys.map(|(lane, extent)| (lane.source, lane.quality, extent));
         assert_eq!(Vec::from_iter(found), expected);
     });
 }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::model::stats::PUT;
-use crate::model::{Batch, Kind, Lane, Point, Quality, Source};
+use crate::model::{Batch, CoverageKey, Kind, Point, Quality, Source};
 use crate::storage::Submission;
 
 /// A store whose Monday is known only from `source`, which found 40 puts in it.
@@ -17,7 +17,7 @@ fn known_from(source: Source, quality: Quality) -> Store {
         batch.count(&series.unwrap(), MONDAY * 1_000, Point::new(40, 0));
     }
     batch.cover(
-        Lane {
+        CoverageKey {
             broker,
             node: 0,
             source,

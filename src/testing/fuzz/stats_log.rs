@@ -23,5 +23,5 @@ pub fn stats_log(bytes: &[u8]) {
     };
     let _ = Logs::open(&[file.path().to_owned()], &zone)
         .and_then(|logs| Import::survey(logs, target, None, NOW, &|_| ()))
-        .and_then(|import| import.rehearse(None, &|_| ()));
+        .and_then(|import| import.dry_run(None, &|_| ()));
 }

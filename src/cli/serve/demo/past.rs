@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::traffic::{self, BROKERS, Moment};
 use super::{PULL_MESSAGES, moment};
 use crate::error::Result;
-use crate::ingest::{Intake, Targets, Write};
+use crate::ingest::{Targets, Write, WriterKind};
 use crate::model::stats::GROUP_LAG;
-use crate::model::{BrokerName, Kind, Lane, Quality, Reading, Series, Source};
+use crate::model::{BrokerName, CoverageKey, Kind, Quality, Reading, Series, Source};
 use crate::query::Query;
 use crate::record::{Row, Shape, Tally};
 
@@ -36,7 +36,7 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
     // A day a commit. The clock is read afresh, so that the time that this takes is filled too.
     let mut commit_day = || -> Result<bool> {
         let (day_end, now) = (calendar.day_at(from).end, engine.clock.now());
-        let mut write = engine.write(Intake::Import);
+        let mut write = engine.write(WriterKind::Import);
         let mut brokers = Vec::new();
         for (index, name) in BROKERS.iter().enumerate() {
             brokers.push(Simulated::new(
@@ -149,9 +149,9 @@ impl Simulated {
                 }
             }
         }
-        let lane = Lane {
+        let lane = CoverageKey {
             quality,
-            ..Lane::observed(&self.name, Source::Recorder)
+            ..CoverageKey::observed(&self.name, Source::Recorder)
         };
         write.batch.cover(lane, seconds.clone());
     }

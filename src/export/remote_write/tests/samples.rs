@@ -3,7 +3,7 @@
 use super::*;
 use crate::export::remote_write::wire::STALE;
 use crate::model::stats::GROUP_LAG;
-use crate::model::{Lane, Origin, Reading, Source};
+use crate::model::{CoverageKey, Origin, Reading, Source};
 
 #[test]
 fn a_sample_is_the_total_at_the_end_of_its_minute_and_late_data_shows_in_the_next() {
@@ -36,9 +36,9 @@ fn an_import_into_the_backlog_moves_no_counter() {
     rig.submit(|batch| {
         batch.origin = Origin::Imported;
         (10..100).for_each(|minute| rig.count(batch, "orders", minute, 500));
-        let lane = Lane {
+        let lane = CoverageKey {
             source: Source::Log,
-            ..Lane::observed(&broker(), Source::Recorder)
+            ..CoverageKey::observed(&broker(), Source::Recorder)
         };
         batch.cover(lane, NOON + 10 * MINUTE..NOON + 100 * MINUTE);
     });

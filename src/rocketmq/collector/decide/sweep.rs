@@ -286,8 +286,8 @@ fn leave_out_earlier_gets(
     };
     let earlier = (windows.all_gets).saturating_sub(counter.saturating_sub(cursor.gets_before));
     let is_unmoved = |key: &Name| {
-        let held = state.deliveries.get(key);
-        held.is_some_and(|held| offsets.get(key) == Some(&held.offsets))
+        let both = state.deliveries.get(key).zip(offsets.get(key));
+        both.is_some_and(|(held, now)| now.iter().all(|pair| held.offsets.contains(pair)))
     };
     let unmoved = windows.gets.iter().filter(|(key, _)| is_unmoved(key));
     let messages = total(unmoved.map(|(_, tally)| tally.amount));

@@ -186,10 +186,11 @@ async fn while_the_collector_is_away_offsets_and_the_index_stand_in() {
     let mut rig = running(V5).await;
     rig.master.messages().subscribe("orders", "filtering", &[7]);
     rig.commit("filtering", 0, 0);
-    let mut messages = rig.master.messages();
-    let clients = messages.subscribe("orders", "broadcasting", &[]);
-    (clients.is_broadcasting, clients.count) = (true, 2);
-    drop(messages);
+    {
+        let mut messages = rig.master.messages();
+        let clients = messages.subscribe("orders", "broadcasting", &[]);
+        (clients.is_broadcasting, clients.count) = (true, 2);
+    }
     rig.settle().await;
 
     rig.kill();

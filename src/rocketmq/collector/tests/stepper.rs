@@ -93,7 +93,10 @@ impl Stepper {
             go_to(tick.start());
             let run = async |task| {
                 worker
-                    .run(task, &peer, clock.read(), |steady| ready(go_to(steady)))
+                    .run(task, &peer, clock.read(), |steady| {
+                        go_to(steady);
+                        ready(())
+                    })
                     .await
             };
             let mut outcome = run(Task::Sweep(tick)).await;

@@ -16,8 +16,8 @@ use self::model::{BROKERS, GAUGE, Model, SYSTEM_TOPIC};
 use self::sources::{By, POLL_SECONDS};
 use super::*;
 use crate::Broker;
-use crate::ingest::Intake;
-use crate::model::{Lane, Quality, Ranges, Source};
+use crate::ingest::WriterKind;
+use crate::model::{CoverageKey, Quality, Ranges, Source};
 use crate::record::{Row, Shape, Tally};
 use crate::storage::{Level, Slot};
 
@@ -267,18 +267,18 @@ impl Run {
         );
         let seconds = end - self.dice.up_to(&[100, 3 * HOUR])..end;
         let (by, intake, source, quality) = self.dice.pick(&[
-            (By::Log, Intake::Import, Source::Log, Quality::Observed),
+            (By::Log, WriterKind::Import, Source::Log, Quality::Observed),
             (
                 By::Offsets {
                     is_estimated: false,
                 },
-                Intake::Poll,
+                WriterKind::Poll,
                 Source::QueueOffsets,
                 Quality::Observed,
             ),
             (
                 By::Offsets { is_estimated: true },
-                Intake::Poll,
+                WriterKind::Poll,
                 Source::QueueOffsets,
                 Quality::Estimated,
             ),
@@ -287,9 +287,9 @@ impl Run {
             (broker_name(name), &self.store.engine, self.dice.amount());
         let mut write = engine.write(intake);
         write.batch.cover(
-            Lane {
+            CoverageKey {
                 quality,
-                ..Lane::observed(&broker, source)
+                ..CoverageKey::observed(&broker, source)
             },
             seconds.clone(),
         );

@@ -97,10 +97,10 @@ pub fn check(cluster: &Cluster, driver: &Driver) -> Result<(), String> {
         checked.map_err(|wrong| format!("{}: {wrong}", figure.name))?;
     }
     check_lags(cluster, driver)?;
+    // Six slices start a tick apart, and the time before each is estimated.
+    let settled_ms = cluster.start_ms + DELAY_MS * if driver.is_sliced() { 2 } else { 1 };
     let mut covered = driver.covered.iter();
-    match covered.find(|(_, quality, ms)| {
-        *quality == Quality::Estimated && ms.start > cluster.start_ms + DELAY_MS
-    }) {
+    match covered.find(|(_, quality, ms)| *quality == Quality::Estimated && ms.start > settled_ms) {
         Some(estimate) if cluster.troubles.is_empty() && driver.interval_ms() <= 60_000 => {
             Err(format!("a calm cluster has {estimate:?}"))
         }
@@ -148,10 +148,14 @@ impl Figure<'_> {
     }
 
     fn spans(&self, driver: &Driver, wanted: Quality) -> Vec<Range<i64>> {
+        let is_own = |source| {
+            source == self.source
+                || (source, self.source) == (Source::BackfillBytes, Source::PutBytes)
+        };
         let own = driver
             .covered
             .iter()
-            .filter(|(source, quality, _)| (*source, *quality) == (self.source, wanted));
+            .filter(|(source, quality, _)| *quality == wanted && is_own(*source));
         own.map(|(.., ms)| ms.clone())
             .filter(|ms| !ms.is_empty())
             .collect()
@@ -242,7 +246,7 @@ impl Figure<'_> {
         );
         let observed = Ranges::from_iter(self.spans(driver, Quality::Observed));
         let unknown =
-            Ranges::from_iter([cluster.start_ms..cluster.now_ms - DELAY_MS]).without(&observed);
+            Ranges::from_iter(Some(cluster.start_ms..cluster.now_ms - DELAY_MS)).without(&observed);
         let estimated = self.spans(driver, Quality::Estimated);
         for gap in unknown
             .without(&Ranges::from_iter(estimated.iter().cloned()))

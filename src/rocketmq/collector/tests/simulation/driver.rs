@@ -75,6 +75,10 @@ impl Driver {
         driver
     }
 
+    pub fn is_sliced(&self) -> bool {
+        self.state.progress.sweeps.slices.len() > 1
+    }
+
     pub fn interval_ms(&self) -> i64 {
         length_ms(self.interval)
     }
