@@ -11,7 +11,7 @@ use super::tasks::Tasks;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::check_broker_name;
 use crate::rocketmq::collector::{
-    Authorities, Collector, Identity, ReplyBudget, Settings, Transport,
+    Authorities, Collector, CollectorSettings, Identity, ReplyBudget, Transport,
 };
 use crate::store::Store;
 use crate::time::parse_duration;
@@ -43,7 +43,7 @@ pub(super) struct Collect {
         conflicts_with = "demo",
         value_parser = parse_target
     )]
-    collect: Vec<Settings>,
+    collect: Vec<CollectorSettings>,
     /// How often each broker is polled, from 100ms to 1h [default: 15s]
     #[arg(
         long,
@@ -69,7 +69,7 @@ pub(super) struct Collect {
 
 impl Collect {
     /// The settings of each collector.
-    pub fn settings(&self) -> Result<Vec<Settings>> {
+    pub fn settings(&self) -> Result<Vec<CollectorSettings>> {
         if self.collect.is_empty() {
             return Ok(Vec::new());
         }
@@ -89,12 +89,12 @@ impl Collect {
         }
         let authorities = CA_FILE.read(&self.collect_ca_file, &aliases, Authorities::read)?;
         let identities = CERT_FILE.read(&self.collect_cert_file, &aliases, Identity::read)?;
-        let room = ReplyBudget::default();
-        let complete = |target: &Settings| Settings {
+        let reply_budget = ReplyBudget::default();
+        let complete = |target: &CollectorSettings| CollectorSettings {
             interval: self.collect_interval.unwrap_or(target.interval),
             credentials: keys.of(target),
             transport: Transport::new(authorities.of(target), identities.of(target)),
-            room: room.clone(),
+            reply_budget: reply_budget.clone(),
             ..target.clone()
         };
         Ok(self.collect.iter().map(complete).collect())
@@ -114,7 +114,7 @@ struct PerInstallation<T> {
 }
 
 impl<T: Clone> PerInstallation<T> {
-    fn of(&self, target: &Settings) -> Option<T> {
+    fn of(&self, target: &CollectorSettings) -> Option<T> {
         let own = (target.alias.as_ref()).and_then(|alias| self.by_alias.get(alias));
         own.or(self.others.as_ref()).cloned()
     }
@@ -186,7 +186,7 @@ impl FileFlag {
     }
 }
 
-pub(super) fn start(settings: Vec<Settings>, store: &Store, tasks: &mut Tasks) {
+pub(super) fn start(settings: Vec<CollectorSettings>, store: &Store, tasks: &mut Tasks) {
     let new = |settings| Collector::new(Arc::clone(&store.engine), settings);
     let collectors: Vec<_> = settings.into_iter().map(new).collect();
     for collector in collectors {
@@ -198,7 +198,7 @@ pub(super) fn start(settings: Vec<Settings>, store: &Store, tasks: &mut Tasks) {
 }
 
 /// Names are not resolved here: one that is unknown now may be known at the next poll.
-fn parse_target(text: &str) -> Result<Settings> {
+fn parse_target(text: &str) -> Result<CollectorSettings> {
     let (alias, servers) = match text.split_once('=') {
         Some((alias, servers)) => (Some(alias.trim().to_owned()), servers),
         None => (None, text),
@@ -216,9 +216,9 @@ fn parse_target(text: &str) -> Result<Settings> {
             "give each name server as HOST:PORT, such as 127.0.0.1:9876, with `;` between them",
         ));
     }
-    Ok(Settings {
+    Ok(CollectorSettings {
         alias,
-        ..Settings::new(servers)
+        ..CollectorSettings::new(servers)
     })
 }
 

@@ -10,42 +10,43 @@ use crate::error::{Error, Quoted, Result};
 use crate::model::BrokerName;
 use crate::store::Engine;
 
-static CLAIMANTS: Mutex<Vec<Weak<Claimant>>> = Mutex::new(Vec::new());
+static ALL_CLAIMS: Mutex<Vec<Weak<BrokerClaims>>> = Mutex::new(Vec::new());
 
-/// One collector among those of its store. Its claims end with it.
-pub(super) struct Claimant {
+/// The brokers that one collector has claimed. The claims end when it is dropped.
+pub(super) struct BrokerClaims {
     engine: Arc<Engine>,
     label: String,
     brokers: Mutex<BTreeSet<BrokerName>>,
 }
 
-impl Claimant {
+impl BrokerClaims {
     pub fn new(engine: Arc<Engine>, label: String) -> Arc<Self> {
         let brokers = Mutex::default();
-        let claimant = Arc::new(Self {
+        let claims = Arc::new(Self {
             engine,
             label,
             brokers,
         });
-        let mut all = CLAIMANTS.lock();
+        let mut all = ALL_CLAIMS.lock();
         all.retain(|other| other.strong_count() > 0);
-        all.push(Arc::downgrade(&claimant));
-        claimant
+        all.push(Arc::downgrade(&claims));
+        claims
     }
 
-    /// `collected_by` is the label in the broker's cursor. It has the first right, so that the
-    /// winner is the same after a restart.
+    /// Claims a broker, unless another collector of the store has it. The collector named by
+    /// `collected_by`, which the broker's cursor stores, comes first, so that a restart does not
+    /// change who has the broker.
     pub fn claim(&self, broker: &BrokerName, collected_by: Option<&str>) -> Result<()> {
-        let all = CLAIMANTS.lock();
-        let has_right = |rival: &Arc<Self>| {
-            rival.brokers.lock().contains(broker)
-                || (collected_by == Some(&rival.label) && rival.label != self.label)
+        let all = ALL_CLAIMS.lock();
+        let has_right = |other: &Arc<Self>| {
+            other.brokers.lock().contains(broker)
+                || (collected_by == Some(&other.label) && other.label != self.label)
         };
-        if let Some(rival) = self.rivals(&all).find(has_right) {
+        if let Some(other) = self.others(&all).find(has_right) {
             return Err(Error::conflict(format!(
                 "{broker} is already collected from {}; if this is another cluster, give it an \
                  alias with --collect ALIAS=NAMESRV, and otherwise join the name servers with `;`",
-                Quoted(&rival.label)
+                Quoted(&other.label)
             )));
         }
         self.brokers.lock().insert(broker.clone());
@@ -54,10 +55,10 @@ impl Claimant {
 
     /// Whether a stored broker is this collector's to look after, even if no name server lists it.
     pub fn inherits(&self, collected_by: &str) -> bool {
-        collected_by == self.label || self.rivals(&CLAIMANTS.lock()).next().is_none()
+        collected_by == self.label || self.others(&ALL_CLAIMS.lock()).next().is_none()
     }
 
-    fn rivals(&self, all: &[Weak<Self>]) -> impl Iterator<Item = Arc<Self>> {
+    fn others(&self, all: &[Weak<Self>]) -> impl Iterator<Item = Arc<Self>> {
         all.iter().filter_map(Weak::upgrade).filter(|other| {
             Arc::ptr_eq(&other.engine, &self.engine) && !std::ptr::eq(&**other, self)
         })

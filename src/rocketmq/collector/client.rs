@@ -9,10 +9,10 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::address::resolvable;
-use super::replies::{self, Reply};
+use super::replies::{self, Response};
 use super::request::{Answer, Cause, Failure, Request};
 use super::transport::Connection;
-use super::{Settings, blocking};
+use super::{CollectorSettings, blocking};
 use crate::error::{Error, Quoted};
 use crate::rocketmq::wire::codes::reply;
 use crate::rocketmq::wire::{Credentials, Frame, read_content, read_length};
@@ -22,10 +22,11 @@ use crate::time::format_duration;
 const IN_FLIGHT: usize = 4;
 /// Request 43 is never paged, so a Java client's 16 MiB would be too little.
 const REPLY_BYTES: usize = 256 << 20;
-/// A reply up to this size needs no [`ReplyBudget`], so large ones cannot hold it up.
+/// A reply up to this size needs no share of the [`ReplyBudget`], so it never waits for large ones.
 const SMALL_REPLY_BYTES: usize = 64 << 10;
 
-/// The memory for large replies, which is that of the largest. Clones share it.
+/// The memory that large replies may take together, which is the size of the largest one allowed.
+/// Clones share it.
 #[derive(Clone, Debug)]
 pub(crate) struct ReplyBudget(Arc<Semaphore>);
 
@@ -36,7 +37,8 @@ impl Default for ReplyBudget {
 }
 
 impl ReplyBudget {
-    /// The wait ends, because a share lasts only for one reply's time-out and its parsing.
+    /// Waits until `bytes` are free. The wait is bounded, because each share is released once its
+    /// reply has been parsed or has timed out.
     async fn take(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
         if bytes <= SMALL_REPLY_BYTES {
             return None;
@@ -47,11 +49,12 @@ impl ReplyBudget {
 }
 
 pub(super) struct Client {
-    /// Once it has failed, every request fails for the same reason.
+    /// After the connection has failed, this holds the reason, and every later request fails with
+    /// it.
     stream: Answer<Connection>,
     credentials: Option<Credentials>,
-    patience: Duration,
-    room: ReplyBudget,
+    reply_timeout: Duration,
+    reply_budget: ReplyBudget,
     last_opaque: i32,
 }
 
@@ -59,11 +62,11 @@ impl Client {
     pub async fn connect(
         address: &str,
         credentials: Option<Credentials>,
-        settings: &Settings,
+        settings: &CollectorSettings,
     ) -> Self {
-        let patience = settings.request_timeout;
+        let reply_timeout = settings.request_timeout;
         let connecting = TcpStream::connect(resolvable(address));
-        let stream = match timeout(patience, connecting).await {
+        let stream = match timeout(reply_timeout, connecting).await {
             Ok(Ok(stream)) => stream.set_nodelay(true).map(|()| stream),
             Ok(Err(cause)) => Err(cause),
             Err(_) => Err(std::io::ErrorKind::TimedOut.into()),
@@ -74,8 +77,8 @@ impl Client {
         Self {
             stream: stream.map_err(cannot),
             credentials,
-            patience,
-            room: settings.room.clone(),
+            reply_timeout,
+            reply_budget: settings.reply_budget.clone(),
             last_opaque: 0,
         }
     }
@@ -88,13 +91,13 @@ impl Client {
         self
     }
 
-    pub async fn ask(&mut self, request: Request) -> Answer<Reply> {
+    pub async fn ask(&mut self, request: Request) -> Answer<Response> {
         let answer = self.ask_all(&[request]).await.pop();
         answer.unwrap_or_else(|| Err(Failure::trouble("no reply")))
     }
 
     /// An answer for each request, in their order. Each reply is parsed and dropped as it comes.
-    pub async fn ask_all(&mut self, requests: &[Request]) -> Vec<Answer<Reply>> {
+    pub async fn ask_all(&mut self, requests: &[Request]) -> Vec<Answer<Response>> {
         let mut answers = BTreeMap::new();
         let outcome = self.exchange(requests, &mut answers).await;
         if let Err(failure) = outcome {
@@ -109,20 +112,20 @@ impl Client {
     async fn exchange(
         &mut self,
         requests: &[Request],
-        answers: &mut BTreeMap<usize, Answer<Reply>>,
+        answers: &mut BTreeMap<usize, Answer<Response>>,
     ) -> Answer<()> {
         let stream = self.stream.as_mut().map_err(|failure| failure.clone())?;
-        let patience = self.patience;
+        let reply_timeout = self.reply_timeout;
         let silent = |_| {
             Failure::trouble(format_args!(
                 "no reply within {}",
-                format_duration(patience)
+                format_duration(reply_timeout)
             ))
         };
         let mut unsent = requests.iter().enumerate();
         let mut waiting = BTreeMap::new();
         // Only a reply that was asked for extends this, so that chatter cannot hold a poll open.
-        let mut deadline = Instant::now() + patience;
+        let mut deadline = Instant::now() + reply_timeout;
         loop {
             let mut bytes = Vec::new();
             for (index, request) in unsent.by_ref().take(IN_FLIGHT - waiting.len()) {
@@ -144,8 +147,8 @@ impl Client {
             let length = received.map_err(silent)??;
             let length = length.ok_or_else(|| Failure::trouble("it closed the connection"))?;
             let queued = Instant::now();
-            let share = self.room.take(length).await;
-            // That wait was not the broker's doing.
+            let share = self.reply_budget.take(length).await;
+            // Time spent waiting for memory must not count against the broker's timeout.
             deadline += queued.elapsed();
             let received = timeout_at(deadline, read_content(stream, length)).await;
             let reply = received.map_err(silent)??;
@@ -157,7 +160,7 @@ impl Client {
                     let _share = share;
                     match reply.code {
                         reply::SUCCESS => replies::parse(&request, &reply),
-                        _ => judge(&request, &sent, &reply),
+                        _ => interpret_failure(&request, &sent, &reply),
                     }
                 };
                 let answer = match is_large {
@@ -165,21 +168,21 @@ impl Client {
                     false => read(),
                 };
                 answers.insert(index, answer);
-                deadline = Instant::now() + patience;
+                deadline = Instant::now() + reply_timeout;
             }
         }
     }
 }
 
-/// What a reply that is no success means.
-fn judge(request: &Request, sent: &Frame, reply: &Frame) -> Answer<Reply> {
+/// Turns a reply with an error code into "no such thing" or into a failure with a remedy.
+fn interpret_failure(request: &Request, sent: &Frame, reply: &Frame) -> Answer<Response> {
     // ACL 1.0 has no code of its own.
     let acl_remark = reply.remark.split_once("AclException");
     let cause = match reply.code {
         reply::NO_PERMISSION => Cause::Denied,
         _ if acl_remark.is_some() => Cause::Denied,
         reply::REQUEST_CODE_NOT_SUPPORTED => Cause::Unsupported,
-        _ if replies::is_nothing(request, reply) => return Ok(Reply::Nothing),
+        _ if replies::is_nothing(request, reply) => return Ok(Response::Nothing),
         _ => Cause::Trouble,
     };
     let remark = acl_remark.map_or(reply.remark.as_str(), |(_, rest)| rest);

@@ -1,9 +1,10 @@
 //! Decides when a poll happened.
 //!
-//! The wall clock is a claim. It has two witnesses: the steady clock, which tells that it has jumped
-//! but not whether that was a correction, and the broker's clock, which shows in its uptime and in
-//! the store times of new messages. While the wall clock is in doubt, polls are dated by the steady
-//! clock from the last good one, so that traffic stays on its true day.
+//! This host's wall clock can be wrong, so it is checked against two others. The steady (monotonic)
+//! clock shows that the wall clock has jumped, but not whether the jump was a correction. The
+//! broker's clock shows in its uptime and in the store times of new messages, and settles that
+//! question. While the wall clock is in doubt, a poll is dated by adding steady time to the last
+//! good poll, so that traffic stays on its true day.
 
 use std::ops::Range;
 use std::time::Duration;
@@ -14,7 +15,7 @@ use crate::time::{Instants, length_ms};
 
 /// Clocks that are closer than this agree.
 pub(super) const TOLERANCE_MS: i64 = 60_000;
-/// A jump that no broker speaks for or against is believed once it has lasted this long.
+/// A jump that no broker confirms or contradicts is believed once it has lasted this long.
 const BELIEVED_AFTER: Duration = Duration::from_secs(10 * 60);
 /// A broker gives its uptime in whole seconds, so it takes a few to see that its clock runs.
 const TICKING_SEEN_AFTER: Duration = Duration::from_secs(3);
@@ -27,7 +28,7 @@ const SKEW_ERROR_MS: i64 = 2_000;
 pub(super) struct ClockRecord {
     /// The broker's clock less ours, once its uptime has been seen to run.
     pub skew_ms: Option<i64>,
-    /// The last stretch between two polls that the steady clock did not witness.
+    /// The last gap between two polls whose length the steady clock could not confirm.
     pub gap_ms: Option<Range<i64>>,
 }
 
@@ -51,8 +52,9 @@ pub(super) struct Evidence {
     pub risen_ms: Option<i64>,
 }
 
+/// Which clock dates the polls.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Trust {
+enum TrustedClock {
     #[default]
     Wall,
     /// This run began long after the last poll, at `since_ms`, and no broker has confirmed that.
@@ -65,15 +67,16 @@ enum Trust {
 
 /// The time of a poll.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Dated {
+pub(super) struct DatedPoll {
     pub now_ms: i64,
     /// Time that earlier polls took for a gap, and that has turned out to be still to come.
     pub retracted_ms: Option<Range<i64>>,
 }
 
+/// Dates the polls of one broker during one run.
 #[derive(Clone, Debug, Default)]
 pub(super) struct PollClock {
-    trust: Trust,
+    trust: TrustedClock,
     /// The last poll of this run: its time as it was decided, and the steady clock then.
     last: Option<Instants>,
     /// An earlier reading of the broker's clock, with the steady clock then.
@@ -81,14 +84,15 @@ pub(super) struct PollClock {
 }
 
 impl PollClock {
-    /// `last_poll_ms` is when the queues were last read, which may be of an earlier run.
+    /// Dates a poll that began at `now`. `last_poll_ms` is when the queues were last read, possibly
+    /// by an earlier run.
     pub fn date(
         &mut self,
         now: Instants,
         last_poll_ms: Option<i64>,
         evidence: Evidence,
         record: &mut ClockRecord,
-    ) -> Dated {
+    ) -> DatedPoll {
         let elapsed_ms = self.last.map(|last| length_ms(now.elapsed_since(last)));
         let expected_ms = self
             .last
@@ -96,10 +100,10 @@ impl PollClock {
             .map(|(last, elapsed)| last.wall_ms.saturating_add(elapsed));
         // A rise dates the broker's clock only if the queues were read at the poll just before.
         let was_read = self.last.map(|last| last.wall_ms) == last_poll_ms;
-        let witness = witness(evidence, record, elapsed_ms.filter(|_| was_read));
+        let broker_time = broker_time(evidence, record, elapsed_ms.filter(|_| was_read));
         let now_ms = match (expected_ms, last_poll_ms) {
-            (Some(expected_ms), _) => self.within_run(now, expected_ms, witness),
-            (None, Some(last_ms)) => self.at_start(now, last_ms, witness, evidence, record),
+            (Some(expected_ms), _) => self.within_run(now, expected_ms, broker_time),
+            (None, Some(last_ms)) => self.at_start(now, last_ms, broker_time, evidence, record),
             (None, None) => now.wall_ms,
         };
         self.last = Some(Instants {
@@ -119,7 +123,7 @@ impl PollClock {
             }
             _ => {}
         }
-        Dated {
+        DatedPoll {
             now_ms,
             retracted_ms,
         }
@@ -137,50 +141,61 @@ impl PollClock {
     }
 
     /// Whether polls are dated apart from the wall clock.
-    pub fn distrusts_wall(&self) -> bool {
-        matches!(self.trust, Trust::Steady | Trust::SteadyUnconfirmed { .. })
+    pub fn doubts_wall_clock(&self) -> bool {
+        matches!(
+            self.trust,
+            TrustedClock::Steady | TrustedClock::SteadyUnconfirmed { .. }
+        )
     }
 
-    fn within_run(&mut self, now: Instants, expected_ms: i64, witness: Option<Range<i64>>) -> i64 {
+    fn within_run(
+        &mut self,
+        now: Instants,
+        expected_ms: i64,
+        broker_time: Option<Range<i64>>,
+    ) -> i64 {
         let wall_ms = now.wall_ms;
         let has_jumped = (wall_ms - expected_ms).abs() > TOLERANCE_MS;
-        let (trust, now_ms) = match (witness, self.trust) {
-            (Some(seen), Trust::WallUnconfirmed { since_ms }) if !has_jumped => {
+        let (trust, now_ms) = match (broker_time, self.trust) {
+            (Some(seen), TrustedClock::WallUnconfirmed { since_ms }) if !has_jumped => {
                 match distance(&seen, wall_ms) > TOLERANCE_MS
                     && (since_ms - TOLERANCE_MS..wall_ms).contains(&seen.start)
                 {
-                    true => (Trust::Steady, seen.start.max(since_ms)),
-                    false => (Trust::Wall, wall_ms),
+                    true => (TrustedClock::Steady, seen.start.max(since_ms)),
+                    false => (TrustedClock::Wall, wall_ms),
                 }
             }
-            (None, Trust::WallUnconfirmed { .. }) if !has_jumped => (self.trust, wall_ms),
-            _ if !has_jumped => (Trust::Wall, wall_ms),
+            (None, TrustedClock::WallUnconfirmed { .. }) if !has_jumped => (self.trust, wall_ms),
+            _ if !has_jumped => (TrustedClock::Wall, wall_ms),
             (Some(seen), _) if distance(&seen, wall_ms) <= distance(&seen, expected_ms) => {
-                (Trust::Wall, wall_ms)
+                (TrustedClock::Wall, wall_ms)
             }
             // After a start under a wrong clock, the steady clock does not know how long we were away.
             (Some(seen), _) => (
-                Trust::Steady,
+                TrustedClock::Steady,
                 if seen.start - expected_ms > TOLERANCE_MS {
                     seen.start
                 } else {
                     expected_ms
                 },
             ),
-            (None, Trust::Steady) => (Trust::Steady, expected_ms),
-            (None, Trust::SteadyUnconfirmed { since })
+            (None, TrustedClock::Steady) => (TrustedClock::Steady, expected_ms),
+            (None, TrustedClock::SteadyUnconfirmed { since })
                 if now.steady.saturating_sub(since) >= BELIEVED_AFTER =>
             {
-                (Trust::Wall, wall_ms)
+                (TrustedClock::Wall, wall_ms)
             }
-            (None, Trust::SteadyUnconfirmed { .. }) => (self.trust, expected_ms),
+            (None, TrustedClock::SteadyUnconfirmed { .. }) => (self.trust, expected_ms),
             // A step back into a gap that nobody confirmed is the correction of the jump that made it.
-            (None, Trust::WallUnconfirmed { since_ms })
+            (None, TrustedClock::WallUnconfirmed { since_ms })
                 if (since_ms - TOLERANCE_MS..expected_ms).contains(&wall_ms) =>
             {
-                (Trust::Wall, wall_ms)
+                (TrustedClock::Wall, wall_ms)
             }
-            (None, _) => (Trust::SteadyUnconfirmed { since: now.steady }, expected_ms),
+            (None, _) => (
+                TrustedClock::SteadyUnconfirmed { since: now.steady },
+                expected_ms,
+            ),
         };
         self.trust = trust;
         now_ms
@@ -192,7 +207,7 @@ impl PollClock {
         &mut self,
         now: Instants,
         last_ms: i64,
-        witness: Option<Range<i64>>,
+        broker_time: Option<Range<i64>>,
         evidence: Evidence,
         record: &ClockRecord,
     ) -> i64 {
@@ -201,30 +216,36 @@ impl PollClock {
         let newest_ms = evidence
             .newest_ms
             .map(|ms| ms.saturating_sub(record.skew_ms.unwrap_or(0)));
-        let (trust, now_ms) = match witness {
-            _ if wall_ms.abs_diff(last_ms) <= TOLERANCE_MS.unsigned_abs() => (Trust::Wall, wall_ms),
+        let (trust, now_ms) = match broker_time {
+            _ if wall_ms.abs_diff(last_ms) <= TOLERANCE_MS.unsigned_abs() => {
+                (TrustedClock::Wall, wall_ms)
+            }
             Some(seen)
                 if distance(&seen, wall_ms) > TOLERANCE_MS
                     && is_after_last(seen.start)
                     && (seen.start < wall_ms || !is_after_last(wall_ms)) =>
             {
-                (Trust::Steady, seen.start.max(last_ms))
+                (TrustedClock::Steady, seen.start.max(last_ms))
             }
-            Some(_) => (Trust::Wall, wall_ms),
+            Some(_) => (TrustedClock::Wall, wall_ms),
             None if is_after_last(wall_ms) => {
-                (Trust::WallUnconfirmed { since_ms: last_ms }, wall_ms)
+                (TrustedClock::WallUnconfirmed { since_ms: last_ms }, wall_ms)
             }
-            None if newest_ms.is_some_and(|ms| ms - wall_ms > TOLERANCE_MS) => {
-                (Trust::Steady, last_ms.max(newest_ms.unwrap_or(last_ms)))
-            }
+            None if newest_ms.is_some_and(|ms| ms - wall_ms > TOLERANCE_MS) => (
+                TrustedClock::Steady,
+                last_ms.max(newest_ms.unwrap_or(last_ms)),
+            ),
             None if record
                 .gap_ms
                 .as_ref()
                 .is_some_and(|gap| is_in_gap(gap, wall_ms)) =>
             {
-                (Trust::Wall, wall_ms)
+                (TrustedClock::Wall, wall_ms)
             }
-            None => (Trust::SteadyUnconfirmed { since: now.steady }, last_ms),
+            None => (
+                TrustedClock::SteadyUnconfirmed { since: now.steady },
+                last_ms,
+            ),
         };
         self.trust = trust;
         now_ms
@@ -247,17 +268,20 @@ impl PollClock {
         }
         self.broker_reading = Some(reading);
         let skew_ms = wall_ms.saturating_sub(now_ms);
-        let is_news = record
+        let is_noteworthy = record
             .skew_ms
-            .is_none_or(|held| (held - skew_ms).abs() > SKEW_ERROR_MS);
-        if self.trust == Trust::Wall && reading.jump_ms_since(earlier).is_none() && is_news {
+            .is_none_or(|stored| (stored - skew_ms).abs() > SKEW_ERROR_MS);
+        if self.trust == TrustedClock::Wall
+            && reading.jump_ms_since(earlier).is_none()
+            && is_noteworthy
+        {
             record.skew_ms = Some(skew_ms);
         }
     }
 }
 
 /// The times, on our clock, between which the broker says that it is now.
-fn witness(
+fn broker_time(
     evidence: Evidence,
     record: &ClockRecord,
     elapsed_ms: Option<i64>,
@@ -287,20 +311,4 @@ fn distance(range: &Range<i64>, ms: i64) -> i64 {
 
 fn is_in_gap(gap: &Range<i64>, ms: i64) -> bool {
     (gap.start.saturating_sub(TOLERANCE_MS)..gap.end).contains(&ms)
-}
-
-/// The milliseconds in a `runtime`, which reads like `[ 3 days, 0 hours, 5 minutes, 12 seconds ]`.
-pub(super) fn uptime_ms(runtime: &str) -> Option<i64> {
-    let words = Vec::from_iter(runtime.split_whitespace());
-    let ["[", days, _, hours, _, minutes, _, seconds, _, "]"] = words[..] else {
-        return None;
-    };
-    let number = |text: &str| {
-        text.replace([',', '.'], "")
-            .parse::<u16>()
-            .ok()
-            .map(i64::from)
-    };
-    let minutes = (number(days)? * 24 + number(hours)?) * 60 + number(minutes)?;
-    Some((minutes * 60 + number(seconds)?) * 1_000)
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 use super::cursors;
-use super::decide::{Changes, Count, LONGEST_GAP_MS, Subject, Taken};
-use super::state::State;
+use super::decide::{Changes, Count, CountedTime, LONGEST_GAP_MS, Subject};
+use super::state::BrokerState;
 use crate::error::Result;
 use crate::ingest::overlap::PostedSums;
 use crate::ingest::{Committed, Write, WriterKind};
@@ -20,8 +20,13 @@ use crate::time::{Calendar, DAY, HOUR, MAX_UNIX, MINUTE};
 /// day. Minutes would say no more than hours, since the counts are spread evenly.
 const POINTS_PER_LEVEL: i64 = 1_000_000;
 
-/// Events are left out, because they are taken off series by series.
-pub(super) fn taken_time(snapshot: &Snapshot, broker: &BrokerName, now: i64) -> Result<Taken> {
+/// The time that other sources have counted already. Events are not included, because their counts
+/// are subtracted series by series.
+pub(super) fn counted_time(
+    snapshot: &Snapshot,
+    broker: &BrokerName,
+    now: i64,
+) -> Result<CountedTime> {
     let entry = snapshot.catalog.broker(broker);
     let coverage_keys = entry
         .map(|entry| snapshot.coverage_keys(entry.id))
@@ -30,21 +35,22 @@ pub(super) fn taken_time(snapshot: &Snapshot, broker: &BrokerName, now: i64) -> 
     let in_ms = |seconds: Range<i64>| {
         seconds.start.saturating_mul(1_000)..seconds.end.saturating_mul(1_000)
     };
-    let mut taken = Taken::default();
-    for (lane, extent) in coverage_keys.unwrap_or_default() {
-        if lane.source.is_collector() {
-            taken.collected_until_ms = taken.collected_until_ms.max(in_ms(extent).end);
-        } else if !lane.source.is_events() {
-            let spans = snapshot.spans(lane, &reach)?.into_iter();
-            taken
+    let mut counted_time = CountedTime::default();
+    for (key, extent) in coverage_keys.unwrap_or_default() {
+        if key.source.is_collector() {
+            counted_time.collected_until_ms =
+                counted_time.collected_until_ms.max(in_ms(extent).end);
+        } else if !key.source.is_events() {
+            let spans = snapshot.spans(key, &reach)?.into_iter();
+            counted_time
                 .spans
-                .extend(spans.map(|span| (lane.node, in_ms(span))));
+                .extend(spans.map(|span| (key.node, in_ms(span))));
         }
     }
-    Ok(taken)
+    Ok(counted_time)
 }
 
-pub(super) struct Commit<'a> {
+pub(super) struct TaskCommit<'a> {
     pub engine: &'a Engine,
     pub broker: &'a BrokerName,
     /// The node that was asked.
@@ -52,16 +58,17 @@ pub(super) struct Commit<'a> {
     pub interval: Duration,
 }
 
-/// The Unix seconds before which a gap is written by the hour, and by the day.
+/// A long gap is written by the minute from `minutes_from` on, by the hour from `hours_from` on,
+/// and by the day before that. Both are Unix seconds.
 struct Resolution {
     minutes_from: i64,
     hours_from: i64,
 }
 
-impl Commit<'_> {
+impl TaskCommit<'_> {
     /// Takes the counts, readings and happenings out of `changes`. Returns whether keys were folded
     /// for lack of room.
-    pub fn write(&self, state: &State, changes: &mut Changes) -> Result<bool> {
+    pub fn write(&self, state: &BrokerState, changes: &mut Changes) -> Result<bool> {
         let Self { engine, broker, .. } = *self;
         let mut write = engine.write(WriterKind::Poll);
         cursors::store(&mut write.batch, broker, &state.progress, changes)?;
@@ -133,7 +140,7 @@ impl Commit<'_> {
     fn add_counts(
         &self,
         write: &mut Write<'_>,
-        state: &State,
+        state: &BrokerState,
         changes: &mut Changes,
     ) -> Result<()> {
         let catalog = self.engine.catalog();
@@ -211,7 +218,7 @@ impl Commit<'_> {
 /// Leaves only what events have not counted already on that day.
 fn take_off_events(
     posted: &mut PostedSums,
-    state: &State,
+    state: &BrokerState,
     subject: &Subject,
     day_start: i64,
     tally: &mut Tally,

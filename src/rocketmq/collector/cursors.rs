@@ -1,4 +1,4 @@
-//! Loads a broker's [`State`] from the file, and adds the changes of it to a batch.
+//! Loads a broker's [`BrokerState`] from the file, and adds the changes of it to a batch.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,18 +8,18 @@ use serde::de::DeserializeOwned;
 
 use super::decide::Changes;
 use super::request::Name;
-use super::state::{Head, Progress, Run, State};
+use super::state::{BrokerCursors, BrokerState, HeadCursor, RunState};
 use crate::error::Result;
 use crate::model::{Batch, BrokerName, runtime};
 use crate::storage::collected::{self, OWNER, Row};
 use crate::storage::{Snapshot, record};
 
-pub(super) fn load_head(snapshot: &Snapshot, broker: &BrokerName) -> Result<Option<Head>> {
+pub(super) fn load_head(snapshot: &Snapshot, broker: &BrokerName) -> Result<Option<HeadCursor>> {
     Ok(rows(snapshot, broker, Row::Head)?.remove(""))
 }
 
-pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<State> {
-    let (mut nodes, mut run) = (BTreeMap::new(), Run::default());
+pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<BrokerState> {
+    let (mut nodes, mut run) = (BTreeMap::new(), RunState::default());
     if let Some(entry) = snapshot.catalog.broker(broker) {
         nodes = snapshot.nodes(entry.id)?;
         for (node, table) in snapshot.runtimes(entry.id)? {
@@ -27,7 +27,7 @@ pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<State> {
             run.runtime_keys.insert(node, Arc::new(keys.collect()));
         }
     }
-    let progress = Progress {
+    let progress = BrokerCursors {
         head: load_head(snapshot, broker)?.unwrap_or_default(),
         clock: rows(snapshot, broker, Row::Clock)?
             .remove("")
@@ -38,7 +38,7 @@ pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<State> {
         processes: rows(snapshot, broker, Row::Process)?,
         nodes,
     };
-    Ok(State {
+    Ok(BrokerState {
         progress,
         run,
         topics: rows(snapshot, broker, Row::Topic)?,
@@ -66,11 +66,11 @@ fn rows<T: DeserializeOwned>(
 pub(super) fn store(
     batch: &mut Batch,
     broker: &BrokerName,
-    before: &Progress,
+    before: &BrokerCursors,
     changes: &Changes,
 ) -> Result<()> {
     let after = &changes.progress;
-    let mut rows = Rows { batch, broker };
+    let mut rows = CursorRows { batch, broker };
     rows.put_if_changed(Row::Head, "", Some(&before.head), Some(&after.head))?;
     rows.put_if_changed(Row::Clock, "", Some(&before.clock), Some(&after.clock))?;
     rows.put_if_changed(Row::Sweeps, "", Some(&before.sweeps), Some(&after.sweeps))?;
@@ -95,12 +95,12 @@ pub(super) fn store(
     Ok(())
 }
 
-struct Rows<'a> {
+struct CursorRows<'a> {
     batch: &'a mut Batch,
     broker: &'a BrokerName,
 }
 
-impl Rows<'_> {
+impl CursorRows<'_> {
     fn put(&mut self, row: Row, subject: &str, value: Option<&impl Serialize>) -> Result<()> {
         let key = collected::key(self.broker, row, subject);
         self.batch

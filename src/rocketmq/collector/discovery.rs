@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 
-use super::claims::Claimant;
+use super::claims::BrokerClaims;
 use super::client::Client;
 use super::cursors;
 use super::decide::Listing;
-use super::replies::{ListedBroker, Reply};
+use super::replies::{ListedBroker, Response};
 use super::request::{Answer, Cause, Request};
-use super::{Settings, blocking};
+use super::{CollectorSettings, blocking};
 use crate::error::{Quoted, Result};
 use crate::model::names::as_configured;
 use crate::model::{BrokerName, MASTER, NodeState};
@@ -20,13 +20,14 @@ use crate::store::{BlindSource, Engine, SourceKind};
 
 pub(super) struct Discovery {
     engine: Arc<Engine>,
-    settings: Arc<Settings>,
-    claimant: Arc<Claimant>,
-    /// Every broker that this collector has claimed.
+    settings: Arc<CollectorSettings>,
+    claims: Arc<BrokerClaims>,
+    /// Every broker that this collector is responsible for.
     brokers: BTreeMap<BrokerName, Listing>,
-    /// `None` until the file has been read.
+    /// The `--collect` value that last collected each stored broker, or `None` until the file has
+    /// been read.
     collected_by: Option<BTreeMap<BrokerName, String>>,
-    /// The failures that have been logged and have not ended.
+    /// The name servers that are failing, with the reasons. Each failure is logged once.
     silent_servers: BTreeMap<String, String>,
     rejected: BTreeSet<String>,
     /// When a name server last listed any broker.
@@ -34,9 +35,9 @@ pub(super) struct Discovery {
 }
 
 impl Discovery {
-    pub fn new(engine: Arc<Engine>, settings: Arc<Settings>) -> Self {
+    pub fn new(engine: Arc<Engine>, settings: Arc<CollectorSettings>) -> Self {
         Self {
-            claimant: Claimant::new(Arc::clone(&engine), settings.label()),
+            claims: BrokerClaims::new(Arc::clone(&engine), settings.label()),
             engine,
             settings,
             brokers: BTreeMap::new(),
@@ -67,7 +68,7 @@ impl Discovery {
                 since,
             }]
         };
-        if let Err(error) = self.recall().await {
+        if let Err(error) = self.load_stored_brokers().await {
             let reason = format!("cannot start collecting: {error}");
             self.reject(reason.clone());
             return installation(reason);
@@ -107,7 +108,7 @@ impl Discovery {
     }
 
     /// Takes over the brokers of an earlier run.
-    async fn recall(&mut self) -> Result<()> {
+    async fn load_stored_brokers(&mut self) -> Result<()> {
         if self.collected_by.is_some() {
             return Ok(());
         }
@@ -116,8 +117,7 @@ impl Discovery {
         for (broker, label, mut listing) in blocking(move || engine.access.read(stored)).await? {
             // An address that came from other name servers is not one that we were asked to poll.
             let is_own = label == self.settings.label();
-            if self.claimant.inherits(&label) && self.claimant.claim(&broker, Some(&label)).is_ok()
-            {
+            if self.claims.inherits(&label) && self.claims.claim(&broker, Some(&label)).is_ok() {
                 listing.addresses.retain(|_, _| is_own);
                 self.brokers.insert(broker.clone(), listing);
             }
@@ -127,8 +127,8 @@ impl Discovery {
         Ok(())
     }
 
-    /// Name servers do not talk to each other, and one that has just started knows nothing. So a
-    /// broker is as the first one has it that knows its master.
+    /// Name servers do not talk to each other, and one that has just started knows nothing. So each
+    /// broker is taken from the first name server that lists its master.
     async fn ask_name_servers(&mut self) -> Option<BTreeMap<String, ListedBroker>> {
         let servers = &self.settings.name_servers;
         let answers = join_all(servers.iter().map(|server| ask(server, &self.settings))).await;
@@ -155,7 +155,7 @@ impl Discovery {
             for (name, broker) in listed {
                 if merged
                     .get(&name)
-                    .is_none_or(|held| !has_master(held) && has_master(&broker))
+                    .is_none_or(|stored| !has_master(stored) && has_master(&broker))
                 {
                     merged.insert(name, broker);
                 }
@@ -170,7 +170,7 @@ impl Discovery {
         if !self.brokers.contains_key(&broker) {
             let label = self.collected_by.as_ref().and_then(|all| all.get(&broker));
             self.engine.recorder(&broker)?;
-            self.claimant.claim(&broker, label.map(String::as_str))?;
+            self.claims.claim(&broker, label.map(String::as_str))?;
         }
         // A promoted slave can be listed under its old id too.
         let (mut addresses, mut seen) = (listed.broker_addrs, BTreeSet::new());
@@ -197,7 +197,7 @@ impl Discovery {
 
 /// Apache's name servers check no signature, so only one that refuses to answer is given one. A
 /// signature does not expire, and whoever sees it could use it on a broker.
-async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, ListedBroker>> {
+async fn ask(server: &str, settings: &CollectorSettings) -> Answer<BTreeMap<String, ListedBroker>> {
     let mut client = Client::connect(server, None, settings).await;
     let reply = match client.ask(Request::Brokers).await {
         Err(failure) if failure.cause == Cause::Denied && settings.credentials.is_some() => {
@@ -207,7 +207,7 @@ async fn ask(server: &str, settings: &Settings) -> Answer<BTreeMap<String, Liste
         answer => answer,
     };
     match reply? {
-        Reply::Brokers(brokers) => Ok(brokers),
+        Response::Brokers(brokers) => Ok(brokers),
         _ => Ok(BTreeMap::new()),
     }
 }

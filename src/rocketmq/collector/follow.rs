@@ -12,16 +12,17 @@ use tokio::time::sleep;
 use super::decide::{Listing, Task};
 use super::request::Name;
 use super::schedule::{BackOff, PollTime, next_poll};
-use super::worker::{Outcome, Peer, Worker};
+use super::worker::{NodeHandle, TaskOutcome, Worker};
 use crate::time::Instants;
 
-/// Before a poll that is wanted ahead of its time, and between looks at what cannot start yet.
+/// The pause before a poll that is wanted ahead of its time, and between checks for a sweep that is
+/// due.
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// One node's share of the work.
-struct Follower {
+/// Runs the polls, sweeps and refills of one node.
+struct NodeTasks {
     worker: Arc<Worker>,
-    peer: Peer,
+    peer: NodeHandle,
     wants_poll: Notify,
     wants_refill: Notify,
 }
@@ -35,12 +36,12 @@ pub(super) async fn follow(worker: Arc<Worker>, mut listings: watch::Receiver<Li
         while running.try_join_next().is_some() {}
         worker.set_listing(listing.clone());
         for address in listing.addresses.into_values() {
-            let follower = Follower::new(&worker, address.clone());
+            let follower = NodeTasks::new(&worker, address.clone());
             nodes
                 .entry(address)
                 .or_insert_with(|| running.spawn(follower.run()));
         }
-        let (nobody, now) = (Peer::default(), worker.engine.clock.read());
+        let (nobody, now) = (NodeHandle::default(), worker.engine.clock.read());
         worker.run(Task::Review, &nobody, now, async |_| ()).await;
         // Discovery sends the listing at each of its rounds, changed or not.
         if listings.changed().await.is_err() {
@@ -49,11 +50,11 @@ pub(super) async fn follow(worker: Arc<Worker>, mut listings: watch::Receiver<Li
     }
 }
 
-impl Follower {
+impl NodeTasks {
     fn new(worker: &Arc<Worker>, address: Name) -> Self {
         Self {
             worker: Arc::clone(worker),
-            peer: Peer::new(address),
+            peer: NodeHandle::new(address),
             wants_poll: Notify::new(),
             wants_refill: Notify::new(),
         }
@@ -72,7 +73,7 @@ impl Follower {
                 loop {
                     let PollTime { at_ms, is_midnight } =
                         next_poll(engine, self.worker.settings.interval).await;
-                    if back_off.takes_turn() || is_midnight {
+                    if back_off.is_due() || is_midnight {
                         return Instants {
                             wall_ms: at_ms,
                             steady: engine.clock.steady(),
@@ -125,7 +126,7 @@ impl Follower {
         }
     }
 
-    async fn start(&self, task: Task, now: Instants) -> Outcome {
+    async fn start(&self, task: Task, now: Instants) -> TaskOutcome {
         let outcome = self
             .worker
             .run(task, &self.peer, now, |steady| self.sleep_until(steady))

@@ -1,10 +1,13 @@
-//! Polls running RocketMQ clusters, and turns their offsets and counters into history.
+//! Polls running RocketMQ clusters, and turns their offsets and counters into history. It sends
+//! only read requests, and writes to the store only through `ingest`.
 //!
-//! [`discovery`] lists the brokers, and a [`Worker`] follows each. A worker only carries: it sends
-//! the requests that [`decide`] asks for, and [`commit`]s what that finds together with the
-//! [`state`] that it leads to. So whatever fails, traffic counts once or not at all.
+//! [`discovery`] lists the brokers, and a [`Worker`] follows each. A worker makes no decisions: it
+//! sends the requests that [`decide`] asks for, and [`commit`]s the traffic that was found in one
+//! transaction with the new cursors ([`state`]). So whatever fails, traffic counts once or not at
+//! all.
 
 mod address;
+mod certificates;
 mod claims;
 mod client;
 mod clock;
@@ -30,21 +33,23 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
+pub(crate) use self::certificates::{Authorities, Identity};
 pub(crate) use self::client::ReplyBudget;
-use self::decide::{Limits, Listing};
+use self::decide::{Listing, TaskLimits};
 use self::discovery::Discovery;
-pub(crate) use self::transport::{Authorities, Identity, Transport};
+pub(crate) use self::transport::Transport;
 use self::worker::Worker;
 use super::wire::Credentials;
 use crate::error::{Error, Result};
 use crate::model::BrokerName;
 use crate::store::Engine;
 
-/// However rarely brokers are polled, a poll should not go to an address of long ago.
+/// The name servers are asked at least this often, so that even a rare poll goes to a current
+/// address.
 const LONGEST_DISCOVERY_PAUSE: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug)]
-pub(crate) struct Settings {
+pub(crate) struct CollectorSettings {
     /// The name servers of one installation, each as `HOST:PORT`.
     pub name_servers: Vec<String>,
     /// Replaces the names of its clusters.
@@ -52,14 +57,14 @@ pub(crate) struct Settings {
     pub interval: Duration,
     pub credentials: Option<Credentials>,
     pub transport: Transport,
-    /// For a connection, and for each reply.
+    /// How long a connection, and then each reply, may take.
     pub request_timeout: Duration,
-    /// The collectors of one process share it.
-    pub room: ReplyBudget,
-    pub limits: Limits,
+    /// All collectors of one process share this budget.
+    pub reply_budget: ReplyBudget,
+    pub limits: TaskLimits,
 }
 
-impl Settings {
+impl CollectorSettings {
     pub fn new(name_servers: Vec<String>) -> Self {
         Self {
             name_servers,
@@ -68,8 +73,8 @@ impl Settings {
             credentials: None,
             transport: Transport::default(),
             request_timeout: Duration::from_secs(10),
-            room: ReplyBudget::default(),
-            limits: Limits::default(),
+            reply_budget: ReplyBudget::default(),
+            limits: TaskLimits::default(),
         }
     }
 
@@ -86,13 +91,14 @@ impl Settings {
 
 pub(crate) struct Collector {
     engine: Arc<Engine>,
-    settings: Arc<Settings>,
+    settings: Arc<CollectorSettings>,
     discovery: Discovery,
 }
 
 impl Collector {
-    /// Make all of a store's collectors before running any, so that each keeps its own brokers.
-    pub fn new(engine: Arc<Engine>, settings: Settings) -> Self {
+    /// Create all of a store's collectors before running any, so that none takes over another's
+    /// brokers.
+    pub fn new(engine: Arc<Engine>, settings: CollectorSettings) -> Self {
         let settings = Arc::new(settings);
         Self {
             discovery: Discovery::new(Arc::clone(&engine), Arc::clone(&settings)),

@@ -15,24 +15,24 @@ use crate::rocketmq::wire::fastjson::{self, ObjectKey};
 const RUNTIME_BYTES: usize = 512 << 10;
 
 #[derive(Debug)]
-pub(super) enum Reply {
+pub(super) enum Response {
     /// The broker has no such topic or window, or the group is offline.
     Nothing,
     Brokers(BTreeMap<String, ListedBroker>),
-    Runtime(Runtime),
+    Runtime(RuntimeValues),
     /// System topics, or the keys of the groups that consume by POP.
     Names(BTreeSet<Name>),
     List(Box<List>),
     GroupOffsets(GroupOffsets),
     Clients(Box<Clients>),
     /// With the name of the broker that has them.
-    Queues(Box<str>, Box<[Queue]>),
+    Queues(Box<str>, Box<[QueueRange]>),
     Offset(u64),
     Entries(Vec<IndexEntry>),
-    Window(Window),
+    Window(WindowSum),
 }
 
-pub(super) type Runtime = BTreeMap<String, String>;
+pub(super) type RuntimeValues = BTreeMap<String, String>;
 /// Queue ids in order, each with an offset.
 pub(super) type Offsets = Box<[(u32, u64)]>;
 /// Committed offsets, by `topic@group`.
@@ -51,7 +51,7 @@ pub(super) struct ListedBroker {
 pub(super) struct List {
     /// A topic comes with the number of its readable queues.
     pub names: BTreeMap<Name, u32>,
-    /// It changes with every change to the list.
+    /// The version of the list, which changes whenever the list does.
     pub version: Option<Name>,
     /// The length of the whole list, if the broker pages.
     pub total: Option<usize>,
@@ -76,7 +76,7 @@ pub(super) enum Filter {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Queue {
+pub(super) struct QueueRange {
     pub id: u32,
     pub min: u64,
     pub max: u64,
@@ -93,14 +93,15 @@ pub(super) struct IndexEntry {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Window {
+pub(super) struct WindowSum {
     pub sum: u64,
     pub calls: u64,
-    /// It differs from tick to tick with the milliseconds between them, even where the sum does not.
+    /// The rate per second. Ticks are never exactly 10 s apart, so it changes at each tick even if
+    /// the sum does not.
     pub rate: f64,
 }
 
-/// Whether a reply that is no success says only that there is no such thing.
+/// Whether a reply with an error code says only that the topic, window or client does not exist.
 pub(super) fn is_nothing(request: &Request, frame: &Frame) -> bool {
     match (request, frame.code) {
         (Request::Queues(_), reply::TOPIC_NOT_EXIST) => true,
@@ -112,7 +113,7 @@ pub(super) fn is_nothing(request: &Request, frame: &Frame) -> bool {
     }
 }
 
-pub(super) fn parse(request: &Request, frame: &Frame) -> Answer<Reply> {
+pub(super) fn parse(request: &Request, frame: &Frame) -> Answer<Response> {
     match request {
         Request::Brokers => brokers(frame),
         Request::Runtime(_) => runtime(frame),
@@ -138,19 +139,21 @@ fn count(number: i64) -> u64 {
     number.max(0).unsigned_abs()
 }
 
-fn brokers(frame: &Frame) -> Answer<Reply> {
+fn brokers(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
+    struct ClusterInfo {
         broker_addr_table: BTreeMap<String, ListedBroker>,
     }
-    Ok(Reply::Brokers(body::<Body>(frame)?.broker_addr_table))
+    Ok(Response::Brokers(
+        body::<ClusterInfo>(frame)?.broker_addr_table,
+    ))
 }
 
 /// A value that is neither text nor a number costs only its own key.
-fn runtime(frame: &Frame) -> Answer<Reply> {
+fn runtime(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
-    struct Body {
+    struct KeyValues {
         table: BTreeMap<String, Box<RawValue>>,
     }
     if frame.body.len() > RUNTIME_BYTES {
@@ -158,46 +161,46 @@ fn runtime(frame: &Frame) -> Answer<Reply> {
             "its runtime table is over the limit of {RUNTIME_BYTES} bytes"
         )));
     }
-    let body: Body = fastjson::parse(String::from_utf8_lossy(&frame.body).as_bytes())?;
+    let body: KeyValues = fastjson::parse(String::from_utf8_lossy(&frame.body).as_bytes())?;
     let text = |raw: &str| {
         let number = || raw.parse::<f64>().ok().map(|_| raw.to_owned());
         serde_json::from_str(raw).ok().or_else(number)
     };
     let pairs = body.table.into_iter();
-    Ok(Reply::Runtime(
+    Ok(Response::Runtime(
         pairs
             .filter_map(|(key, raw)| Some((key, text(raw.get())?)))
             .collect(),
     ))
 }
 
-fn system_topics(frame: &Frame) -> Answer<Reply> {
+fn system_topics(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
+    struct TopicList {
         topic_list: BTreeSet<Name>,
     }
-    Ok(Reply::Names(body::<Body>(frame)?.topic_list))
+    Ok(Response::Names(body::<TopicList>(frame)?.topic_list))
 }
 
-fn list(frame: &Frame, total: &str) -> Answer<Reply> {
+fn list(frame: &Frame, total: &str) -> Answer<Response> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Config {
+    struct TopicConfig {
         #[serde(default)]
         read_queue_nums: i64,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
+    struct ConfigTable {
         #[serde(alias = "subscriptionGroupTable")]
-        topic_config_table: BTreeMap<Name, Config>,
+        topic_config_table: BTreeMap<Name, TopicConfig>,
         data_version: Option<Box<RawValue>>,
     }
-    let body: Body = body(frame)?;
-    let readable = |config: Config| u32::try_from(config.read_queue_nums).unwrap_or(0);
+    let body: ConfigTable = body(frame)?;
+    let readable = |config: TopicConfig| u32::try_from(config.read_queue_nums).unwrap_or(0);
     let configs = body.topic_config_table.into_iter();
-    Ok(Reply::List(Box::new(List {
+    Ok(Response::List(Box::new(List {
         names: configs
             .map(|(name, config)| (name, readable(config)))
             .collect(),
@@ -206,13 +209,13 @@ fn list(frame: &Frame, total: &str) -> Answer<Reply> {
     })))
 }
 
-fn group_offsets(frame: &Frame) -> Answer<Reply> {
+fn group_offsets(frame: &Frame) -> Answer<Response> {
     /// Made small as it is read, since a reply can list a million of them.
     #[derive(Deserialize)]
     #[serde(from = "BTreeMap<i64, i64>")]
-    struct Committed(Offsets);
+    struct CommittedOffsets(Offsets);
 
-    impl From<BTreeMap<i64, i64>> for Committed {
+    impl From<BTreeMap<i64, i64>> for CommittedOffsets {
         fn from(queues: BTreeMap<i64, i64>) -> Self {
             let real = |(queue, offset): (i64, i64)| {
                 Some((queue.try_into().ok()?, offset.try_into().ok()?))
@@ -222,35 +225,35 @@ fn group_offsets(frame: &Frame) -> Answer<Reply> {
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
-        offset_table: BTreeMap<Name, Committed>,
+    struct OffsetTable {
+        offset_table: BTreeMap<Name, CommittedOffsets>,
     }
-    let groups = body::<Body>(frame)?.offset_table.into_iter();
-    Ok(Reply::GroupOffsets(
+    let groups = body::<OffsetTable>(frame)?.offset_table.into_iter();
+    Ok(Response::GroupOffsets(
         groups.map(|(key, queues)| (key, queues.0)).collect(),
     ))
 }
 
-fn pop_groups(frame: &Frame) -> Answer<Reply> {
+fn pop_groups(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
-    struct Setting {
+    struct RequestMode {
         mode: String,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
+    struct RequestModes {
         #[serde(default)]
-        message_request_mode_map: BTreeMap<String, BTreeMap<String, Setting>>,
+        message_request_mode_map: BTreeMap<String, BTreeMap<String, RequestMode>>,
     }
     let mut keys = BTreeSet::new();
-    for (topic, groups) in body::<Body>(frame)?.message_request_mode_map {
+    for (topic, groups) in body::<RequestModes>(frame)?.message_request_mode_map {
         let popping = groups.iter().filter(|(_, setting)| setting.mode == "POP");
         keys.extend(popping.map(|(group, _)| format!("{topic}@{group}").into()));
     }
-    Ok(Reply::Names(keys))
+    Ok(Response::Names(keys))
 }
 
-fn clients(frame: &Frame) -> Answer<Reply> {
+fn clients(frame: &Frame) -> Answer<Response> {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Subscription {
@@ -259,7 +262,7 @@ fn clients(frame: &Frame) -> Answer<Reply> {
     }
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
-    struct Body {
+    struct ConsumerConnections {
         connection_set: Vec<IgnoredAny>,
         message_model: Option<String>,
         subscription_table: BTreeMap<Name, Subscription>,
@@ -269,9 +272,9 @@ fn clients(frame: &Frame) -> Answer<Reply> {
         None | Some("TAG") => Filter::Tags(subscription.code_set.into_iter().collect()),
         Some(_) => Filter::Expression,
     };
-    let body: Body = body(frame)?;
+    let body: ConsumerConnections = body(frame)?;
     let subscriptions = body.subscription_table.into_iter();
-    Ok(Reply::Clients(Box::new(Clients {
+    Ok(Response::Clients(Box::new(Clients {
         count: u32::try_from(body.connection_set.len()).unwrap_or(u32::MAX),
         is_broadcasting: body.message_model.as_deref() == Some("BROADCASTING"),
         filters: subscriptions
@@ -280,82 +283,85 @@ fn clients(frame: &Frame) -> Answer<Reply> {
     })))
 }
 
-fn queues(frame: &Frame) -> Answer<Reply> {
+fn queues(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
     #[serde(rename_all = "camelCase")]
-    struct Key {
+    struct MessageQueue {
         queue_id: u32,
         broker_name: Box<str>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Value {
+    struct QueueStats {
         min_offset: i64,
         max_offset: i64,
         last_update_timestamp: i64,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
-        offset_table: BTreeMap<ObjectKey<Key>, Value>,
+    struct TopicStats {
+        offset_table: BTreeMap<ObjectKey<MessageQueue>, QueueStats>,
     }
-    let table = body::<Body>(frame)?.offset_table;
+    let table = body::<TopicStats>(frame)?.offset_table;
     let Some(ObjectKey(first)) = table.keys().next() else {
-        return Ok(Reply::Nothing);
+        return Ok(Response::Nothing);
     };
     let own = table
         .iter()
         .filter(|(key, _)| key.0.broker_name == first.broker_name);
-    let queues = own.map(|(key, value)| Queue {
+    let queues = own.map(|(key, value)| QueueRange {
         id: key.0.queue_id,
         min: count(value.min_offset.min(value.max_offset)),
         max: count(value.max_offset),
         newest_ms: Some(value.last_update_timestamp).filter(|ms| is_time(*ms)),
     });
-    Ok(Reply::Queues(first.broker_name.clone(), queues.collect()))
+    Ok(Response::Queues(
+        first.broker_name.clone(),
+        queues.collect(),
+    ))
 }
 
-fn offset(frame: &Frame) -> Answer<Reply> {
+fn offset(frame: &Frame) -> Answer<Response> {
     let offset = frame
         .fields
         .get("offset")
         .and_then(|text| text.parse().ok());
     let offset = offset.ok_or_else(|| Failure::trouble("a reply holds no offset"))?;
-    Ok(Reply::Offset(count(offset)))
+    Ok(Response::Offset(count(offset)))
 }
 
-fn entries(frame: &Frame) -> Answer<Reply> {
+fn entries(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
+    struct QueueData {
         #[serde(default)]
         queue_data: Vec<IndexEntry>,
     }
     match frame.body.is_empty() {
-        true => Ok(Reply::Nothing),
-        false => Ok(Reply::Entries(body::<Body>(frame)?.queue_data)),
+        true => Ok(Response::Nothing),
+        false => Ok(Response::Entries(body::<QueueData>(frame)?.queue_data)),
     }
 }
 
-fn window(frame: &Frame) -> Answer<Reply> {
+fn window(frame: &Frame) -> Answer<Response> {
     #[derive(Deserialize)]
-    struct Figures {
+    struct StatsItem {
         sum: i64,
         tps: Option<f64>,
         avgpt: Option<f64>,
     }
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
-    struct Body {
-        stats_minute: Figures,
+    struct StatsData {
+        stats_minute: StatsItem,
     }
-    let Figures { sum, tps, avgpt } = body::<Body>(frame)?.stats_minute;
+    let StatsItem { sum, tps, avgpt } = body::<StatsData>(frame)?.stats_minute;
     let sum = count(sum);
     // The reply has no number of calls, only their average.
     let calls = avgpt
         .filter(|each| *each > 0.0)
         .map(|each| (sum as f64 / each).round() as u64);
-    Ok(Reply::Window(Window {
+    Ok(Response::Window(WindowSum {
         sum,
         calls: calls.unwrap_or(0).min(sum),
         rate: tps.unwrap_or(0.0),

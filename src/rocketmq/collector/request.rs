@@ -138,6 +138,11 @@ impl Page {
 }
 
 impl QueueName {
+    pub fn new(topic: &Name, id: u32) -> Self {
+        let topic = topic.clone();
+        Self { topic, id }
+    }
+
     fn fields<const N: usize>(&self, more: [(&'static str, String); N]) -> Fields {
         let own = [
             ("topic", self.topic.to_string()),

@@ -6,7 +6,7 @@ use crate::store::Engine;
 
 /// A poll that starts no later than this is dated as if on time.
 const PUNCTUAL_MS: i64 = 2_000;
-/// The wall clock can step during a sleep.
+/// Sleeps are short, because the wall clock can be set while one lasts.
 const LONGEST_SLEEP_MS: i64 = 1_000;
 const MOST_SKIPPED_POLLS: u32 = 3;
 
@@ -49,7 +49,7 @@ fn poll_after(engine: &Engine, interval: Duration, now_ms: i64) -> PollTime {
     }
 }
 
-/// Spares a node whose polls have yielded nothing.
+/// Skips polls of a node that keeps failing.
 #[derive(Debug, Default)]
 pub(super) struct BackOff {
     failures: u32,
@@ -57,8 +57,8 @@ pub(super) struct BackOff {
 }
 
 impl BackOff {
-    /// Whether to poll at a time that has come.
-    pub fn takes_turn(&mut self) -> bool {
+    /// Called at each scheduled time. Returns whether to poll then.
+    pub fn is_due(&mut self) -> bool {
         let is_due = self.to_skip == 0;
         self.to_skip = self.to_skip.saturating_sub(1);
         is_due

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::clock::{ClockRecord, PollClock};
-use super::replies::{Filter, Offsets, Queue};
+use super::replies::{Filter, Offsets, QueueRange};
 use super::request::Name;
 use crate::model::Node;
 use crate::time::DAY;
@@ -18,9 +18,9 @@ use crate::time::DAY;
 pub(super) const KEPT_MS: i64 = 7 * DAY * 1_000;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct State {
-    pub progress: Progress,
-    pub run: Run,
+pub(super) struct BrokerState {
+    pub progress: BrokerCursors,
+    pub run: RunState,
     pub topics: BTreeMap<Name, TopicCursor>,
     /// By `topic@group`: where it stood in each queue at the last poll.
     pub groups: BTreeMap<Name, Offsets>,
@@ -28,10 +28,10 @@ pub(super) struct State {
     pub deliveries: BTreeMap<Name, DeliveryCursor>,
 }
 
-/// The stored records whose number does not grow with the broker's topics and groups.
+/// The cursors of a broker as a whole and of its nodes. They are few, so each task works on a copy.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Progress {
-    pub head: Head,
+pub(super) struct BrokerCursors {
+    pub head: HeadCursor,
     pub clock: ClockRecord,
     pub sweeps: Sweeps,
     /// By address, which stays with a process when a failover changes its broker id.
@@ -39,9 +39,10 @@ pub(super) struct Progress {
     pub nodes: BTreeMap<u64, Node>,
 }
 
-/// What is not stored, because it means nothing after a restart or can be found again.
+/// What the collector knows only during one run. It means nothing after a restart, or can be found
+/// out again.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Run {
+pub(super) struct RunState {
     pub clock: PollClock,
     /// Whether a poll of the master has ended, well or badly.
     pub has_tried_master: bool,
@@ -60,9 +61,10 @@ pub(super) struct Run {
     pub failing_ms: Option<i64>,
 }
 
-/// What all of a broker's topic cursors share, so that an idle one need not be rewritten.
+/// The times and the master that all of a broker's topic cursors refer to. They are kept here so
+/// that the cursor of an idle topic need not be rewritten at each poll.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Head {
+pub(super) struct HeadCursor {
     pub collected_by: String,
     /// The names that the name servers last gave it.
     pub cluster: Name,
@@ -87,7 +89,7 @@ pub(super) struct ProcessId {
     pub boot_ms: Option<i64>,
 }
 
-/// One life of a master or a slave.
+/// One run of a master or a slave, from a boot to its end.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Process {
     /// On the broker's clock.
@@ -141,16 +143,18 @@ pub(super) struct QueueCursor {
     pub counted: u64,
     /// The store time of the last of those, on the broker's clock.
     pub newest_ms: Option<i64>,
-    /// Its min and max offsets when it was last read, or `None` if it was not listed.
-    pub held: Option<Range<u64>>,
-    /// The last poll before it vanished or fell, until it takes a new message.
+    /// The offsets of the messages that the queue stored when it was last read, or `None` if it was
+    /// not listed.
+    pub stored: Option<Range<u64>>,
+    /// If the queue has vanished or its max offset has fallen, the time of the last poll before
+    /// that. It is cleared when the queue takes a new message.
     pub missing_since_ms: Option<i64>,
 }
 
 /// How far the broker's deliveries and bytes have been counted.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Sweeps {
-    /// One or six, or none before the first poll.
+    /// A small broker has one slice and a large one six. There is none before the first poll.
     pub slices: Vec<SliceCursor>,
     /// The rises of all nodes' get counters so far.
     pub gets: u64,
@@ -237,13 +241,13 @@ impl TopicCursor {
     }
 
     /// Its queues as they were last read.
-    pub fn listed(&self) -> impl Iterator<Item = Queue> {
+    pub fn listed(&self) -> impl Iterator<Item = QueueRange> {
         self.queues.iter().filter_map(|queue| {
-            let held = queue.held.as_ref()?;
-            Some(Queue {
+            let stored = queue.stored.as_ref()?;
+            Some(QueueRange {
                 id: queue.id,
-                min: held.start,
-                max: held.end,
+                min: stored.start,
+                max: stored.end,
                 newest_ms: queue.newest_ms,
             })
         })
@@ -254,4 +258,17 @@ impl TopicCursor {
 pub(super) fn offset_in(offsets: &[(u32, u64)], queue: u32) -> Option<u64> {
     let place = offsets.binary_search_by_key(&queue, |(id, _)| *id).ok()?;
     offsets.get(place).map(|(_, offset)| *offset)
+}
+
+/// The messages that the queues still hold beyond a group's offsets. Where it has committed
+/// nothing, that is all of them.
+pub(super) fn lag_of(
+    queues: impl IntoIterator<Item = QueueRange>,
+    committed: &[(u32, u64)],
+) -> u64 {
+    let lags = queues.into_iter().map(|queue| {
+        let offset = offset_in(committed, queue.id).unwrap_or(0);
+        queue.max.saturating_sub(offset.max(queue.min))
+    });
+    lags.fold(0, u64::saturating_add)
 }

@@ -3,24 +3,25 @@
 use std::collections::BTreeMap;
 
 use super::clock::TOLERANCE_MS;
-use super::state::State;
+use super::state::BrokerState;
 use crate::error::{Error, Quoted};
 use crate::model::{BrokerName, NodeState, Role};
 use crate::query::MISSED_FOR;
 use crate::store::{BlindSource, BrokerStatus, Engine, SourceKind};
 
-/// Keys that a sweep folded keep the store degraded until this many polls have passed without one.
+/// After keys were folded into `__overflow__`, the store stays degraded until this many polls have
+/// folded none.
 const POLLS_TO_RECOVER: u8 = 8;
 
 #[derive(Debug, Default)]
-pub(super) struct Status {
+pub(super) struct StatusReporter {
     /// What the log last said of each node, and of the store.
     logged: BTreeMap<u64, (NodeState, String)>,
     is_store_failing: bool,
     polls_to_recover: u8,
 }
 
-impl Status {
+impl StatusReporter {
     pub fn new(engine: &Engine, broker: &BrokerName) -> Self {
         engine
             .sources
@@ -37,12 +38,12 @@ impl Status {
         self.is_store_failing = failure.is_some();
     }
 
-    /// Follows a commit.
+    /// Updates the log and the store's health after a commit.
     pub fn report(
         &mut self,
         engine: &Engine,
         broker: &BrokerName,
-        state: &State,
+        state: &BrokerState,
         has_overflowed: bool,
         is_poll: bool,
     ) {
@@ -52,7 +53,7 @@ impl Status {
         };
         self.log_changes(broker, state);
         let skew_ms = state.progress.clock.skew();
-        let note = if state.run.clock.distrusts_wall() {
+        let note = if state.run.clock.doubts_wall_clock() {
             Some("this host's clock is in doubt, so polls are dated by the time that has passed since the last good one".to_owned())
         } else {
             (skew_ms.abs() > TOLERANCE_MS).then(|| {
@@ -70,7 +71,7 @@ impl Status {
         engine.sources.report_broker(broker, status);
     }
 
-    fn log_changes(&mut self, broker: &BrokerName, state: &State) {
+    fn log_changes(&mut self, broker: &BrokerName, state: &BrokerState) {
         for (id, node) in &state.progress.nodes {
             let current = (node.state, node.address.clone());
             if self.logged.insert(*id, current.clone()) == Some(current) {
@@ -87,7 +88,7 @@ impl Status {
     }
 }
 
-fn blind_nodes(engine: &Engine, broker: &BrokerName, state: &State) -> Vec<BlindSource> {
+fn blind_nodes(engine: &Engine, broker: &BrokerName, state: &BrokerState) -> Vec<BlindSource> {
     let (catalog, now) = (engine.catalog(), engine.clock.now());
     let mut blind = Vec::new();
     for (id, node) in &state.progress.nodes {

@@ -7,12 +7,14 @@ use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
 use super::client::Client;
-use super::commit::{Commit, taken_time};
-use super::decide::{Context, Listing, Readings, Step, Taken, Task, Tick, decide, next_sweep};
+use super::commit::{TaskCommit, counted_time};
+use super::decide::{
+    Context, CountedTime, Decision, Listing, Readings, Task, Tick, decide, next_sweep,
+};
 use super::request::{Name, Request};
-use super::state::State;
-use super::status::Status;
-use super::{Settings, blocking, cursors};
+use super::state::BrokerState;
+use super::status::StatusReporter;
+use super::{CollectorSettings, blocking, cursors};
 use crate::error::Result;
 use crate::ingest::WriterKind;
 use crate::model::BrokerName;
@@ -26,26 +28,28 @@ const CONNECT_ADVICE: &str =
 
 pub(super) struct Worker {
     pub engine: Arc<Engine>,
-    pub settings: Arc<Settings>,
+    pub settings: Arc<CollectorSettings>,
     broker: BrokerName,
     listing: Mutex<Arc<Listing>>,
-    /// The same as in the file, or `None` if that is in doubt. It is locked from a task's last
-    /// decision until its commit has ended, and never while a broker is waited for.
-    state: Arc<AsyncMutex<Option<State>>>,
-    status: Mutex<Status>,
+    /// The broker's cursors as they are in the file, or `None` after a failed commit, when they
+    /// must be loaded again. The lock is held from a task's last decision until its commit has
+    /// ended, and never while waiting for a broker.
+    state: Arc<AsyncMutex<Option<BrokerState>>>,
+    status: Mutex<StatusReporter>,
 }
 
 /// A master or a slave.
 #[derive(Debug, Default)]
-pub(super) struct Peer {
+pub(super) struct NodeHandle {
     pub address: Name,
-    /// Held while requests are in flight, so that a node's tasks share one limit on them.
+    /// Locked while requests are in flight, so that all of a node's tasks together stay within the
+    /// limit on those.
     turn: AsyncMutex<()>,
 }
 
 /// How a task ended.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Outcome {
+pub(super) struct TaskOutcome {
     pub is_answered: bool,
     pub wants_poll: bool,
     pub wants_refill: bool,
@@ -58,16 +62,16 @@ struct Job {
     address: Name,
     /// The broker id that the address had at the start.
     node: Option<u64>,
-    taken: Option<Taken>,
+    counted_time: Option<CountedTime>,
     readings: Readings,
 }
 
-enum Next {
+enum JobStep {
     Ask(Vec<Request>, Duration, bool),
-    End(Outcome),
+    End(TaskOutcome),
 }
 
-impl Peer {
+impl NodeHandle {
     pub fn new(address: Name) -> Self {
         Self {
             address,
@@ -77,9 +81,9 @@ impl Peer {
 }
 
 impl Worker {
-    pub fn new(engine: Arc<Engine>, settings: Arc<Settings>, broker: BrokerName) -> Self {
+    pub fn new(engine: Arc<Engine>, settings: Arc<CollectorSettings>, broker: BrokerName) -> Self {
         Self {
-            status: Mutex::new(Status::new(&engine, &broker)),
+            status: Mutex::new(StatusReporter::new(&engine, &broker)),
             engine,
             settings,
             broker,
@@ -92,7 +96,7 @@ impl Worker {
         *self.listing.lock() = Arc::new(listing);
     }
 
-    pub async fn next_sweep(&self, peer: &Peer) -> Option<Tick> {
+    pub async fn next_sweep(&self, peer: &NodeHandle) -> Option<Tick> {
         let state = self.state.lock().await;
         next_sweep(state.as_ref()?, &peer.address, self.engine.clock.steady())
     }
@@ -101,10 +105,10 @@ impl Worker {
     pub async fn run<F: Future<Output = ()>>(
         self: &Arc<Self>,
         task: Task,
-        peer: &Peer,
+        peer: &NodeHandle,
         start: Instants,
         wait_until: impl Fn(Duration) -> F,
-    ) -> Outcome {
+    ) -> TaskOutcome {
         let outcome = self.try_run(task, peer, start, wait_until).await;
         self.status
             .lock()
@@ -115,17 +119,17 @@ impl Worker {
     async fn try_run<F: Future<Output = ()>>(
         self: &Arc<Self>,
         task: Task,
-        peer: &Peer,
+        peer: &NodeHandle,
         start: Instants,
         wait_until: impl Fn(Duration) -> F,
-    ) -> Result<Outcome> {
+    ) -> Result<TaskOutcome> {
         let node = self.listing.lock().node_at(&peer.address);
         let mut job = Job {
             task,
             start,
             address: peer.address.clone(),
             node,
-            taken: None,
+            counted_time: None,
             readings: Readings::default(),
         };
         // One connection serves the whole task, so that all its replies come from one process.
@@ -137,8 +141,8 @@ impl Worker {
             (next, job) =
                 blocking(move || Ok((worker.advance(&mut job, &mut state)?, job))).await?;
             let (requests, not_before, is_urgent) = match next {
-                Next::Ask(requests, not_before, is_urgent) => (requests, not_before, is_urgent),
-                Next::End(outcome) => return Ok(outcome),
+                JobStep::Ask(requests, not_before, is_urgent) => (requests, not_before, is_urgent),
+                JobStep::End(outcome) => return Ok(outcome),
             };
             if !is_urgent || self.engine.clock.steady() < not_before {
                 urgent_turn = None;
@@ -165,14 +169,14 @@ impl Worker {
         }
     }
 
-    async fn connect(&self, peer: &Peer) -> Client {
+    async fn connect(&self, peer: &NodeHandle) -> Client {
         let credentials = self.settings.credentials.clone();
         let client = Client::connect(&peer.address, credentials, &self.settings).await;
         client.with_advice(CONNECT_ADVICE)
     }
 
     /// Decides, and commits if nothing more is to be asked.
-    fn advance(&self, job: &mut Job, held: &mut Option<State>) -> Result<Next> {
+    fn advance(&self, job: &mut Job, stored: &mut Option<BrokerState>) -> Result<JobStep> {
         let Self {
             engine,
             settings,
@@ -184,24 +188,24 @@ impl Worker {
         if listing.node_at(&job.address) != job.node
             || (job.node.is_none() && !matches!(job.task, Task::Review))
         {
-            return Ok(Next::End(Outcome {
+            return Ok(JobStep::End(TaskOutcome {
                 wants_poll: true,
-                ..Outcome::default()
+                ..TaskOutcome::default()
             }));
         }
         // After a failure the state stays out, so that it is loaded again.
-        let mut state = match held.take() {
+        let mut state = match stored.take() {
             Some(state) => state,
             None => self.reload()?,
         };
-        let taken = match &job.taken {
-            Some(taken) => taken,
+        let counted_time = match &job.counted_time {
+            Some(counted_time) => counted_time,
             None => {
                 let now = job.start.wall_ms / 1_000;
-                job.taken.insert(
+                job.counted_time.insert(
                     engine
                         .access
-                        .read(|snapshot| taken_time(snapshot, broker, now))?,
+                        .read(|snapshot| counted_time(snapshot, broker, now))?,
                 )
             }
         };
@@ -216,24 +220,24 @@ impl Worker {
             collected_by: &settings.label(),
             calendar: &catalog.calendar,
             system_topics: &engine.recorder(broker)?.system_topics(),
-            taken,
+            counted_time,
         };
         let next = match decide(job.task, &state, &context, &job.readings) {
-            Step::Ask {
+            Decision::Ask {
                 requests,
                 not_before,
                 is_urgent,
-            } => Next::Ask(requests, not_before, is_urgent),
-            Step::Done(mut changes) => {
+            } => JobStep::Ask(requests, not_before, is_urgent),
+            Decision::Done(mut changes) => {
                 job.readings = Readings::default();
-                let has_overflowed = Commit {
+                let has_overflowed = TaskCommit {
                     engine,
                     broker,
                     node,
                     interval: settings.interval,
                 }
                 .write(&state, &mut changes)?;
-                let outcome = Outcome {
+                let outcome = TaskOutcome {
                     is_answered: changes.is_answered,
                     wants_poll: changes.wants_poll,
                     wants_refill: listing.is_master(node)
@@ -244,16 +248,16 @@ impl Worker {
                 self.status
                     .lock()
                     .report(engine, broker, &state, has_overflowed, is_poll);
-                Next::End(outcome)
+                JobStep::End(outcome)
             }
         };
-        *held = Some(state);
+        *stored = Some(state);
         Ok(next)
     }
 
     /// A commit whose outcome was unknown may still be under way. Commits keep their order, so once
     /// a later one has landed, the file says for good what became of it.
-    fn reload(&self) -> Result<State> {
+    fn reload(&self) -> Result<BrokerState> {
         let mut barrier = self.engine.write(WriterKind::Poll);
         barrier
             .batch

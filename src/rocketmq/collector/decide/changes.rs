@@ -3,19 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::super::replies::{Offsets, Runtime};
-use super::super::request::Name;
-use super::super::state::{DeliveryCursor, Progress, Run, State, TopicCursor};
 use super::Context;
 use super::timeline::{Piece, Timeline};
 use crate::model::{Happening, HappeningKind, MASTER, Quality, Source};
 use crate::record::Tally;
+use crate::rocketmq::collector::replies::{Offsets, RuntimeValues};
+use crate::rocketmq::collector::request::Name;
+use crate::rocketmq::collector::state::{
+    BrokerCursors, BrokerState, DeliveryCursor, RunState, TopicCursor,
+};
 
 /// Cursors to store, or with `None` to delete.
-pub(in super::super) type Edits<T> = BTreeMap<Name, Option<T>>;
+pub type Edits<T> = BTreeMap<Name, Option<T>>;
 
-#[derive(Debug)]
-pub(in super::super) struct Changes {
+/// All that one task found. It is committed whole or not at all.
+#[derive(Debug, Default)]
+pub struct Changes {
     /// The time of the readings and the happenings.
     pub now_ms: i64,
     pub counts: Vec<Count>,
@@ -25,15 +28,15 @@ pub(in super::super) struct Changes {
     pub retracted_ms: Option<Range<i64>>,
     /// A stat, a key and its reading. One without a value ends the gauge.
     pub gauges: Vec<(&'static str, Name, Option<u64>)>,
-    pub runtime: Option<Runtime>,
+    pub runtime: Option<RuntimeValues>,
     pub happenings: Vec<Happening>,
-    /// Those that the store did not know as such.
+    /// System topics that the broker lists and that the store did not know yet.
     pub system_topics: BTreeSet<String>,
     /// Whether to tell the store that the broker is listed but cannot be polled.
     pub is_failing: bool,
 
-    pub progress: Progress,
-    pub run: Run,
+    pub progress: BrokerCursors,
+    pub run: RunState,
     pub topics: Edits<TopicCursor>,
     pub groups: Edits<Offsets>,
     pub deliveries: Edits<DeliveryCursor>,
@@ -46,7 +49,7 @@ pub(in super::super) struct Changes {
 
 /// Traffic within one day.
 #[derive(Clone, Debug)]
-pub(in super::super) struct Count {
+pub struct Count {
     pub source: Source,
     pub subject: Subject,
     pub tally: Tally,
@@ -56,7 +59,7 @@ pub(in super::super) struct Count {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(in super::super) enum Subject {
+pub enum Subject {
     Puts(Name),
     /// These two have a key, `topic@group`.
     Gets(Name),
@@ -66,40 +69,28 @@ pub(in super::super) enum Subject {
 }
 
 impl Changes {
-    pub(super) fn new(state: &State, context: &Context<'_>) -> Self {
-        let Progress { head, clock, .. } = &state.progress;
+    pub fn new(state: &BrokerState, context: &Context<'_>) -> Self {
+        let BrokerCursors { head, clock, .. } = &state.progress;
         Self {
             now_ms: state
                 .run
                 .clock
                 .time_of(context.start, head.topics_ms, clock),
-            counts: Vec::new(),
-            covered: Vec::new(),
-            retracted_ms: None,
-            gauges: Vec::new(),
-            runtime: None,
-            happenings: Vec::new(),
-            system_topics: BTreeSet::new(),
-            is_failing: false,
             progress: state.progress.clone(),
             run: state.run.clone(),
-            topics: Edits::new(),
-            groups: Edits::new(),
-            deliveries: Edits::new(),
-            is_answered: false,
-            wants_poll: false,
+            ..Self::default()
         }
     }
 
     /// Moves the cursors in memory. It is right only once the changes have been committed.
-    pub fn apply(self, state: &mut State) {
+    pub fn apply(self, state: &mut BrokerState) {
         (state.progress, state.run) = (self.progress, self.run);
         apply(self.topics, &mut state.topics);
         apply(self.groups, &mut state.groups);
         apply(self.deliveries, &mut state.deliveries);
     }
 
-    pub(super) fn count(
+    pub fn count(
         &mut self,
         source: Source,
         subject: &Subject,
@@ -107,7 +98,7 @@ impl Changes {
         quality: Quality,
         tally: Tally,
     ) {
-        if !piece.is_taken && (tally.amount > 0 || tally.extra > 0) {
+        if !piece.is_counted_elsewhere && (tally.amount > 0 || tally.extra > 0) {
             self.counts.push(Count {
                 source,
                 subject: subject.clone(),
@@ -119,7 +110,7 @@ impl Changes {
     }
 
     /// Shares `tally` among the pieces of a timeline by their lengths.
-    pub(super) fn count_evenly(
+    pub fn count_evenly(
         &mut self,
         source: Source,
         subject: &Subject,
@@ -137,13 +128,29 @@ impl Changes {
         }
     }
 
+    /// Shares the deliveries to the `topic@group` of `key` over a timeline.
+    pub fn count_deliveries(&mut self, key: &Name, timeline: &Timeline, tally: Tally) {
+        let subject = Subject::Gets(key.clone());
+        self.count_evenly(Source::Deliveries, &subject, timeline, tally);
+    }
+
+    /// Shares gets that add to the broker's daily total over a timeline.
+    pub fn count_daily_gets(&mut self, timeline: &Timeline, messages: u64) {
+        let tally = Tally::new(0, messages, 0);
+        self.count_evenly(Source::GetCounter, &Subject::DailyGets, timeline, tally);
+    }
+
     /// Covers a timeline for the whole broker.
-    pub(super) fn cover(&mut self, source: Source, timeline: &Timeline) {
+    pub fn cover(&mut self, source: Source, timeline: &Timeline) {
         self.cover_from(source, timeline, i64::MIN);
     }
 
-    pub(super) fn cover_from(&mut self, source: Source, timeline: &Timeline, from_ms: i64) {
-        for Piece { ms, .. } in timeline.pieces.iter().filter(|piece| !piece.is_taken) {
+    pub fn cover_from(&mut self, source: Source, timeline: &Timeline, from_ms: i64) {
+        for Piece { ms, .. } in timeline
+            .pieces
+            .iter()
+            .filter(|piece| !piece.is_counted_elsewhere)
+        {
             self.covered.push((
                 MASTER,
                 source,
@@ -153,13 +160,13 @@ impl Changes {
         }
     }
 
-    /// A slave only adds to what its master's readings cover, so its time is marked only where it
-    /// makes the sum an estimate.
-    pub(super) fn mark_slave_estimated(&mut self, node: u64, source: Source, ms: Range<i64>) {
+    /// Marks a slave's time as estimated. The master's readings provide the coverage, so a slave's
+    /// time is recorded only where it makes the broker's sum an estimate.
+    pub fn mark_slave_estimated(&mut self, node: u64, source: Source, ms: Range<i64>) {
         self.covered.push((node, source, Quality::Estimated, ms));
     }
 
-    pub(super) fn note(
+    pub fn note(
         &mut self,
         kind: HappeningKind,
         subject: &str,
@@ -175,14 +182,14 @@ impl Changes {
     }
 }
 
-/// Has a cursor set or deleted, if that changes it.
-pub(super) fn edit<T: PartialEq>(
+/// Adds an edit that sets a cursor, or with `None` deletes it, unless the cursor is so already.
+pub fn edit<T: PartialEq>(
     edits: &mut Edits<T>,
-    held: &BTreeMap<Name, T>,
+    stored: &BTreeMap<Name, T>,
     name: &Name,
     value: Option<T>,
 ) {
-    if held.get(name) != value.as_ref() {
+    if stored.get(name) != value.as_ref() {
         edits.insert(name.clone(), value);
     }
 }

@@ -1,16 +1,16 @@
-//! How far back the messages on a broker's disk tell the whole story.
+//! Finds out from when on a broker's disk still holds every message.
 //!
-//! All queues share one log, which expires from its start. So any message that is still there
-//! vouches for all later ones.
+//! All queues share one log, which expires from its start. So if any message is still there, all
+//! later ones are too.
 
-use super::super::replies::Queue;
-use super::super::request::Name;
 use super::index::Index;
-use super::runtime::Report;
+use super::runtime::NodeReport;
 use super::timeline::Timeline;
+use crate::rocketmq::collector::replies::QueueRange;
+use crate::rocketmq::collector::request::Name;
 
 /// What some queues held at the start of each piece of a timeline.
-pub(super) struct Holdings {
+pub struct RetainedMessages {
     pieces: Vec<PieceStart>,
     /// On our clock, as is `boot_ms`.
     earliest_ms: Option<i64>,
@@ -23,16 +23,17 @@ pub(super) struct Holdings {
 
 struct PieceStart {
     at_ms: i64,
-    /// Whether any queue had taken a message before it, and whether one of those is still held.
+    /// Whether any queue had taken a message before that time, and whether such a message is still
+    /// stored.
     had_taken: bool,
     still_holds: bool,
 }
 
-impl Holdings {
+impl RetainedMessages {
     pub fn read<'t>(
         index: &Index<'_, '_>,
-        report: &Report,
-        topics: impl Iterator<Item = (&'t Name, &'t [Queue])>,
+        report: &NodeReport,
+        topics: impl Iterator<Item = (&'t Name, &'t [QueueRange])>,
         timeline: &Timeline,
     ) -> Self {
         let starts = timeline.pieces.iter().map(|piece| PieceStart {

@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use super::super::replies::{Filter, Queue};
-use super::super::request::{Answer, Name, QueueName, Request, optional};
-use super::readings::Questions;
+use super::readings::Lookup;
 use super::runtime::Release;
 use super::timeline::Timeline;
 use super::total;
+use crate::rocketmq::collector::replies::{Filter, QueueRange};
+use crate::rocketmq::collector::request::{Answer, Name, QueueName, Request, optional};
 
 /// About 70 KB of reply.
 const ENTRIES_AT_ONCE: u64 = 1_000;
@@ -15,8 +15,8 @@ const FEWEST_ENTRIES: u64 = 16;
 
 /// The queues of one node.
 #[derive(Clone, Copy)]
-pub(super) struct Index<'q, 'a> {
-    pub ask: &'q Questions<'a>,
+pub struct Index<'q, 'a> {
+    pub ask: &'q Lookup<'a>,
     pub release: Release,
     /// The broker's clock less ours.
     pub skew_ms: i64,
@@ -24,35 +24,43 @@ pub(super) struct Index<'q, 'a> {
 
 /// What a search by time gave.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Found {
+pub enum SearchResult {
     Offset(u64),
     /// The account may not search.
     Refused,
-    /// The broker looked in the wrong file, or may have.
+    /// The broker may have searched the wrong index file, so the answer cannot be used.
     Doubtful,
 }
 
-/// Some messages of one queue.
+/// Consecutive messages of one queue.
 #[derive(Clone, Debug)]
-pub(super) struct Stretch {
+pub struct Stretch {
     pub queue: QueueName,
     pub offsets: Range<u64>,
 }
 
+/// A number of messages and their stored size.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Volume {
+pub struct Volume {
     pub messages: u64,
     pub bytes: u64,
 }
 
 /// How much of each stretch is read. A longer one is estimated from evenly placed samples.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Sampling {
+pub struct Sampling {
     requests: u64,
     entries: u64,
 }
 
-impl Found {
+impl Stretch {
+    pub fn new(topic: &Name, queue: &QueueRange, offsets: Range<u64>) -> Self {
+        let queue = QueueName::new(topic, queue.id);
+        Self { queue, offsets }
+    }
+}
+
+impl SearchResult {
     pub fn offset(self) -> Option<u64> {
         match self {
             Self::Offset(offset) => Some(offset),
@@ -86,14 +94,14 @@ impl Volume {
 }
 
 /// `value` times `numerator` over `denominator`, or 0 if that is 0.
-pub(super) fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
+pub fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
     let scaled = (u128::from(value) * u128::from(numerator)).checked_div(denominator.into());
     u64::try_from(scaled.unwrap_or(0)).unwrap_or(u64::MAX)
 }
 
 impl Index<'_, '_> {
     /// The offset that a queue had reached at a time of our clock.
-    pub fn offset_at(&self, topic: &Name, queue: &Queue, at_ms: i64) -> Answer<Found> {
+    pub fn offset_at(&self, topic: &Name, queue: &QueueRange, at_ms: i64) -> Answer<SearchResult> {
         self.search(topic, queue, at_ms + self.skew_ms, None)
     }
 
@@ -101,25 +109,22 @@ impl Index<'_, '_> {
     pub fn search(
         &self,
         topic: &Name,
-        queue: &Queue,
+        queue: &QueueRange,
         broker_ms: i64,
         expected: Option<u64>,
-    ) -> Answer<Found> {
+    ) -> Answer<SearchResult> {
         // Asked about a time after the last message, older releases would name that message.
         if queue.min == queue.max || queue.newest_ms.is_some_and(|ms| ms < broker_ms) {
-            return Ok(Found::Offset(queue.max));
+            return Ok(SearchResult::Offset(queue.max));
         }
-        let name = QueueName {
-            topic: topic.clone(),
-            id: queue.id,
-        };
+        let name = QueueName::new(topic, queue.id);
         let Some(offset) = optional(self.ask.offset(Request::OffsetAt(name.clone(), broker_ms)))?
         else {
-            return Ok(Found::Refused);
+            return Ok(SearchResult::Refused);
         };
         let offset = offset.clamp(queue.min, queue.max);
         if queue.newest_ms.is_none() && offset + self.error() >= queue.max {
-            return Ok(Found::Offset(queue.max));
+            return Ok(SearchResult::Offset(queue.max));
         }
         if self.release.searches_by_file_time() && expected.is_none_or(|it| it.abs_diff(offset) > 1)
         {
@@ -128,19 +133,24 @@ impl Index<'_, '_> {
             let count = around.end - around.start;
             let entries = optional(self.ask.entries(&name, around.start, count))?;
             if entries.is_some_and(|entries| (1..count).contains(&(entries.len() as u64))) {
-                return Ok(Found::Doubtful);
+                return Ok(SearchResult::Doubtful);
             }
         }
-        Ok(Found::Offset(offset))
+        Ok(SearchResult::Offset(offset))
     }
 
-    /// By how much a search can fall short.
+    /// By how many messages the result of a search can be too low.
     pub fn error(&self) -> u64 {
         self.release.finds_nearest_message().into()
     }
 
     /// A queue's offsets at the cuts of a timeline.
-    pub fn at_cuts(&self, topic: &Name, queue: &Queue, timeline: &Timeline) -> Answer<Vec<Found>> {
+    pub fn at_cuts(
+        &self,
+        topic: &Name,
+        queue: &QueueRange,
+        timeline: &Timeline,
+    ) -> Answer<Vec<SearchResult>> {
         all(timeline.cuts().map(|cut| self.offset_at(topic, queue, cut)))
     }
 
@@ -201,6 +211,6 @@ impl Index<'_, '_> {
 }
 
 /// Like `collect`, but it goes on after a failure, so that everything is asked in one pass.
-pub(super) fn all<T>(answers: impl IntoIterator<Item = Answer<T>>) -> Answer<Vec<T>> {
+pub fn all<T>(answers: impl IntoIterator<Item = Answer<T>>) -> Answer<Vec<T>> {
     Vec::from_iter(answers).into_iter().collect()
 }

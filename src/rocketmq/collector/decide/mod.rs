@@ -13,14 +13,9 @@
 //! | [`review`] | each interval | the end of what has gone |
 
 mod changes;
-mod counter;
-mod deliveries;
-mod estimate;
 mod expiry;
 mod index;
-mod lag;
 mod poll;
-mod puts;
 mod readings;
 mod refill;
 mod review;
@@ -28,25 +23,23 @@ mod runtime;
 mod sweep;
 mod ticks;
 mod timeline;
-mod topics;
-mod windows;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::Duration;
 
-pub(super) use self::changes::{Changes, Count, Subject};
-pub(super) use self::readings::Readings;
-use self::readings::{Pending, Questions};
-pub(super) use self::ticks::{Tick, next_sweep};
-pub(super) use self::timeline::LONGEST_GAP_MS;
+pub use self::changes::{Changes, Count, Subject};
+pub use self::readings::Readings;
+use self::readings::{Lookup, Pending};
+pub use self::ticks::{Tick, next_sweep};
+pub use self::timeline::LONGEST_GAP_MS;
 use super::request::{Name, Request};
-use super::state::State;
+use super::state::BrokerState;
 use crate::model::SystemTopics;
 use crate::time::{Calendar, Instants};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Task {
+pub enum Task {
     Poll,
     Sweep(Tick),
     Refill,
@@ -55,7 +48,7 @@ pub(super) enum Task {
 
 /// A broker as the name servers list it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Listing {
+pub struct Listing {
     /// The names that the broker itself uses, which an alias does not change.
     pub cluster: Name,
     pub name: Name,
@@ -65,7 +58,7 @@ pub(super) struct Listing {
 
 /// What a task knows besides the cursors and the readings.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Context<'a> {
+pub struct Context<'a> {
     pub listing: &'a Listing,
     /// The broker id of the node that is asked.
     pub node: u64,
@@ -73,16 +66,16 @@ pub(super) struct Context<'a> {
     /// When the task began.
     pub start: Instants,
     pub interval: Duration,
-    pub limits: Limits,
+    pub limits: TaskLimits,
     pub collected_by: &'a str,
     pub calendar: &'a Calendar,
     pub system_topics: &'a SystemTopics,
-    pub taken: &'a Taken,
+    pub counted_time: &'a CountedTime,
 }
 
 /// The time that the store has counted already.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Taken {
+pub struct CountedTime {
     /// The milliseconds of logs and hosts, each with the node that they speak for.
     pub spans: Vec<(u64, Range<i64>)>,
     /// Where collecting last ended. It matters only if the cursors have been lost since.
@@ -91,7 +84,7 @@ pub(super) struct Taken {
 
 /// Bounds on the work of one task.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Limits {
+pub(crate) struct TaskLimits {
     /// Searches by time. What is left over waits for the next task, which follows at once.
     pub searches: usize,
     /// A broker with more topics and groups than this is swept in six slices.
@@ -100,7 +93,7 @@ pub(crate) struct Limits {
     pub index_requests: usize,
 }
 
-impl Default for Limits {
+impl Default for TaskLimits {
     fn default() -> Self {
         Self {
             searches: 20_000,
@@ -111,7 +104,7 @@ impl Default for Limits {
 }
 
 #[derive(Debug)]
-pub(super) enum Step {
+pub enum Decision {
     Ask {
         requests: Vec<Request>,
         /// On the steady clock.
@@ -122,13 +115,13 @@ pub(super) enum Step {
     Done(Box<Changes>),
 }
 
-pub(super) fn decide(
+pub fn decide(
     task: Task,
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
     readings: &Readings,
-) -> Step {
-    let ask = Questions::new(readings);
+) -> Decision {
+    let ask = Lookup::new(readings);
     let mut changes = Changes::new(state, context);
     let outcome = match task {
         Task::Poll => poll::poll(state, context, &ask, &mut changes),
@@ -140,7 +133,7 @@ pub(super) fn decide(
         }
     };
     match outcome.and_then(|()| ask.wait()) {
-        Ok(()) => Step::Done(Box::new(changes)),
+        Ok(()) => Decision::Done(Box::new(changes)),
         Err(Pending) => ask.into_step(),
     }
 }

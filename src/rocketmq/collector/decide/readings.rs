@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use foldhash::HashMap;
 
-use super::super::replies::{
-    Clients, GroupOffsets, IndexEntry, List, Queue, Reply, Runtime, Window,
-};
-use super::super::request::{Answer, Cause, Failure, Name, Order, Page, QueueName, Request};
-use super::Step;
+use super::Decision;
 use crate::error::Quoted;
+use crate::rocketmq::collector::replies::{
+    Clients, GroupOffsets, IndexEntry, List, QueueRange, Response, RuntimeValues, WindowSum,
+};
+use crate::rocketmq::collector::request::{
+    Answer, Cause, Failure, Name, Order, Page, QueueName, Request,
+};
 
 /// Bounds the pages of a list that keeps changing while it is read.
 const MOST_PAGES: usize = 1_000;
@@ -20,21 +22,22 @@ const MOST_QUEUES: u32 = 4_096;
 
 /// Each answer, with the steady clock when it had come.
 #[derive(Debug, Default)]
-pub(in super::super) struct Readings(HashMap<Request, (Answer<Reply>, Duration)>);
+pub struct Readings(HashMap<Request, (Answer<Response>, Duration)>);
 
 impl Readings {
-    pub fn add(&mut self, request: Request, answer: Answer<Reply>, steady: Duration) {
+    pub fn add(&mut self, request: Request, answer: Answer<Response>, steady: Duration) {
         self.0.insert(request, (answer, steady));
     }
 }
 
 /// Says that the task cannot go on until the requests that it has made are answered.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Pending;
+pub struct Pending;
 
-/// Looks up readings. One that is missing is noted, and reads as a failure until [`Self::wait`]
-/// ends the pass. So code can ask many things at once by carrying on after a failure.
-pub(super) struct Questions<'a> {
+/// Looks up the answer to a request. If the request has not been sent yet, it is noted and the
+/// look-up fails. The caller can carry on, so that many requests are noted in one pass, and must
+/// call [`Self::wait`] before it trusts what it has worked out.
+pub struct Lookup<'a> {
     readings: &'a Readings,
     missing: RefCell<BTreeSet<Request>>,
     not_asked: Failure,
@@ -44,12 +47,12 @@ pub(super) struct Questions<'a> {
 
 /// All of a broker's topics or groups.
 #[derive(Debug, Default)]
-pub(super) struct Listed<'a> {
+pub struct ListedNames<'a> {
     pub names: BTreeMap<&'a Name, u32>,
     pub version: Option<&'a Name>,
 }
 
-impl<'a> Questions<'a> {
+impl<'a> Lookup<'a> {
     pub fn new(readings: &'a Readings) -> Self {
         Self {
             readings,
@@ -60,7 +63,7 @@ impl<'a> Questions<'a> {
         }
     }
 
-    /// Passes once everything that was looked up has been answered.
+    /// Returns [`Pending`] if any request that was looked up has yet to be sent.
     pub fn wait(&self) -> Result<(), Pending> {
         match self.missing.borrow().is_empty() {
             true => Ok(()),
@@ -68,18 +71,19 @@ impl<'a> Questions<'a> {
         }
     }
 
-    /// Holds back what is asked from here on until a time of the steady clock, and then hurries it.
+    /// Requests that are noted from here on are sent no earlier than this time of the steady clock,
+    /// and then ahead of other tasks.
     pub fn urgently_from(&self, steady: Duration) {
         self.not_before.set(steady);
         self.is_urgent.set(true);
     }
 
-    pub fn at_leisure(&self) {
+    pub fn without_hurry(&self) {
         self.is_urgent.set(false);
     }
 
-    pub fn into_step(self) -> Step {
-        Step::Ask {
+    pub fn into_step(self) -> Decision {
+        Decision::Ask {
             requests: self.missing.into_inner().into_iter().collect(),
             not_before: self.not_before.get(),
             is_urgent: self.is_urgent.get(),
@@ -94,7 +98,7 @@ impl<'a> Questions<'a> {
             .map_or(Duration::ZERO, |(_, steady)| *steady)
     }
 
-    fn get<T>(&self, request: Request, take: impl FnOnce(&'a Reply) -> Option<T>) -> Answer<T> {
+    fn get<T>(&self, request: Request, take: impl FnOnce(&'a Response) -> Option<T>) -> Answer<T> {
         match self.readings.0.get(&request) {
             Some((Ok(reply), _)) => {
                 take(reply).ok_or_else(|| Failure::trouble("a reply is of the wrong kind"))
@@ -107,35 +111,35 @@ impl<'a> Questions<'a> {
         }
     }
 
-    pub fn runtime(&self, order: Order) -> Answer<&'a Runtime> {
+    pub fn runtime(&self, order: Order) -> Answer<&'a RuntimeValues> {
         self.get(Request::Runtime(order), |reply| match reply {
-            Reply::Runtime(table) => Some(table),
+            Response::Runtime(table) => Some(table),
             _ => None,
         })
     }
 
     pub fn names(&self, request: Request) -> Answer<&'a BTreeSet<Name>> {
         self.get(request, |reply| match reply {
-            Reply::Names(names) => Some(names),
+            Response::Names(names) => Some(names),
             _ => None,
         })
     }
 
     /// Follows the pages of [`Request::Topics`] or [`Request::Groups`].
-    pub fn list(&self, request: fn(Page) -> Request) -> Answer<Listed<'a>> {
-        let (mut listed, mut page) = (Listed::default(), Page::default());
+    pub fn list(&self, request: fn(Page) -> Request) -> Answer<ListedNames<'a>> {
+        let (mut listed, mut page) = (ListedNames::default(), Page::default());
         for _ in 0..MOST_PAGES {
             let List {
                 names,
                 version,
                 total,
             } = self.get(request(page), |reply| match reply {
-                Reply::List(list) => Some(&**list),
+                Response::List(list) => Some(&**list),
                 _ => None,
             })?;
             // A broker whose list has changed answers with its first page.
             if listed.version != version.as_ref() {
-                listed = Listed {
+                listed = ListedNames {
                     names: BTreeMap::new(),
                     version: version.as_ref(),
                 };
@@ -158,7 +162,7 @@ impl<'a> Questions<'a> {
 
     pub fn group_offsets(&self) -> Answer<&'a GroupOffsets> {
         self.get(Request::GroupOffsets, |reply| match reply {
-            Reply::GroupOffsets(offsets) => Some(offsets),
+            Response::GroupOffsets(offsets) => Some(offsets),
             _ => None,
         })
     }
@@ -166,16 +170,16 @@ impl<'a> Questions<'a> {
     /// `None` if the group is offline.
     pub fn clients(&self, group: &Name) -> Answer<Option<&'a Clients>> {
         self.get(Request::Clients(group.clone()), |reply| match reply {
-            Reply::Clients(clients) => Some(Some(&**clients)),
+            Response::Clients(clients) => Some(Some(&**clients)),
             _ => Some(None),
         })
     }
 
     /// The queues of a topic with `readable` queues, which must be those of the broker named
     /// `broker`. A topic that has just been deleted has none.
-    pub fn queues(&self, broker: &str, topic: &Name, readable: u32) -> Answer<Vec<Queue>> {
+    pub fn queues(&self, broker: &str, topic: &Name, readable: u32) -> Answer<Vec<QueueRange>> {
         let listed = self.get(Request::Queues(topic.clone()), |reply| match reply {
-            Reply::Queues(owner, queues) => Some(Some((owner, queues))),
+            Response::Queues(owner, queues) => Some(Some((owner, queues))),
             _ => Some(None),
         })?;
         let mut queues = match listed {
@@ -192,10 +196,7 @@ impl<'a> Questions<'a> {
         let unlisted =
             queues.last().map_or(0, |last| last.id.saturating_add(1))..readable.min(MOST_QUEUES);
         let bounds = Vec::from_iter(unlisted.map(|id| {
-            let queue = QueueName {
-                topic: topic.clone(),
-                id,
-            };
+            let queue = QueueName::new(topic, id);
             (
                 id,
                 self.offset(Request::MinOffset(queue.clone())),
@@ -204,7 +205,7 @@ impl<'a> Questions<'a> {
         }));
         for (id, min, max) in bounds {
             let (min, max) = (min?, max?);
-            queues.push(Queue {
+            queues.push(QueueRange {
                 id,
                 min: min.min(max),
                 max,
@@ -216,12 +217,12 @@ impl<'a> Questions<'a> {
 
     pub fn offset(&self, request: Request) -> Answer<u64> {
         self.get(request, |reply| match reply {
-            Reply::Offset(offset) => Some(*offset),
+            Response::Offset(offset) => Some(*offset),
             _ => None,
         })
     }
 
-    /// Up to `count` of them. A broker stops at the end of an index file.
+    /// Up to `count` entries of a queue's index. A broker stops at the end of an index file.
     pub fn entries(&self, queue: &QueueName, first: u64, count: u64) -> Answer<&'a [IndexEntry]> {
         let queue = queue.clone();
         self.get(
@@ -231,18 +232,25 @@ impl<'a> Questions<'a> {
                 count,
             },
             |reply| match reply {
-                Reply::Entries(entries) => Some(entries.get(..count as usize).unwrap_or(entries)),
+                Response::Entries(entries) => {
+                    Some(entries.get(..count as usize).unwrap_or(entries))
+                }
                 _ => Some(&[]),
             },
         )
     }
 
     /// `None` if the broker has counted nothing under that key since it started.
-    pub fn window(&self, stat: &'static str, key: &Name, order: Order) -> Answer<Option<Window>> {
+    pub fn window(
+        &self,
+        stat: &'static str,
+        key: &Name,
+        order: Order,
+    ) -> Answer<Option<WindowSum>> {
         self.get(
             Request::Window(stat, key.clone(), order),
             |reply| match reply {
-                Reply::Window(window) => Some(Some(*window)),
+                Response::Window(window) => Some(Some(*window)),
                 _ => Some(None),
             },
         )

@@ -2,26 +2,26 @@
 //!
 //! A long gap takes several refills, each of which does some topics and is committed on its own.
 
-use super::super::replies::{Filter, Queue};
-use super::super::request::{Answer, Name, Order, QueueName, Request};
-use super::super::state::{ByteGap, State};
 use super::Context;
 use super::changes::{Changes, Subject};
-use super::expiry::Holdings;
+use super::expiry::RetainedMessages;
 use super::index::{Index, Sampling, Stretch, all};
-use super::readings::{Pending, Questions};
-use super::runtime::Report;
+use super::readings::{Lookup, Pending};
+use super::runtime::NodeReport;
 use super::timeline::Timeline;
 use crate::model::{Quality, Source};
 use crate::record::Tally;
+use crate::rocketmq::collector::replies::{Filter, QueueRange};
+use crate::rocketmq::collector::request::{Answer, Name, Order, Request};
+use crate::rocketmq::collector::state::{BrokerState, ByteGap};
 
 /// For each piece of a timeline, the messages that a topic took in it.
-type Pieces = Vec<Vec<Stretch>>;
+type StretchesByPiece = Vec<Vec<Stretch>>;
 
-pub(super) fn refill(
-    state: &State,
+pub fn refill(
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
+    ask: &Lookup<'_>,
     changes: &mut Changes,
 ) -> Result<(), Pending> {
     let Some(gap) = state
@@ -49,13 +49,13 @@ pub(super) fn refill(
 /// Returns what is left of the gap. After a failure nothing has been counted.
 fn refill_some(
     gap: &ByteGap,
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
+    ask: &Lookup<'_>,
     changes: &mut Changes,
 ) -> Answer<Option<ByteGap>> {
     let (table, listed) = (ask.runtime(Order::Before), ask.list(Request::Topics));
-    let (report, listed) = (Report::of(table?), listed?);
+    let (report, listed) = (NodeReport::of(table?), listed?);
     let index = Index {
         ask,
         release: report.release,
@@ -80,7 +80,7 @@ fn refill_some(
     let pieces = all(topics
         .iter()
         .map(|(name, queues)| locate(&index, name, queues, &timeline)))?;
-    let holdings = Holdings::read(
+    let holdings = RetainedMessages::read(
         &index,
         &report,
         topics.iter().map(|(name, queues)| (*name, &queues[..])),
@@ -98,7 +98,7 @@ fn refill_some(
         stretches,
         (context.limits.index_requests * topics.len()).div_ceil(all_topics.max(1)),
     );
-    let measure = |pieces: &Pieces| {
+    let measure = |pieces: &StretchesByPiece| {
         all(pieces
             .iter()
             .map(|stretches| bytes(&index, stretches, sampling)))
@@ -152,9 +152,9 @@ fn refill_some(
 fn locate(
     index: &Index<'_, '_>,
     topic: &Name,
-    queues: &[Queue],
+    queues: &[QueueRange],
     timeline: &Timeline,
-) -> Answer<Option<Pieces>> {
+) -> Answer<Option<StretchesByPiece>> {
     let searched = all(queues.iter().map(|queue| {
         let ms = timeline.ms();
         let [start, end] = [ms.start, ms.end].map(|at_ms| index.offset_at(topic, queue, at_ms));
@@ -170,11 +170,7 @@ fn locate(
             return Ok(None);
         };
         for (stretches, offsets) in pieces.iter_mut().zip(timeline.split(start..end, &at_cuts)) {
-            let queue = QueueName {
-                topic: topic.clone(),
-                id: queue.id,
-            };
-            stretches.extend((!offsets.is_empty()).then_some(Stretch { queue, offsets }));
+            stretches.extend((!offsets.is_empty()).then(|| Stretch::new(topic, queue, offsets)));
         }
     }
     Ok(Some(pieces))

@@ -1,16 +1,17 @@
 //! Ends what has gone: nodes that are not listed, and readings that nothing renews.
 
-use super::super::state::{KEPT_MS, State};
+use super::Context;
 use super::changes::Changes;
-use super::{Context, counter};
+use super::poll::counter;
 use crate::model::stats::{GROUP_LAG, RUNTIME};
 use crate::model::{MASTER, NodeState};
+use crate::rocketmq::collector::state::{BrokerState, KEPT_MS};
 use crate::time::HOUR;
 
 /// How long after the next poll was due a failing node's readings stand.
 const GRACE_MS: i64 = 60_000;
 
-pub(super) fn review(state: &State, context: &Context<'_>, changes: &mut Changes) {
+pub fn review(state: &BrokerState, context: &Context<'_>, changes: &mut Changes) {
     let (now_ms, listing) = (changes.now_ms, context.listing);
     let is_stale =
         |ms: Option<i64>| ms.is_none_or(|ms| now_ms - ms > context.interval_ms() + GRACE_MS);
@@ -63,8 +64,8 @@ pub(super) fn review(state: &State, context: &Context<'_>, changes: &mut Changes
     }
 
     let processes = &mut changes.progress.processes;
-    processes.retain(|address, held| {
-        listing.node_at(address).is_some() || now_ms - held.read_ms < KEPT_MS
+    processes.retain(|address, stored| {
+        listing.node_at(address).is_some() || now_ms - stored.read_ms < KEPT_MS
     });
     changes
         .run

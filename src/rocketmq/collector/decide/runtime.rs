@@ -2,12 +2,11 @@
 
 use std::str::FromStr;
 
-use super::super::clock::uptime_ms;
-use super::super::replies::{Runtime, is_time};
+use crate::rocketmq::collector::replies::{RuntimeValues, is_time};
 
-/// Any of its figures can be missing.
+/// The figures that the collector needs from a node's runtime table. Any of them can be missing.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Report {
+pub struct NodeReport {
     /// On the broker's clock, as is `earliest_ms`.
     pub boot_ms: Option<i64>,
     pub uptime_ms: Option<i64>,
@@ -24,7 +23,7 @@ pub(super) struct Report {
 
 /// A version of RocketMQ, which tells how far its answers can be trusted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Release([u32; 3]);
+pub struct Release([u32; 3]);
 
 impl Default for Release {
     /// A version whose name cannot be read is newer than any that is known.
@@ -43,7 +42,8 @@ impl Release {
         Some(Self([numbers.next()??, numbers.next()??, numbers.next()??]))
     }
 
-    /// Before this, a window leaves out what its key got before its first tick.
+    /// Whether a key's first window is complete. Older releases leave out what a key got before its
+    /// first tick.
     pub fn has_whole_windows(self) -> bool {
         self >= Self([4, 6, 1])
     }
@@ -65,8 +65,8 @@ impl Release {
     }
 }
 
-impl Report {
-    pub fn of(table: &Runtime) -> Self {
+impl NodeReport {
+    pub fn of(table: &RuntimeValues) -> Self {
         let time = |key| number(table, key).filter(|ms| is_time(*ms));
         let release = table
             .get("brokerVersionDesc")
@@ -83,7 +83,7 @@ impl Report {
         }
     }
 
-    /// Stands in for a table that could not be read.
+    /// The report for a node whose runtime table could not be read.
     pub fn missing(last_version: Option<&str>) -> Self {
         let release = last_version.and_then(Release::parse).unwrap_or_default();
         Self {
@@ -100,6 +100,22 @@ impl Report {
     }
 }
 
-fn number<T: FromStr>(table: &Runtime, key: &str) -> Option<T> {
+fn number<T: FromStr>(table: &RuntimeValues, key: &str) -> Option<T> {
     table.get(key)?.trim().parse().ok()
+}
+
+/// The milliseconds in a `runtime`, which reads like `[ 3 days, 0 hours, 5 minutes, 12 seconds ]`.
+fn uptime_ms(runtime: &str) -> Option<i64> {
+    let words = Vec::from_iter(runtime.split_whitespace());
+    let ["[", days, _, hours, _, minutes, _, seconds, _, "]"] = words[..] else {
+        return None;
+    };
+    let number = |text: &str| {
+        text.replace([',', '.'], "")
+            .parse::<u16>()
+            .ok()
+            .map(i64::from)
+    };
+    let minutes = (number(days)? * 24 + number(hours)?) * 60 + number(minutes)?;
+    Some((minutes * 60 + number(seconds)?) * 1_000)
 }

@@ -5,14 +5,14 @@
 
 use std::time::Duration;
 
-use super::super::state::{Slice, State, WindowCursor};
 use super::Context;
 use super::changes::Changes;
-use super::runtime::Report;
+use super::runtime::NodeReport;
+use crate::rocketmq::collector::state::{BrokerState, Slice, WindowCursor};
 use crate::time::length_ms;
 
-pub(super) const TICK_MS: i64 = 10_000;
-pub(super) const WINDOW_MS: i64 = 60_000;
+pub const TICK_MS: i64 = 10_000;
+pub const WINDOW_MS: i64 = 60_000;
 /// A sweep begins this long before its tick, so that the offsets it reads are those of the tick.
 const LEAD_MS: i64 = 1_000;
 /// A sweep that begins up to this long after its tick still has time.
@@ -23,11 +23,11 @@ const UPTIME_ERROR_MS: i64 = 2_500;
 
 /// The tick after which one slice of a node's windows is to be read.
 #[derive(Clone, Copy, Debug)]
-pub(in super::super) struct Tick {
-    pub(super) slice: Slice,
-    pub(super) boot_ms: Option<i64>,
-    pub(super) uptime_ms: i64,
-    pub(super) steady_ms: i64,
+pub struct Tick {
+    pub slice: Slice,
+    pub boot_ms: Option<i64>,
+    pub uptime_ms: i64,
+    pub steady_ms: i64,
 }
 
 impl Tick {
@@ -36,7 +36,7 @@ impl Tick {
         self.after(-LEAD_MS)
     }
 
-    pub(super) fn after(&self, ms: i64) -> Duration {
+    pub fn after(&self, ms: i64) -> Duration {
         Duration::from_millis((self.steady_ms + ms).max(0).unsigned_abs())
     }
 }
@@ -44,7 +44,7 @@ impl Tick {
 impl WindowCursor {
     /// For a process whose gets up to `counted_ms` have been counted, so that no window may reach
     /// back before that.
-    pub(super) fn after(counted_ms: i64, gets_before: u64) -> Self {
+    pub fn after(counted_ms: i64, gets_before: u64) -> Self {
         Self {
             since_ms: counted_ms + TICK_MS,
             gets_before,
@@ -54,14 +54,15 @@ impl WindowCursor {
 }
 
 /// The next sweep of the node at `address`, once it has been polled.
-pub(in super::super) fn next_sweep(state: &State, address: &str, steady: Duration) -> Option<Tick> {
+pub fn next_sweep(state: &BrokerState, address: &str, steady: Duration) -> Option<Tick> {
     let process = state.progress.processes.get(address)?;
     let (windows, offset_ms) = (process.windows.as_ref()?, state.run.uptimes.get(address)?);
     let count = u8::try_from(state.progress.sweeps.slices.len()).ok()?;
     let tick_from = |ms: i64| ms + (windows.phase_ms - ms).rem_euclid(TICK_MS);
     let soonest_ms = length_ms(steady) + offset_ms - LATEST_START_MS;
     let soonest_ms = tick_from(soonest_ms.max(windows.first_end_ms.unwrap_or(0)));
-    // A slice whose window would meet its last comes before one that has a gap already.
+    // A slice whose next window would start where its last one ended goes before a slice that has a
+    // gap anyway.
     let due = (0..count).map(|index| {
         let meeting_ms = windows.ends.get(&index).map(|end_ms| end_ms + WINDOW_MS);
         let uptime_ms = meeting_ms.map_or(soonest_ms, |ms| tick_from(ms).max(soonest_ms));
@@ -76,10 +77,11 @@ pub(in super::super) fn next_sweep(state: &State, address: &str, steady: Duratio
     })
 }
 
-/// Ties a process's uptime to the steady clock, which its ticks follow whatever its wall clock does.
-pub(super) fn follow_uptime(
+/// Notes how a process's uptime relates to our steady clock. Its ticks then stay predictable even
+/// if its wall clock is set.
+pub fn follow_uptime(
     context: &Context<'_>,
-    report: &Report,
+    report: &NodeReport,
     is_new: bool,
     steady: Duration,
     changes: &mut Changes,

@@ -1,7 +1,7 @@
 //! The collector's cursors in the committed file of format 1. Its addresses are only compared.
 
 use super::super::cursors;
-use super::super::state::{Head, Process, ProcessId, QueueCursor, Since, State};
+use super::super::state::{BrokerState, HeadCursor, Process, ProcessId, QueueCursor, Since};
 use super::HOUR;
 use crate::model::BrokerName;
 use crate::testing::format_1::{Fixture, SATURDAY, SUNDAY};
@@ -15,7 +15,7 @@ fn every_kind_of_cursor_has_the_values_of_the_last_poll() {
         Fixture::unpack(),
         BrokerName::new("DefaultCluster", "broker-a").unwrap(),
     );
-    let State {
+    let BrokerState {
         progress,
         topics,
         groups,
@@ -26,7 +26,7 @@ fn every_kind_of_cursor_has_the_values_of_the_last_poll() {
         .unwrap();
     let address = progress.nodes[&0].address.as_str();
     let boot_ms = Some(SUNDAY * 1_000);
-    let head = Head {
+    let head = HeadCursor {
         collected_by: "127.0.0.1:36627".to_owned(),
         cluster: "DefaultCluster".into(),
         name: "broker-a".into(),
@@ -55,7 +55,7 @@ fn every_kind_of_cursor_has_the_values_of_the_last_poll() {
     let listed = QueueCursor {
         id: 0,
         counted: 800,
-        held: Some(0..800),
+        stored: Some(0..800),
         ..QueueCursor::default()
     };
     let vanished = QueueCursor {

@@ -77,7 +77,7 @@ async fn a_hung_broker_holds_up_neither_the_next_polls_of_another_nor_the_shutdo
         node
     });
     hung.line().hangs_at = Some(code::TOPIC_OFFSETS);
-    let mut settings = Settings::new(vec![names.address()]);
+    let mut settings = CollectorSettings::new(vec![names.address()]);
     (settings.interval, settings.request_timeout) = (span(1), 10 * AGES);
     let polled_thrice = until("three polls of the healthy broker", || {
         healthy.line().heard(code::TOPIC_OFFSETS) >= 3
@@ -158,7 +158,7 @@ async fn a_hung_slave_does_not_hold_up_its_master() {
     let slave = master.replica(BOOT_MS + 1);
     names.list("broker-a", &[(0, master.address()), (1, slave.address())]);
     slave.line().hangs_at = Some(code::RUNTIME);
-    let mut settings = Settings::new(vec![names.address()]);
+    let mut settings = CollectorSettings::new(vec![names.address()]);
     (settings.interval, settings.request_timeout) = (Duration::from_millis(200), 10 * AGES);
     let polled = until("ten polls of the master", || {
         master.line().heard(code::SYSTEM_TOPICS) >= 10 && slave.line().heard(code::RUNTIME) > 0

@@ -26,7 +26,7 @@ mod tls;
 
 use std::time::Duration;
 
-use super::{Collector, Settings};
+use super::{Collector, CollectorSettings};
 use crate::Caveat;
 use crate::model::stats::{GET, GROUP_LAG, PUT};
 use crate::model::{HappeningKind, NodeState};

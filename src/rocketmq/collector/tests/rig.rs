@@ -37,7 +37,7 @@ pub const BOOT_MS: i64 = (MONDAY - 30 * DAY) * 1_000;
 
 pub struct Rig {
     pub collector: Stepper,
-    pub settings: Settings,
+    pub settings: CollectorSettings,
     pub store: Store,
     pub disk: SimulatedDisk,
     pub clock: ManualClock,
@@ -56,12 +56,12 @@ impl Rig {
         Self::with(version, |_| {})
     }
 
-    pub fn with(version: Version, change: impl FnOnce(&mut Settings)) -> Self {
+    pub fn with(version: Version, change: impl FnOnce(&mut CollectorSettings)) -> Self {
         let names = NameServer::start();
         let master = Node::start("broker-a", version, BOOT_MS);
         master.messages().set_queues("orders", 4);
         names.list("broker-a", &[(0, master.address())]);
-        let mut settings = Settings::new(vec![names.address()]);
+        let mut settings = CollectorSettings::new(vec![names.address()]);
         settings.request_timeout = AGES;
         change(&mut settings);
         let (disk, clock) = (SimulatedDisk::new(), ManualClock::new(time(NOON)));

@@ -29,7 +29,7 @@ async fn a_poll_falls_on_the_local_midnight_even_if_the_interval_does_not_divide
 fn a_failing_node_is_asked_less_and_less_often_until_it_answers() {
     let (mut back_off, mut asked) = (BackOff::default(), Vec::new());
     for poll in 0..18 {
-        if back_off.takes_turn() {
+        if back_off.is_due() {
             asked.push(poll);
             back_off.note(poll > 12);
         }

@@ -248,7 +248,7 @@ async fn a_second_cluster_with_the_same_names_is_collected_only_under_an_alias()
     twin.messages()
         .send("orders", 0, 900, (NOON - HOUR) * 1_000);
     for (alias, puts) in [(None, 0), (Some("west".to_owned()), 900)] {
-        let settings = Settings {
+        let settings = CollectorSettings {
             name_servers: vec![names.address()],
             alias,
             ..rig.settings.clone()

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 
 use super::super::decide::{Listing, Task};
-use super::super::worker::{Outcome, Peer, Worker};
+use super::super::worker::{NodeHandle, TaskOutcome, Worker};
 use super::*;
 use crate::model::BrokerName;
 use crate::store::Engine;
@@ -19,7 +19,7 @@ pub struct Stepper {
 }
 
 impl Stepper {
-    pub fn new(engine: Arc<Engine>, settings: Settings) -> Self {
+    pub fn new(engine: Arc<Engine>, settings: CollectorSettings) -> Self {
         Self {
             collector: Collector::new(engine, settings),
             brokers: BTreeMap::new(),
@@ -38,11 +38,13 @@ impl Stepper {
         join_all(self.brokers.values().map(async |(worker, listing)| {
             for address in listing.addresses.values() {
                 worker
-                    .run(Task::Poll, &Peer::new(address.clone()), now, |_| ready(()))
+                    .run(Task::Poll, &NodeHandle::new(address.clone()), now, |_| {
+                        ready(())
+                    })
                     .await;
             }
             worker
-                .run(Task::Review, &Peer::default(), now, |_| ready(()))
+                .run(Task::Review, &NodeHandle::default(), now, |_| ready(()))
                 .await;
         }))
         .await;
@@ -69,7 +71,7 @@ impl Stepper {
             let mut sweeps = Vec::new();
             for (worker, listing) in self.brokers.values() {
                 for address in listing.addresses.values() {
-                    let peer = Peer::new(address.clone());
+                    let peer = NodeHandle::new(address.clone());
                     sweeps.extend(
                         worker
                             .next_sweep(&peer)
@@ -104,7 +106,7 @@ impl Stepper {
             if outcome.wants_poll {
                 poll_at = clock.steady();
             }
-            while let Outcome {
+            while let TaskOutcome {
                 is_answered: true,
                 wants_refill: true,
                 ..

@@ -15,7 +15,8 @@ use tokio::io::{AsyncWriteExt, copy_bidirectional};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use super::super::transport::{Authorities, Identity, Transport, provider};
+use super::super::certificates::{Authorities, Identity, provider};
+use super::super::transport::Transport;
 use super::*;
 
 /// The first byte of a TLS connection.

@@ -1,14 +1,14 @@
 //! What the model's nodes answer, without the bytes in between.
 
 use super::super::super::replies::{
-    Clients, Filter, IndexEntry, List, Queue, Reply, Runtime, Window,
+    Clients, Filter, IndexEntry, List, QueueRange, Response, RuntimeValues, WindowSum,
 };
 use super::super::super::request::{QueueName, Request};
 use super::cluster::{Cluster, ModelNode};
 use super::*;
 
 impl Cluster {
-    pub fn answer(&self, node: &ModelNode, request: &Request) -> Reply {
+    pub fn answer(&self, node: &ModelNode, request: &Request) -> Response {
         let messages = &self.messages;
         let shown = |queue: &QueueName| {
             let queue = messages
@@ -18,11 +18,11 @@ impl Cluster {
             queue.map_or(0..0, |queue| queue.shown())
         };
         match request {
-            Request::Runtime(_) => Reply::Runtime(self.runtime(node)),
+            Request::Runtime(_) => Response::Runtime(self.runtime(node)),
             Request::Brokers | Request::SystemTopics | Request::PopGroups => {
-                Reply::Names([].into())
+                Response::Names([].into())
             }
-            Request::Topics(_) => Reply::List(Box::new(List {
+            Request::Topics(_) => Response::List(Box::new(List {
                 names: messages
                     .topics
                     .iter()
@@ -31,7 +31,7 @@ impl Cluster {
                 version: Some(messages.version.to_string().into()),
                 total: None,
             })),
-            Request::Groups(_) => Reply::List(Box::new(List {
+            Request::Groups(_) => Response::List(Box::new(List {
                 names: messages
                     .groups
                     .iter()
@@ -49,13 +49,13 @@ impl Cluster {
                             .collect(),
                     )
                 });
-                Reply::GroupOffsets(groups.collect())
+                Response::GroupOffsets(groups.collect())
             }
             Request::Clients(group) => {
                 messages
                     .clients
                     .get(&**group)
-                    .map_or(Reply::Nothing, |clients| {
+                    .map_or(Response::Nothing, |clients| {
                         let filter = |tags: &[i64]| {
                             if tags.is_empty() {
                                 Filter::All
@@ -63,7 +63,7 @@ impl Cluster {
                                 Filter::Tags(tags.into())
                             }
                         };
-                        Reply::Clients(Box::new(Clients {
+                        Response::Clients(Box::new(Clients {
                             count: clients.count,
                             is_broadcasting: clients.is_broadcasting,
                             filters: clients
@@ -78,22 +78,22 @@ impl Cluster {
                 messages
                     .topics
                     .get(&**topic)
-                    .map_or(Reply::Nothing, |topic| {
+                    .map_or(Response::Nothing, |topic| {
                         let queues =
                             (0..)
                                 .zip(topic.listed(self.version))
-                                .map(|(id, queue)| Queue {
+                                .map(|(id, queue)| QueueRange {
                                     id,
                                     min: queue.shown().start,
                                     max: queue.shown().end,
                                     newest_ms: Some(queue.last_update_ms()).filter(|ms| *ms > 0),
                                 });
-                        Reply::Queues("broker-a".into(), queues.collect())
+                        Response::Queues("broker-a".into(), queues.collect())
                     })
             }
-            Request::MinOffset(queue) => Reply::Offset(shown(queue).start),
-            Request::MaxOffset(queue) => Reply::Offset(shown(queue).end),
-            Request::OffsetAt(queue, at_ms) => Reply::Offset(messages.offset_at(
+            Request::MinOffset(queue) => Response::Offset(shown(queue).start),
+            Request::MaxOffset(queue) => Response::Offset(shown(queue).end),
+            Request::OffsetAt(queue, at_ms) => Response::Offset(messages.offset_at(
                 &queue.topic,
                 queue.id as usize,
                 *at_ms,
@@ -107,7 +107,7 @@ impl Cluster {
                 let entries = messages
                     .entries(&queue.topic, queue.id as usize, *first, *count)
                     .into_iter();
-                Reply::Entries(
+                Response::Entries(
                     entries
                         .map(|(bytes, tag)| IndexEntry { bytes, tag })
                         .collect(),
@@ -115,14 +115,14 @@ impl Cluster {
             }
             Request::Window(stat, key, _) => {
                 let window = node.windows.read(stat, key, self.broker_ms());
-                window.map_or(Reply::Nothing, |(sum, calls, rate)| {
-                    Reply::Window(Window { sum, calls, rate })
+                window.map_or(Response::Nothing, |(sum, calls, rate)| {
+                    Response::Window(WindowSum { sum, calls, rate })
                 })
             }
         }
     }
 
-    fn runtime(&self, node: &ModelNode) -> Runtime {
+    fn runtime(&self, node: &ModelNode) -> RuntimeValues {
         let seconds = (self.broker_ms() - node.boot_ms) / 1_000;
         let [days, hours, minutes] = [seconds / DAY, seconds % DAY / HOUR, seconds % HOUR / MINUTE];
         let release = if self.version == V4 {

@@ -118,8 +118,8 @@ fn check_lags(cluster: &Cluster, driver: &Driver) -> Result<(), String> {
             &cluster.messages.topics[group.topic],
             &cluster.messages.committed[&group.key()],
         );
-        let held = topic.queues[..topic.readable].iter().enumerate();
-        let lag = held
+        let stored = topic.queues[..topic.readable].iter().enumerate();
+        let lag = stored
             .map(|(id, queue)| {
                 queue
                     .between(committed.get(&id).copied().unwrap_or(0), u64::MAX)

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::super::super::decide::{
-    Context, Count, Limits, Readings, Step, Taken, Task, decide, next_sweep,
+    Context, Count, CountedTime, Decision, Readings, Task, TaskLimits, decide, next_sweep,
 };
 use super::super::super::request::{Failure, Name, Request};
-use super::super::super::state::{Run, State};
+use super::super::super::state::{BrokerState, RunState};
 use super::*;
 use crate::model::{BrokerName, Quality, Source, SystemTopics};
 use crate::time::{Calendar, Instants, Zone, length_ms};
@@ -14,10 +14,10 @@ use crate::time::{Calendar, Instants, Zone, length_ms};
 pub struct Driver {
     random: Random,
     interval: Duration,
-    limits: Limits,
+    limits: TaskLimits,
     calendar: Calendar,
     system_topics: SystemTopics,
-    state: State,
+    state: BrokerState,
     /// When this run began, or `None` while the collector is down.
     run_ms: Option<i64>,
     /// By address and kind of task.
@@ -54,17 +54,17 @@ impl Driver {
     pub fn new(random: &mut Random, cluster: &Cluster) -> Self {
         let mut driver = Self {
             interval: span(pick(random, &[5, 15, 15, 60, 200])),
-            limits: Limits {
+            limits: TaskLimits {
                 keys_per_sweep: pick(random, &[0, 100, 100]),
                 searches: pick(random, &[2, 100]),
-                ..Limits::default()
+                ..TaskLimits::default()
             },
             random: Random::new(random.below(u64::MAX)),
             calendar: Calendar::new(Zone::utc(), []),
             system_topics: SystemTopics::new(
                 BrokerName::new("DefaultCluster", "broker-a").unwrap(),
             ),
-            state: State::default(),
+            state: BrokerState::default(),
             run_ms: None,
             slots: BTreeMap::new(),
             counts: Vec::new(),
@@ -84,7 +84,7 @@ impl Driver {
     }
 
     pub fn kill(&mut self) {
-        (self.run_ms, self.state.run) = (None, Run::default());
+        (self.run_ms, self.state.run) = (None, RunState::default());
         self.slots.clear();
     }
 
@@ -202,10 +202,10 @@ impl Driver {
             collected_by: "",
             calendar: &self.calendar,
             system_topics: &self.system_topics,
-            taken: &Taken::default(),
+            counted_time: &CountedTime::default(),
         };
         let mut changes = match decide(job.task, &self.state, &context, &job.readings) {
-            Step::Ask {
+            Decision::Ask {
                 requests,
                 not_before,
                 ..
@@ -217,7 +217,7 @@ impl Driver {
                     job: Some(Job { requests, ..job }),
                 };
             }
-            Step::Done(changes) => changes,
+            Decision::Done(changes) => changes,
         };
         self.counts.append(&mut changes.counts);
         self.covered.extend(

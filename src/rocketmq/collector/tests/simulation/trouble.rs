@@ -179,8 +179,8 @@ impl Trouble {
             }
             OtherCluster => {
                 reboot(cluster, 0);
-                let held = cluster.messages.topics["quiet"].queues[0].max_offset;
-                cluster.fill_with_old_messages(held + 400_000);
+                let stored = cluster.messages.topics["quiet"].queues[0].max_offset;
+                cluster.fill_with_old_messages(stored + 400_000);
                 (0..cluster.groups.len())
                     .for_each(|group| cluster.skips.push((cluster.now_ms, group, 1_000_000)));
             }

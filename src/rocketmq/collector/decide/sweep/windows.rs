@@ -3,35 +3,36 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::super::replies::{Clients, Filter, GroupOffsets};
-use super::super::request::{Answer, Name, Order, Request, optional};
-use super::super::state::{QueueCursor, State};
-use super::index::all;
-use super::readings::{Listed, Pending, Questions};
-use super::runtime::Report;
-use super::ticks::{TICK_MS, Tick, WINDOW_MS};
-use super::{Context, LIGHT_QUEUE, split_key, total};
 use crate::model::stats::{GET, GROUP_ACK_NUMS, PUT, SNDBCK_PUT_NUMS};
 use crate::record::Tally;
+use crate::rocketmq::collector::decide::index::all;
+use crate::rocketmq::collector::decide::readings::{ListedNames, Lookup, Pending};
+use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::ticks::{TICK_MS, Tick, WINDOW_MS};
+use crate::rocketmq::collector::decide::{Context, LIGHT_QUEUE, split_key, total};
+use crate::rocketmq::collector::replies::{Clients, Filter, GroupOffsets};
+use crate::rocketmq::collector::request::{Answer, Name, Order, Request, optional};
+use crate::rocketmq::collector::state::{BrokerState, QueueCursor};
 
-/// The totals are read this long after the tick, the windows a step later, and the totals again a
-/// step after that. The margins make a tick that falls near the windows show in the totals.
-pub(super) const STEP_MS: i64 = 1_000;
+/// The node's totals are read this long after the tick, the windows a step later, and the totals
+/// again a step after that. If a tick falls between them after all, the two totals differ and the
+/// sweep is discarded.
+pub const STEP_MS: i64 = 1_000;
 /// Bounds the search for deliveries that no known group explains.
 const MOST_GUESSES: usize = 1_000;
 
 /// The groups of a slice on each of their topics, by `topic@group`. One that is online comes with
 /// its clients and its filter.
-pub(super) type Keys<'a> = BTreeMap<Name, Option<(&'a Clients, &'a Filter)>>;
+pub type GroupKeys<'a> = BTreeMap<Name, Option<(&'a Clients, &'a Filter)>>;
 
-pub(super) struct SliceReadings<'a> {
-    pub topics: Listed<'a>,
-    pub keys: Keys<'a>,
-    pub windows: Result<Windows, Unread>,
+pub struct SliceReadings<'a> {
+    pub topics: ListedNames<'a>,
+    pub keys: GroupKeys<'a>,
+    pub windows: Result<SliceWindows, Unread>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Windows {
+pub struct SliceWindows {
     /// Calls and bytes, by topic.
     pub puts: Vec<(Name, Tally)>,
     /// Calls, messages and bytes, for each key that the node has counted since it started.
@@ -47,7 +48,7 @@ pub(super) struct Windows {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Unread {
+pub enum Unread {
     Failed,
     /// The reading took until the next tick.
     TooSlow,
@@ -55,16 +56,16 @@ pub(super) enum Unread {
     Ticked(Duration),
 }
 
-pub(super) struct Reader<'r, 'a> {
+pub struct WindowReader<'r, 'a> {
     pub tick: Tick,
     pub now_ms: i64,
-    pub state: &'r State,
+    pub state: &'r BrokerState,
     pub context: &'r Context<'r>,
-    pub ask: &'r Questions<'a>,
-    pub report: &'r Report,
+    pub ask: &'r Lookup<'a>,
+    pub report: &'r NodeReport,
 }
 
-impl<'a> Reader<'_, 'a> {
+impl<'a> WindowReader<'_, 'a> {
     pub fn read(&self, offsets: &GroupOffsets) -> Result<Answer<SliceReadings<'a>>, Pending> {
         let Self { tick, ask, .. } = self;
         let is_usable = self.report.release.has_whole_windows();
@@ -87,7 +88,7 @@ impl<'a> Reader<'_, 'a> {
             Ok(before) if is_usable => self.windows(&topics, &groups, &mut keys, before)?,
             _ => Err(Unread::Failed),
         };
-        ask.at_leisure();
+        ask.without_hurry();
         keys.retain(|key, _| {
             split_key(key).is_some_and(|(topic, _)| self.context.counts_topic(topic))
         });
@@ -111,14 +112,18 @@ impl<'a> Reader<'_, 'a> {
 
     /// Committed offsets name most keys. A group that broadcasts, or has only just started, shows
     /// in its clients' subscriptions.
-    fn keys(&self, offsets: &GroupOffsets, groups: &Listed<'a>) -> Result<Keys<'a>, Pending> {
+    fn keys(
+        &self,
+        offsets: &GroupOffsets,
+        groups: &ListedNames<'a>,
+    ) -> Result<GroupKeys<'a>, Pending> {
         let slice = self.tick.slice;
         let known = offsets
             .keys()
             .chain(self.state.deliveries.keys())
             .filter_map(counted_key);
         let is_ours = |key: &Name| split_key(key).is_some_and(|(_, group)| slice.holds(group));
-        let mut keys = Keys::from_iter(known.filter(is_ours).map(|key| (key, None)));
+        let mut keys = GroupKeys::from_iter(known.filter(is_ours).map(|key| (key, None)));
         for group in groups.names.keys().filter(|group| slice.holds(group)) {
             if let Ok(Some(clients)) = self.ask.clients(group) {
                 for (topic, filter) in &clients.filters {
@@ -132,21 +137,21 @@ impl<'a> Reader<'_, 'a> {
 
     fn windows(
         &self,
-        topics: &Listed<'_>,
-        groups: &Listed<'_>,
-        keys: &mut Keys<'a>,
+        topics: &ListedNames<'_>,
+        groups: &ListedNames<'_>,
+        keys: &mut GroupKeys<'a>,
         before: Vec<(u64, f64)>,
-    ) -> Result<Result<Windows, Unread>, Pending> {
-        let mut windows = Windows {
+    ) -> Result<Result<SliceWindows, Unread>, Pending> {
+        let mut windows = SliceWindows {
             all_gets: before.first().map_or(0, |(sum, _)| *sum),
-            ..Windows::default()
+            ..SliceWindows::default()
         };
         let mut outcome = self
             .read_puts(topics, &mut windows)
             .and(self.read_gets(keys.keys(), &mut windows));
         self.ask.wait()?;
         // The total is sampled a moment apart from its keys, so a little of it can be missing.
-        let is_short = |windows: &Windows| {
+        let is_short = |windows: &SliceWindows| {
             let missing = windows
                 .all_gets
                 .saturating_sub(total(windows.gets.values().map(|it| it.amount)));
@@ -167,7 +172,7 @@ impl<'a> Reader<'_, 'a> {
         self.ask.urgently_from(self.tick.after(3 * STEP_MS));
         let (after, table) = (self.totals(Order::After), self.ask.runtime(Order::After));
         self.ask.wait()?;
-        windows.counter = table.ok().and_then(|table| Report::of(table).gets);
+        windows.counter = table.ok().and_then(|table| NodeReport::of(table).gets);
         let end = self.ask.time_of(&Request::Runtime(Order::After));
         Ok(match after {
             Err(_) => Err(Unread::Failed),
@@ -180,7 +185,7 @@ impl<'a> Reader<'_, 'a> {
         })
     }
 
-    fn read_puts(&self, topics: &Listed<'_>, windows: &mut Windows) -> Answer<()> {
+    fn read_puts(&self, topics: &ListedNames<'_>, windows: &mut SliceWindows) -> Answer<()> {
         let is_ours = |topic: &&Name| {
             self.context.is_master()
                 && self.tick.slice.holds(topic)
@@ -219,12 +224,12 @@ impl<'a> Reader<'_, 'a> {
     fn read_gets<'k>(
         &self,
         keys: impl Iterator<Item = &'k Name>,
-        windows: &mut Windows,
+        windows: &mut SliceWindows,
     ) -> Answer<()> {
         all(keys.map(|key| self.read_key(key, windows))).map(drop)
     }
 
-    fn read_key(&self, key: &Name, windows: &mut Windows) -> Answer<()> {
+    fn read_key(&self, key: &Name, windows: &mut SliceWindows) -> Answer<()> {
         let read = |stat| self.ask.window(stat, key, Order::Before);
         let cursor = self.state.deliveries.get(key);
         let messages = read(GET.nums)?;
@@ -258,8 +263,14 @@ impl<'a> Reader<'_, 'a> {
         Ok(())
     }
 
-    /// The keys that a group could have used without leaving a trace, likeliest first.
-    fn guesses(&self, topics: &Listed<'_>, groups: &Listed<'_>, keys: &Keys<'_>) -> Vec<Name> {
+    /// The `topic@group` keys that may explain deliveries which no known key does, likeliest first.
+    /// A pull consumer that commits nothing leaves no other trace.
+    fn guesses(
+        &self,
+        topics: &ListedNames<'_>,
+        groups: &ListedNames<'_>,
+        keys: &GroupKeys<'_>,
+    ) -> Vec<Name> {
         let known = BTreeSet::from_iter(keys.keys().filter_map(|key| Some(split_key(key)?.1)));
         let (known, unknown): (Vec<&&Name>, Vec<_>) = groups
             .names
@@ -283,7 +294,8 @@ impl<'a> Reader<'_, 'a> {
     }
 }
 
-/// The key under which a broker counts the deliveries of one that it keeps offsets for.
+/// Turns the key under which a broker keeps a group's offsets into the key under which it counts
+/// the deliveries.
 fn counted_key(key: &Name) -> Option<Name> {
     let (topic, group) = key.split_once('@')?;
     let (parent, group) = match (

@@ -2,20 +2,20 @@
 
 use std::collections::BTreeSet;
 
-use super::super::replies::{GroupOffsets, Offsets, Queue};
-use super::super::request::{Name, Request};
-use super::super::state::{State, TopicCursor, offset_in};
-use super::changes::{Changes, edit};
-use super::counter::Life;
-use super::readings::{Pending, Questions};
-use super::topics::Topics;
-use super::{Context, signed, split_key, total};
+use super::counter::ProcessChange;
+use super::topics::TopicReadings;
 use crate::model::stats::GROUP_LAG;
 use crate::model::{HappeningKind, MASTER, Quality, Source};
+use crate::rocketmq::collector::decide::changes::{Changes, edit};
+use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
+use crate::rocketmq::collector::decide::{Context, signed, split_key};
+use crate::rocketmq::collector::replies::{GroupOffsets, Offsets};
+use crate::rocketmq::collector::request::{Name, Request};
+use crate::rocketmq::collector::state::{BrokerState, TopicCursor, lag_of, offset_in};
 
 /// What became of one group on one topic.
 #[derive(Default)]
-struct Movement {
+struct OffsetMovement {
     offsets: Vec<(u32, u64)>,
     expired_unread: u64,
     /// Messages that have expired, and that its offsets have passed since the last poll.
@@ -24,13 +24,13 @@ struct Movement {
     past_the_end: u64,
 }
 
-pub(super) fn read(
-    state: &State,
+pub fn read(
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
-    topics: &Topics<'_>,
+    ask: &Lookup<'_>,
+    topics: &TopicReadings<'_>,
     groups: &GroupOffsets,
-    life: Life,
+    process_change: ProcessChange,
     changes: &mut Changes,
 ) -> Result<(), Pending> {
     let mut live = Vec::from_iter(groups.iter().filter_map(|(key, committed)| {
@@ -58,7 +58,7 @@ pub(super) fn read(
     }
 
     let last_ms = state.progress.head.groups_ms;
-    let is_news = last_ms.is_some() && context.node == MASTER;
+    let is_noteworthy = last_ms.is_some() && context.node == MASTER;
     for (key, committed, topic, _) in &live {
         let cursor = changes
             .topics
@@ -67,18 +67,18 @@ pub(super) fn read(
         let Some(cursor) = cursor.filter(|cursor| cursor.behind.is_none()) else {
             continue;
         };
-        let held = state.groups.get(*key);
+        let stored = state.groups.get(*key);
         let (lag, movement) = (
             lag_of(cursor.listed(), committed),
-            follow(cursor, held, committed),
+            follow(cursor, stored, committed),
         );
         changes.gauges.push((GROUP_LAG, (*key).clone(), Some(lag)));
-        if is_news {
+        if is_noteworthy {
             note(
                 key,
-                held.is_none(),
+                stored.is_none(),
                 &movement,
-                topics.is_same_master.then_some(life.gets),
+                topics.is_same_master.then_some(process_change.gets),
                 changes,
             );
         }
@@ -96,7 +96,7 @@ pub(super) fn read(
         {
             changes.groups.insert(key.clone(), None);
             changes.gauges.push((GROUP_LAG, key.clone(), None));
-            if is_news {
+            if is_noteworthy {
                 changes.note(HappeningKind::Deleted, key, None);
             }
         }
@@ -112,17 +112,8 @@ pub(super) fn read(
     Ok(())
 }
 
-/// The messages that the queues still hold beyond a group's offsets. Where it has committed
-/// nothing, that is all of them.
-pub(super) fn lag_of(queues: impl IntoIterator<Item = Queue>, committed: &[(u32, u64)]) -> u64 {
-    total(queues.into_iter().map(|queue| {
-        let offset = offset_in(committed, queue.id).unwrap_or(0);
-        queue.max.saturating_sub(offset.max(queue.min))
-    }))
-}
-
-fn follow(topic: &TopicCursor, held: Option<&Offsets>, committed: &Offsets) -> Movement {
-    let mut movement = Movement::default();
+fn follow(topic: &TopicCursor, stored: Option<&Offsets>, committed: &Offsets) -> OffsetMovement {
+    let mut movement = OffsetMovement::default();
     for queue in topic.listed() {
         let raw = offset_in(committed, queue.id).unwrap_or(0);
         let offset = raw.max(queue.min);
@@ -130,13 +121,13 @@ fn follow(topic: &TopicCursor, held: Option<&Offsets>, committed: &Offsets) -> M
         let has_fallen = topic
             .queue(queue.id)
             .is_some_and(|it| it.missing_since_ms.is_some());
-        let Some(before) = held
-            .and_then(|held| offset_in(held, queue.id))
+        let Some(before) = stored
+            .and_then(|stored| offset_in(stored, queue.id))
             .filter(|_| !has_fallen)
         else {
             continue;
         };
-        let mut add = |sum: fn(&mut Movement) -> &mut u64, count: u64| {
+        let mut add = |sum: fn(&mut OffsetMovement) -> &mut u64, count: u64| {
             let sum = sum(&mut movement);
             *sum = sum.saturating_add(count);
         };
@@ -160,12 +151,20 @@ fn follow(topic: &TopicCursor, held: Option<&Offsets>, committed: &Offsets) -> M
     movement
 }
 
-/// `gets` is all that the master delivered since the last poll, if it is the same process.
-fn note(key: &str, is_new: bool, movement: &Movement, gets: Option<u64>, changes: &mut Changes) {
+/// Records the happenings in a group's offsets. `gets` is all that the master delivered since the
+/// last poll, or `None` if it has restarted or changed.
+fn note(
+    key: &str,
+    is_new: bool,
+    movement: &OffsetMovement,
+    gets: Option<u64>,
+    changes: &mut Changes,
+) {
     if is_new {
         changes.note(HappeningKind::Created, key, None);
     }
-    // The group may have read those before they expired, but only if the broker delivered so many.
+    // The group may have read those messages before they expired, but no more of them than the
+    // broker delivered.
     let skipped = gets.map_or(0, |gets| movement.expired_and_passed.saturating_sub(gets));
     let lost = movement.expired_unread.saturating_add(skipped);
     if lost > 0 {

@@ -1,29 +1,32 @@
 //! Daily gets, from each process's own counter.
 
-use super::super::request::Name;
-use super::super::state::{KEPT_MS, Process, WindowCursor};
-use super::Context;
-use super::changes::{Changes, Subject};
-use super::runtime::Report;
 use crate::model::{Quality, Source};
-use crate::record::Tally;
+use crate::rocketmq::collector::decide::Context;
+use crate::rocketmq::collector::decide::changes::Changes;
+use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::request::Name;
+use crate::rocketmq::collector::state::{KEPT_MS, Process, WindowCursor};
 
 /// How long before its last poll a process's unread window can have begun.
 const WINDOW_REACH_MS: i64 = 70_000;
 
 /// What a poll found of a process.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Life {
+pub struct ProcessChange {
     /// Whether it has started since the collector last looked.
     pub is_new: bool,
     pub gets: u64,
 }
 
-pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut Changes) -> Life {
+pub fn count_gets(
+    context: &Context<'_>,
+    report: &NodeReport,
+    changes: &mut Changes,
+) -> ProcessChange {
     let now_ms = changes.now_ms;
     let address =
         former_address(context, report, changes).unwrap_or_else(|| context.address.clone());
-    let held = changes.progress.processes.remove(&address);
+    let stored = changes.progress.processes.remove(&address);
     let boot_ms = report.boot_ms.map(|ms| ms - changes.progress.clock.skew());
     let starting_at = |read_ms, gets| Process {
         boot_ms: report.boot_ms,
@@ -32,32 +35,35 @@ pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut C
         ..Process::default()
     };
     let first_ms = changes.progress.head.first_ms;
-    let (mut process, is_new) = match (held, boot_ms) {
-        (Some(held), Some(boot_ms)) if held.boot_ms.is_some() && held.boot_ms != report.boot_ms => {
-            let start_ms = Some(boot_ms).filter(|ms| (held.read_ms..now_ms).contains(ms));
+    let (mut process, is_new) = match (stored, boot_ms) {
+        (Some(stored), Some(boot_ms))
+            if stored.boot_ms.is_some() && stored.boot_ms != report.boot_ms =>
+        {
+            let start_ms = Some(boot_ms).filter(|ms| (stored.read_ms..now_ms).contains(ms));
             if !context.is_master() {
                 mark_unread_end(
                     context,
                     context.node,
-                    &held,
+                    &stored,
                     start_ms.unwrap_or(now_ms),
                     changes,
                 );
             }
-            (starting_at(start_ms.unwrap_or(held.read_ms), 0), true)
+            (starting_at(start_ms.unwrap_or(stored.read_ms), 0), true)
         }
-        (Some(mut held), _) => {
-            let after_format_1 = || WindowCursor::after(held.read_ms, held.gets);
-            held.windows.get_or_insert_with(after_format_1);
-            (held, false)
+        (Some(mut stored), _) => {
+            let after_format_1 = || WindowCursor::after(stored.read_ms, stored.gets);
+            stored.windows.get_or_insert_with(after_format_1);
+            (stored, false)
         }
-        // Had any of its gets been counted, its cursor would still be there.
+        // A process that booted after collecting began, and has no cursor, has not been counted at
+        // all.
         (None, Some(boot_ms)) if first_ms.is_some_and(|ms| boot_ms > ms.max(now_ms - KEPT_MS)) => {
             (starting_at(boot_ms.min(now_ms), 0), true)
         }
         (None, _) => match report.gets {
             Some(gets) => (starting_at(now_ms, gets), false),
-            None => return Life::default(),
+            None => return ProcessChange::default(),
         },
     };
     process.windows.get_or_insert_with(|| WindowCursor {
@@ -72,12 +78,7 @@ pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut C
         .map_or(0, |gets| gets.saturating_sub(process.gets));
     if report.gets.is_some() {
         let timeline = context.between_polls(process.read_ms..now_ms);
-        changes.count_evenly(
-            Source::GetCounter,
-            &Subject::DailyGets,
-            &timeline,
-            Tally::new(0, rise, 0),
-        );
+        changes.count_daily_gets(&timeline, rise);
         if context.is_master() {
             changes.cover(Source::GetCounter, &timeline);
         } else if timeline.quality == Quality::Estimated && rise > 0 {
@@ -91,12 +92,12 @@ pub(super) fn count_gets(context: &Context<'_>, report: &Report, changes: &mut C
     let progress = &mut changes.progress;
     progress.sweeps.gets = progress.sweeps.gets.saturating_add(rise);
     progress.processes.insert(context.address.clone(), process);
-    Life { is_new, gets: rise }
+    ProcessChange { is_new, gets: rise }
 }
 
-/// A slave may have served gets between its last reading and its end. One that never had is given
-/// the benefit of the doubt after the poll that it missed.
-pub(super) fn mark_unread_end(
+/// Marks as estimated the time between a slave's last reading and its end, in which it may have
+/// served gets. If it had never served any, only one interval is marked.
+pub fn mark_unread_end(
     context: &Context<'_>,
     node: u64,
     process: &Process,
@@ -116,9 +117,9 @@ pub(super) fn mark_unread_end(
 }
 
 /// The address that the same process had until it began to advertise this one.
-fn former_address(context: &Context<'_>, report: &Report, changes: &Changes) -> Option<Name> {
+fn former_address(context: &Context<'_>, report: &NodeReport, changes: &Changes) -> Option<Name> {
     let processes = &changes.progress.processes;
-    let is_same = |held: &Process| held.boot_ms.is_some() && held.boot_ms == report.boot_ms;
+    let is_same = |stored: &Process| stored.boot_ms.is_some() && stored.boot_ms == report.boot_ms;
     if processes.get(context.address).is_some_and(is_same) {
         return None;
     }
@@ -126,6 +127,6 @@ fn former_address(context: &Context<'_>, report: &Report, changes: &Changes) -> 
         .iter()
         .filter(|(address, _)| context.listing.node_at(address).is_none());
     unlisted
-        .find(|(_, held)| is_same(held))
+        .find(|(_, stored)| is_same(stored))
         .map(|(address, _)| address.clone())
 }

@@ -1,32 +1,39 @@
-//! One sweep of one node: counts its minute windows, and notes whatever time they leave out.
+//! One sweep of one node: counts deliveries and bytes from its minute windows, and notes any time
+//! that the windows leave out, so that it can be estimated.
+
+mod deliveries;
+mod estimate;
+mod group;
+mod windows;
 
 use std::ops::Range;
 
-use super::super::replies::GroupOffsets;
-use super::super::request::{Name, Order, optional};
-use super::super::state::{
-    ByteGap, DeliveryCursor, Process, ProcessId, Since, SliceCursor, State, WindowCursor,
-};
-use super::changes::{Changes, Subject};
-use super::deliveries::Deliveries;
-use super::index::{Index, scale};
-use super::readings::{Pending, Questions};
-use super::runtime::Report;
-use super::ticks::{TICK_MS, Tick, WINDOW_MS};
-use super::windows::{Reader, STEP_MS, SliceReadings, Unread, Windows};
-use super::{Context, lag, puts, split_key, total};
+use self::deliveries::Deliveries;
+use self::windows::{STEP_MS, SliceReadings, SliceWindows, Unread, WindowReader};
 use crate::model::{Quality, Source};
 use crate::record::Tally;
+use crate::rocketmq::collector::decide::changes::{Changes, Subject};
+use crate::rocketmq::collector::decide::index::{Index, scale};
+use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
+use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::ticks::{TICK_MS, Tick, WINDOW_MS};
+use crate::rocketmq::collector::decide::{Context, split_key, total};
+use crate::rocketmq::collector::replies::GroupOffsets;
+use crate::rocketmq::collector::request::{Name, Order, optional};
+use crate::rocketmq::collector::state::{
+    BrokerState, ByteGap, DeliveryCursor, Process, ProcessId, Since, SliceCursor, WindowCursor,
+    lag_of,
+};
 use crate::time::length_ms;
 
 const SLICES: usize = 6;
-/// Two times of one tick differ by less, whichever run worked them out.
+/// Two runs can date the same tick differently, but by less than this.
 const TICK_ERROR_MS: i64 = 3_000;
 /// If gaps come faster than they can be filled, the oldest stay unknown.
 const MOST_BYTE_GAPS: usize = 64;
 
 /// The window that a sweep reads.
-struct Minute {
+struct SweptMinute {
     /// On our clock. It starts no earlier than the process did.
     ms: Range<i64>,
     /// How long after the end of the node's last window it starts, by the node's uptime.
@@ -36,7 +43,7 @@ struct Minute {
 }
 
 /// Sets where the first sweeps start from: the last poll of format 1, or else this first poll.
-pub(super) fn begin(state: &State, context: &Context<'_>, changes: &mut Changes) {
+pub fn begin(state: &BrokerState, context: &Context<'_>, changes: &mut Changes) {
     if !changes.progress.sweeps.slices.is_empty() {
         return;
     }
@@ -53,7 +60,7 @@ pub(super) fn begin(state: &State, context: &Context<'_>, changes: &mut Changes)
         master: master.cloned().unwrap_or_default(),
         deliveries_ms: head.groups_ms.unwrap_or(changes.now_ms),
         estimated_until_ms: 0,
-        bytes: bytes.unwrap_or_else(|| puts::backfill_since(context, changes.now_ms)),
+        bytes: bytes.unwrap_or_else(|| context.backfill_since(changes.now_ms)),
         gets: if head.groups_ms.is_some() {
             0
         } else {
@@ -73,7 +80,7 @@ pub(super) fn begin(state: &State, context: &Context<'_>, changes: &mut Changes)
         let topic = split_key(key).and_then(|(topic, _)| changes.topics.get(topic)?.as_ref());
         let cursor = DeliveryCursor {
             offsets: offsets.clone(),
-            was_behind: topic.is_some_and(|topic| lag::lag_of(topic.listed(), offsets) > 0),
+            was_behind: topic.is_some_and(|topic| lag_of(topic.listed(), offsets) > 0),
             ..DeliveryCursor::default()
         };
         changes.deliveries.insert(key.clone(), Some(cursor));
@@ -102,11 +109,11 @@ fn use_slices(changes: &mut Changes) {
     }
 }
 
-pub(super) fn sweep(
+pub fn sweep(
     tick: Tick,
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
+    ask: &Lookup<'_>,
     changes: &mut Changes,
 ) -> Result<(), Pending> {
     let no_offsets = GroupOffsets::new();
@@ -123,7 +130,7 @@ pub(super) fn sweep(
     let (Ok(offsets), Ok(table)) = (offsets, table) else {
         return Ok(());
     };
-    let (report, progress) = (Report::of(table), &state.progress);
+    let (report, progress) = (NodeReport::of(table), &state.progress);
     let id = ProcessId {
         address: context.address.clone(),
         boot_ms: report.boot_ms.or(tick.boot_ms),
@@ -148,7 +155,7 @@ pub(super) fn sweep(
         return Ok(());
     };
 
-    let minute = Minute::of(
+    let minute = SweptMinute::of(
         tick,
         cursor,
         changes.now_ms + tick.steady_ms - length_ms(context.start.steady),
@@ -158,7 +165,7 @@ pub(super) fn sweep(
         end_window(tick, context, None, changes);
         return Ok(());
     }
-    let reader = Reader {
+    let reader = WindowReader {
         tick,
         now_ms: minute.ms.end,
         state,
@@ -239,7 +246,7 @@ pub(super) fn sweep(
     Ok(())
 }
 
-impl Minute {
+impl SweptMinute {
     fn of(tick: Tick, cursor: &WindowCursor, end_ms: i64) -> Self {
         let last_ms = cursor.ends.get(&tick.slice.index);
         let ms = end_ms - tick.uptime_ms.clamp(0, WINDOW_MS)..end_ms;
@@ -251,7 +258,8 @@ impl Minute {
         }
     }
 
-    /// Whether it starts no later than the time up to which `last` has counted.
+    /// Whether this window starts no later than where `last` ended, so that no time is missing
+    /// between them.
     fn meets(&self, last: &SliceCursor, next: &SliceCursor) -> bool {
         let after_last_ms = self.ms.start - last.deliveries_ms;
         last.master == next.master
@@ -269,17 +277,17 @@ fn was_only_master(context: &Context<'_>, last: &SliceCursor, next: &SliceCursor
 }
 
 /// Most slaves deliver nothing, and their counter shows it for the price of one request.
-fn is_quiet(process: &Process, report: &Report, since_ms: i64) -> bool {
+fn is_quiet(process: &Process, report: &NodeReport, since_ms: i64) -> bool {
     report.gets == Some(process.gets) && process.risen_ms < since_ms - TICK_MS
 }
 
 /// A node's first window starts up to a tick before the collector came. If it holds more gets than
 /// the node has counted since, those of the groups that have not moved since are left out.
 fn leave_out_earlier_gets(
-    state: &State,
+    state: &BrokerState,
     offsets: &GroupOffsets,
     cursor: &WindowCursor,
-    windows: &mut Windows,
+    windows: &mut SliceWindows,
 ) {
     let Some(counter) = windows.counter.filter(|_| cursor.gets_before > 0) else {
         return;
@@ -287,7 +295,7 @@ fn leave_out_earlier_gets(
     let earlier = (windows.all_gets).saturating_sub(counter.saturating_sub(cursor.gets_before));
     let is_unmoved = |key: &Name| {
         let both = state.deliveries.get(key).zip(offsets.get(key));
-        both.is_some_and(|(held, now)| now.iter().all(|pair| held.offsets.contains(pair)))
+        both.is_some_and(|(stored, now)| now.iter().all(|pair| stored.offsets.contains(pair)))
     };
     let unmoved = windows.gets.iter().filter(|(key, _)| is_unmoved(key));
     let messages = total(unmoved.map(|(_, tally)| tally.amount));
@@ -307,7 +315,7 @@ fn scaled(tally: Tally, numerator: u64, denominator: u64) -> Tally {
 /// sweep's, and otherwise the end of the time that is left to estimate.
 fn count_windows(
     context: &Context<'_>,
-    minute: &Minute,
+    minute: &SweptMinute,
     last: &SliceCursor,
     next: &SliceCursor,
     readings: &SliceReadings<'_>,
@@ -330,12 +338,7 @@ fn count_windows(
         .iter()
         .filter(|(key, _)| readings.keys.contains_key(*key))
     {
-        changes.count_evenly(
-            Source::Deliveries,
-            &Subject::Gets(key.clone()),
-            &timeline,
-            *tally,
-        );
+        changes.count_deliveries(key, &timeline, *tally);
     }
     changes.cover(Source::Deliveries, &timeline);
     let timeline = context.of_window(ms, Quality::Observed);
@@ -362,7 +365,7 @@ fn count_windows(
 fn count_bytes(
     tick: Tick,
     context: &Context<'_>,
-    minute: &Minute,
+    minute: &SweptMinute,
     last: &SliceCursor,
     next: &SliceCursor,
     readings: &SliceReadings<'_>,
@@ -410,9 +413,9 @@ fn count_bytes(
 }
 
 fn count_slave(
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    minute: &Minute,
+    minute: &SweptMinute,
     slice: &SliceCursor,
     readings: &SliceReadings<'_>,
     quality: Quality,
@@ -442,19 +445,15 @@ fn count_slave(
             end_ms.abs_diff(start_ms),
             end_ms.abs_diff(minute.ms.start),
         );
-        changes.count_evenly(
-            Source::Deliveries,
-            &Subject::Gets(key.clone()),
-            &timeline,
-            tally,
-        );
-        let mut held = state.deliveries.get(key).cloned().unwrap_or_default();
-        held.from_slaves = held.from_slaves.saturating_add(tally.amount);
-        changes.deliveries.insert(key.clone(), Some(held));
+        changes.count_deliveries(key, &timeline, tally);
+        let mut stored = state.deliveries.get(key).cloned().unwrap_or_default();
+        stored.from_slaves = stored.from_slaves.saturating_add(tally.amount);
+        changes.deliveries.insert(key.clone(), Some(stored));
     }
 }
 
-/// Once every slice has been swept on the new master, the old one's last gets are known.
+/// Adds to the daily total the gets that the old master served after its last poll. They are known
+/// once every slice has been swept on the new master.
 fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
     let (master, sweeps) = (&changes.progress.head.master, &mut changes.progress.sweeps);
     let is_complete = sweeps
@@ -463,8 +462,7 @@ fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
         .all(|slice| Some(&slice.master) == master.as_ref());
     if let Some(lost) = sweeps.lost_gets.take_if(|_| is_complete) {
         let timeline = context.timeline(lost.ms, Quality::Estimated);
-        let tally = Tally::new(0, lost.messages.max(0).unsigned_abs(), 0);
-        changes.count_evenly(Source::GetCounter, &Subject::DailyGets, &timeline, tally);
+        changes.count_daily_gets(&timeline, lost.messages.max(0).unsigned_abs());
         changes.cover(Source::GetCounter, &timeline);
     }
 }

@@ -1,31 +1,37 @@
-//! One poll of one node.
+//! One poll of one node: its runtime table and daily gets, and on a master also puts and lag.
+
+pub mod counter;
+mod lag;
+mod puts;
+mod rises;
+mod topics;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::super::clock::Evidence;
-use super::super::replies::{GroupOffsets, Runtime};
-use super::super::request::{Answer, Cause, Failure, Order, Request, optional};
-use super::super::state::{LostGets, ProcessId, State};
-use super::changes::Changes;
-use super::counter::{self, Life};
-use super::readings::{Pending, Questions};
-use super::runtime::Report;
-use super::topics::Topics;
-use super::{Context, lag, puts, sweep, ticks};
+use self::counter::ProcessChange;
+use self::topics::TopicReadings;
 use crate::model::stats::RUNTIME;
 use crate::model::{HappeningKind, NodeState, runtime};
+use crate::rocketmq::collector::clock::Evidence;
+use crate::rocketmq::collector::decide::changes::Changes;
+use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
+use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::{Context, sweep, ticks};
+use crate::rocketmq::collector::replies::{GroupOffsets, RuntimeValues};
+use crate::rocketmq::collector::request::{Answer, Cause, Failure, Order, Request, optional};
+use crate::rocketmq::collector::state::{BrokerState, LostGets, ProcessId};
 
-/// What only a master is asked. A slave would repeat it.
+/// The readings that are taken only from a master, since a slave would give the same.
 struct MasterReadings<'a> {
-    topics: Topics<'a>,
+    topics: TopicReadings<'a>,
     groups: Answer<&'a GroupOffsets>,
 }
 
-pub(super) fn poll(
-    state: &State,
+pub fn poll(
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
+    ask: &Lookup<'_>,
     changes: &mut Changes,
 ) -> Result<(), Pending> {
     // Only the master's poll can tell whether this run's clock is right.
@@ -42,8 +48,8 @@ pub(super) fn poll(
         .get(&context.node)
         .and_then(|node| node.version.as_deref());
     let report = table.as_ref().map_or_else(
-        |_| Report::missing(known_version),
-        |table| Report::of(table),
+        |_| NodeReport::missing(known_version),
+        |table| NodeReport::of(table),
     );
 
     let mut system_topics = context.system_topics.clone();
@@ -85,21 +91,29 @@ pub(super) fn poll(
     }
 
     let mut failure = table.as_ref().err().cloned();
-    let mut life = Life::default();
+    let mut process_change = ProcessChange::default();
     if let Ok(table) = table {
-        life = counter::count_gets(context, &report, changes);
+        process_change = counter::count_gets(context, &report, changes);
         ticks::follow_uptime(
             context,
             &report,
-            life.is_new,
+            process_change.is_new,
             ask.time_of(&Request::Runtime(Order::Before)),
             changes,
         );
-        note_runtime(context, table, &report, life, changes);
+        note_runtime(context, table, &report, process_change, changes);
     }
     match master {
         Some(Ok(master)) => {
-            let unread = count_master(state, context, ask, &report, life, &master, changes)?;
+            let unread = count_master(
+                state,
+                context,
+                ask,
+                &report,
+                process_change,
+                &master,
+                changes,
+            )?;
             failure = failure.or(unread);
         }
         Some(Err(unread)) => failure = Some(unread),
@@ -113,18 +127,19 @@ pub(super) fn poll(
 }
 
 fn read_master<'a>(
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'a>,
-    report: &Report,
+    ask: &Lookup<'a>,
+    report: &NodeReport,
     now_ms: i64,
 ) -> Result<Answer<MasterReadings<'a>>, Pending> {
-    // Before the queues, so that no group seems to be ahead of them.
+    // The groups' offsets are read before the queues, so that no group seems to be ahead of its
+    // queue.
     let (listed, groups) = (ask.list(Request::Topics), ask.group_offsets());
     ask.wait()?;
     Ok(match listed {
         Ok(listed) => {
-            let topics = Topics::read(
+            let topics = TopicReadings::read(
                 state,
                 context,
                 ask,
@@ -141,9 +156,9 @@ fn read_master<'a>(
 
 /// Settles the poll's time, now that the broker's clock has been seen.
 fn date(
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    report: &Report,
+    report: &NodeReport,
     master: Option<&MasterReadings<'_>>,
     changes: &mut Changes,
 ) {
@@ -165,11 +180,11 @@ fn date(
 
 /// Returns why something could not be counted, if so.
 fn count_master(
-    state: &State,
+    state: &BrokerState,
     context: &Context<'_>,
-    ask: &Questions<'_>,
-    report: &Report,
-    life: Life,
+    ask: &Lookup<'_>,
+    report: &NodeReport,
+    process_change: ProcessChange,
     MasterReadings { topics, groups }: &MasterReadings<'_>,
     changes: &mut Changes,
 ) -> Result<Option<Failure>, Pending> {
@@ -179,7 +194,7 @@ fn count_master(
     }
     changes.is_answered = true;
     match groups {
-        Ok(groups) => lag::read(state, context, ask, topics, groups, life, changes)?,
+        Ok(groups) => lag::read(state, context, ask, topics, groups, process_change, changes)?,
         Err(unread) => failure = Some(unread.clone()),
     }
     note_new_master(state, context, changes);
@@ -188,7 +203,7 @@ fn count_master(
 }
 
 /// After a restart or a failover, the old master's last gets are left for the sweeps to estimate.
-fn note_new_master(state: &State, context: &Context<'_>, changes: &mut Changes) {
+fn note_new_master(state: &BrokerState, context: &Context<'_>, changes: &mut Changes) {
     let old = match (&state.progress.head.master, &changes.progress.head.master) {
         (Some(old), Some(new)) if old != new => old,
         _ => return,
@@ -232,14 +247,14 @@ fn note_new_master(state: &State, context: &Context<'_>, changes: &mut Changes) 
 
 fn note_runtime(
     context: &Context<'_>,
-    table: &Runtime,
-    report: &Report,
-    life: Life,
+    table: &RuntimeValues,
+    report: &NodeReport,
+    process_change: ProcessChange,
     changes: &mut Changes,
 ) {
     changes.is_answered = true;
     let node = changes.progress.nodes.entry(context.node).or_default();
-    let has_restarted = life.is_new && node.boot_ms.is_some();
+    let has_restarted = process_change.is_new && node.boot_ms.is_some();
     node.restarts = node.restarts.saturating_add(has_restarted.into());
     node.boot_ms = report.boot_ms.or(node.boot_ms);
     let version = table

@@ -1,13 +1,13 @@
 //! Turns the messages that groups' offsets have passed into an estimate of their deliveries.
 
-use super::super::replies::Filter;
-use super::index::{Index, Sampling, Stretch, Volume, scale};
-use super::readings::Pending;
-use super::{Limits, total};
+use crate::rocketmq::collector::decide::index::{Index, Sampling, Stretch, Volume, scale};
+use crate::rocketmq::collector::decide::readings::Pending;
+use crate::rocketmq::collector::decide::{TaskLimits, total};
+use crate::rocketmq::collector::replies::Filter;
 
 /// Why a group's offsets may have moved without deliveries, least doubtful first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Doubt {
+pub enum Doubt {
     None,
     /// It had a backlog, which a reset could have skipped.
     MaybeReset,
@@ -16,7 +16,7 @@ pub(super) enum Doubt {
 }
 
 /// What one group's offsets say that it has read.
-pub(super) struct Claim<'a> {
+pub struct Claim<'a> {
     pub stretches: Vec<Stretch>,
     pub filter: &'a Filter,
     /// How many of so many messages the group has lately been delivered.
@@ -26,9 +26,9 @@ pub(super) struct Claim<'a> {
 
 /// The messages of each claim that pass its filter. Where the index cannot be read they have no
 /// bytes, and tags are taken to pass as many as they lately have.
-pub(super) fn measure(
+pub fn measure(
     index: &Index<'_, '_>,
-    limits: Limits,
+    limits: TaskLimits,
     claims: &[Claim<'_>],
 ) -> Result<Vec<Volume>, Pending> {
     let sampling = Sampling::new(
@@ -61,9 +61,9 @@ pub(super) fn measure(
     index.ask.wait().map(|()| volumes)
 }
 
-/// Cuts estimates down to the `gets` that the nodes' counters allow, the most doubtful first. A
-/// counter that a restart has cut short can only confirm what would otherwise be a guess.
-pub(super) fn limit(estimates: &mut [(Doubt, Volume)], mut gets: u64, is_counter_whole: bool) {
+/// Scales estimates down to the `gets` that the nodes' counters allow, the most doubtful first.
+/// After a restart the counters lack some gets, so they limit only groups whose start is unknown.
+pub fn limit(estimates: &mut [(Doubt, Volume)], mut gets: u64, is_counter_whole: bool) {
     for doubt in [Doubt::None, Doubt::MaybeReset, Doubt::UnknownStart] {
         let claimed = total(
             estimates

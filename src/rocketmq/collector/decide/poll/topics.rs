@@ -5,23 +5,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::super::clock::Evidence;
-use super::super::replies::{GroupOffsets, Offsets, Queue};
-use super::super::request::{Answer, Cause, Name, Order};
-use super::super::state::{ProcessId, QueueCursor, State, TopicCursor, offset_in};
-use super::readings::{Listed, Pending, Questions};
-use super::runtime::Report;
-use super::{Context, split_key, total};
+use crate::rocketmq::collector::clock::Evidence;
+use crate::rocketmq::collector::decide::readings::{ListedNames, Lookup, Pending};
+use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::{Context, split_key, total};
+use crate::rocketmq::collector::replies::{GroupOffsets, Offsets, QueueRange};
+use crate::rocketmq::collector::request::{Answer, Cause, Name, Order};
+use crate::rocketmq::collector::state::{
+    BrokerState, ProcessId, QueueCursor, TopicCursor, offset_in,
+};
 
 /// A topic is idle once it has taken no message for this long.
 const IDLE_AFTER_MS: i64 = 10 * 60_000;
 /// Idle topics are left out of at most this many polls in a row.
 const MOST_PARTIAL_POLLS: u32 = 3;
 
-pub(super) struct Topics<'a> {
+pub struct TopicReadings<'a> {
     /// All that are counted, whether or not they were read.
-    pub listed: Listed<'a>,
-    pub read: BTreeMap<&'a Name, Answer<Vec<Queue>>>,
+    pub listed: ListedNames<'a>,
+    pub read: BTreeMap<&'a Name, Answer<Vec<QueueRange>>>,
     /// Whether the idle ones were read too.
     pub is_whole: bool,
     pub master: ProcessId,
@@ -33,13 +35,13 @@ pub(super) struct Topics<'a> {
     pub puts_after: Option<u64>,
 }
 
-impl<'a> Topics<'a> {
+impl<'a> TopicReadings<'a> {
     pub fn read(
-        state: &State,
+        state: &BrokerState,
         context: &Context<'_>,
-        ask: &Questions<'a>,
-        report: &Report,
-        mut listed: Listed<'a>,
+        ask: &Lookup<'a>,
+        report: &NodeReport,
+        mut listed: ListedNames<'a>,
         groups: Option<&GroupOffsets>,
         now_ms: i64,
     ) -> Result<Answer<Self>, Pending> {
@@ -98,7 +100,7 @@ impl<'a> Topics<'a> {
             ask.wait()?;
             topics.puts_after = after
                 .ok()
-                .and_then(|table| Report::of(table).puts)
+                .and_then(|table| NodeReport::of(table).puts)
                 .or(report.puts);
         }
         Ok(Ok(topics))
@@ -106,9 +108,9 @@ impl<'a> Topics<'a> {
 
     fn read_some(
         &mut self,
-        state: &State,
+        state: &BrokerState,
         context: &Context<'_>,
-        ask: &Questions<'a>,
+        ask: &Lookup<'a>,
         is_wanted: impl Fn(&str, Option<&TopicCursor>) -> bool,
     ) -> Result<(), Pending> {
         for (name, readable) in &self.listed.names {
@@ -117,10 +119,10 @@ impl<'a> Topics<'a> {
                 let answer = ask.queues(&context.listing.name, name, *readable);
                 let cursor = cursor.filter(|cursor| cursor.behind.is_none());
                 for queue in answer.iter().flatten() {
-                    let held = cursor
+                    let stored = cursor
                         .and_then(|it| it.queue(queue.id))
                         .filter(|it| it.missing_since_ms.is_none());
-                    let rise = held.map_or(0, |held| queue.max.saturating_sub(held.counted));
+                    let rise = stored.map_or(0, |stored| queue.max.saturating_sub(stored.counted));
                     self.rise = self.rise.saturating_add(rise);
                 }
                 self.read.insert(name, answer);
@@ -130,7 +132,7 @@ impl<'a> Topics<'a> {
     }
 
     /// What the store times of the newest messages show of the broker's clock.
-    pub fn evidence(&self, state: &State) -> Evidence {
+    pub fn evidence(&self, state: &BrokerState) -> Evidence {
         let mut evidence = Evidence::default();
         for (name, answer) in &self.read {
             let cursor = state
@@ -139,15 +141,15 @@ impl<'a> Topics<'a> {
                 .filter(|cursor| cursor.behind.is_none());
             for queue in answer.iter().flatten() {
                 evidence.newest_ms = evidence.newest_ms.max(queue.newest_ms);
-                let held = cursor.and_then(|cursor| cursor.queue(queue.id));
-                if held.is_some_and(|held| {
-                    held.counted < queue.max && held.newest_ms < queue.newest_ms
+                let stored = cursor.and_then(|cursor| cursor.queue(queue.id));
+                if stored.is_some_and(|stored| {
+                    stored.counted < queue.max && stored.newest_ms < queue.newest_ms
                 }) {
                     evidence.risen_ms = evidence.risen_ms.max(queue.newest_ms);
                 }
             }
         }
-        // Old messages that come back into sight are not news of the clock.
+        // Old messages that reappear in a queue say nothing about the broker's clock.
         let is_old = |ms: &mut i64| !self.is_same_master || Some(*ms) < evidence.newest_ms;
         evidence.risen_ms.take_if(is_old);
         evidence
@@ -155,18 +157,19 @@ impl<'a> Topics<'a> {
 }
 
 fn is_busy(cursor: &TopicCursor, since_ms: i64) -> bool {
-    let has_fallen = |held: &QueueCursor| held.held.is_some() && held.missing_since_ms.is_some();
+    let has_fallen =
+        |stored: &QueueCursor| stored.stored.is_some() && stored.missing_since_ms.is_some();
     cursor.behind.is_some()
         || (cursor.queues.iter())
             .any(|queue| queue.newest_ms >= Some(since_ms) || has_fallen(queue))
 }
 
 /// The topics in which a group's offset has moved. Their lag needs the queues as they are now.
-fn consumed_topics<'g>(state: &State, groups: Option<&'g GroupOffsets>) -> BTreeSet<&'g str> {
+fn consumed_topics<'g>(state: &BrokerState, groups: Option<&'g GroupOffsets>) -> BTreeSet<&'g str> {
     let has_moved = |(key, offsets): &(&Name, &Offsets)| {
-        let held = state.groups.get(*key).map_or(&[][..], |held| held);
+        let stored = state.groups.get(*key).map_or(&[][..], |stored| stored);
         (offsets.iter())
-            .any(|(queue, offset)| offset_in(held, *queue).is_none_or(|held| held < *offset))
+            .any(|(queue, offset)| offset_in(stored, *queue).is_none_or(|stored| stored < *offset))
     };
     let moved = groups.into_iter().flatten().filter(has_moved);
     moved
