@@ -58,6 +58,11 @@ impl Traffic {
         assert_eq!(self.ask(&command), [4]);
     }
 
+    pub fn await_topic_on(&mut self, node: &str, topic: &str) {
+        let command = format!("knows {node} {topic}");
+        wait::until(|| self.ask(&command), |known| *known == [1]);
+    }
+
     /// Sends messages one by one.
     pub fn send(&mut self, topic: &str, messages: u64, size: u64) {
         self.send_batches(topic, messages, 1, size, "plain");

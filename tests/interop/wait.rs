@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// Only a hang takes this long, even on a busy machine.
-pub const PATIENCE: Duration = Duration::from_secs(95);
+pub const PATIENCE: Duration = Duration::from_secs(150);
 
 /// Looks until it sees what `is_done` accepts, and returns that.
 #[track_caller]

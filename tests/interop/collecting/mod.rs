@@ -27,16 +27,19 @@ fn assert_counts_a_little_traffic(cluster: &mut Cluster, collector: &Collector) 
     assert_polls_logged_nothing(cluster, log_start);
 }
 
-/// Fails on each line of the master's log from `start` on, unless it is known to have another cause.
+/// Fails on each line of the master's log from `start` on that a poll may have caused.
 #[track_caller]
 fn assert_polls_logged_nothing(cluster: &mut Cluster, start: usize) {
     let mut lines = cluster.master_warnings_from(start);
-    lines.retain(|line| !OTHER_CAUSES.iter().any(|text| line.contains(text)));
+    lines.retain(|line| may_be_caused_by_a_poll(line));
     assert!(lines.is_empty(), "the broker logged {lines:#?}");
 }
 
-const OTHER_CAUSES: &[&str] = &[
+/// The collector's requests run on the admin threads. The network layer names a request that it
+/// could not answer. All other lines come from the clients or from the broker's own tasks.
+fn may_be_caused_by_a_poll(line: &str) -> bool {
     // 4.9 logs this for any tool's request 28, until it has stored its first 8 MiB.
-    "selectMappedBuffer request pos invalid, request pos: 0, size: 8388608",
-    "[TransactionalMessageCheckService]",
-];
+    let of_a_new_broker = "request pos invalid, request pos: 0, size: 8388608";
+    (line.contains("[AdminBrokerThread") && !line.contains(of_a_new_broker))
+        || line.contains("[request code: 28")
+}

@@ -21,6 +21,7 @@ fn a_slave_adds_its_deliveries_and_no_puts(release: Release) {
     });
     cluster.traffic.create("orders");
     let slave = cluster.start_slave();
+    cluster.traffic.await_topic_on(&slave, "orders");
     let collector = Collector::start(cluster.collector());
     collector.await_node(1);
 
@@ -45,6 +46,7 @@ fn a_slave_that_acts_as_master_is_collected_while_no_master_is_listed() {
     });
     cluster.traffic.create("orders");
     let slave = cluster.start_slave();
+    cluster.traffic.await_topic_on(&slave, "orders");
     let traffic = &mut cluster.traffic;
     traffic.send("orders", 30, SMALL);
     traffic.send("orders", 10, LARGE);

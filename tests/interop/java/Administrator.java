@@ -11,13 +11,19 @@ final class Administrator {
     static final int TIMEOUT_MS = 30_000;
     private static final int QUEUES = 4;
     private static final int READ_AND_WRITE = 6;
+    private static final int GET_MAX_OFFSET = 30;
     private static final int SET_MESSAGE_REQUEST_MODE = 401;
 
     private final DefaultMQAdminExt admin;
-    private final RPCHook signer;
+    /** For requests that the admin client has no method for. */
+    private final NettyRemotingClient client;
 
     Administrator(String nameServer, RPCHook signer) throws Exception {
-        this.signer = signer;
+        var config = new NettyClientConfig();
+        config.setUseTLS(Boolean.getBoolean("tls.enable"));
+        client = new NettyRemotingClient(config);
+        client.registerRPCHook(signer);
+        client.start();
         admin = new DefaultMQAdminExt(signer, TIMEOUT_MS);
         admin.setNamesrvAddr(nameServer);
         admin.start();
@@ -45,18 +51,41 @@ final class Administrator {
         int queues = admin.examineTopicRouteInfo(topic).getQueueDatas().get(0).getReadQueueNums();
         for (int queue = 0; queue < queues; queue++) {
             long index = 0;
-            var page = admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null);
-            // 4.4 answers for an empty queue with a page that has no list.
-            while (page != null && page.getQueueData() != null) {
-                for (var entry : page.getQueueData()) {
-                    total = total.plus(new Tally(1, entry.getPhysicSize(), 0));
-                    index++;
-                }
-                page = index == page.getMaxQueueIndex() ? null
-                    : admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null);
+            for (Tally page = page(broker, topic, queue, 0); page.messages() > 0;
+                    page = page(broker, topic, queue, index)) {
+                total = total.plus(page);
+                index += page.messages();
             }
         }
         return total;
+    }
+
+    /** Adds up the entries of one queue from an index on, as far as one reply goes. */
+    private Tally page(String broker, String topic, int queue, long index) throws Exception {
+        var total = Tally.NONE;
+        if (index < maxOffset(broker, topic, queue)) {
+            for (var entry : admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null)
+                    .getQueueData()) {
+                total = total.plus(new Tally(1, entry.getPhysicSize(), 0));
+            }
+        }
+        return total;
+    }
+
+    /** The admin client would ask the master, whichever node is meant. */
+    private long maxOffset(String node, String topic, int queue) throws Exception {
+        var request = RemotingCommand.createRequestCommand(GET_MAX_OFFSET, null);
+        request.addExtField("topic", topic);
+        request.addExtField("queueId", Integer.toString(queue));
+        request.addExtField("lo", "false");
+        var reply = client.invokeSync(node, request, TIMEOUT_MS);
+        return Long.parseLong(reply.getExtFields().get("offset"));
+    }
+
+    /** Gives 1 once a node has a topic's settings, which a slave copies after a while. */
+    long knows(String node, String topic) throws Exception {
+        var topics = admin.getAllTopicConfig(node, TIMEOUT_MS).getTopicConfigTable();
+        return topics.containsKey(topic) ? 1 : 0;
     }
 
     /** Counts the messages that a node has delivered since it started. */
@@ -77,15 +106,10 @@ final class Administrator {
 
     /** Makes a group's push consumers use POP. The client of 4.9 has no method for this. */
     long popMode(String broker, String topic, String group) throws Exception {
-        var client = new NettyRemotingClient(new NettyClientConfig());
-        client.registerRPCHook(signer);
-        client.start();
         var request = RemotingCommand.createRequestCommand(SET_MESSAGE_REQUEST_MODE, null);
         request.setBody("{\"topic\":\"%s\",\"consumerGroup\":\"%s\",\"mode\":\"POP\"}"
             .formatted(topic, group).getBytes(StandardCharsets.UTF_8));
-        int code = client.invokeSync(broker, request, TIMEOUT_MS).getCode();
-        client.shutdown();
-        return code;
+        return client.invokeSync(broker, request, TIMEOUT_MS).getCode();
     }
 
     /** Asks for a clean-up that finds nothing to do, and that a broker logs as a warning. */

@@ -45,6 +45,7 @@ public final class Traffic {
             case "nodes" -> administrator.nodes();
             case "create" -> administrator.create(words[1], words[2], Integer.parseInt(words[3]));
             case "stored" -> administrator.stored(words[1], words[2]);
+            case "knows" -> administrator.knows(words[1], words[2]);
             case "served" -> administrator.served(words[1]);
             case "window" -> administrator.window(words[1], words[2], words[3]);
             case "reset" -> administrator.reset(words[1], words[2], Long.parseLong(words[3]));
