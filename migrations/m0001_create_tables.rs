@@ -3,6 +3,7 @@
 use redb::{TableDefinition, WriteTransaction};
 
 use crate::error::Result;
+use crate::storage::failure::translate;
 
 const TABLES: &[&str] = &[
     "meta",
@@ -31,7 +32,7 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
     for name in TABLES {
         transaction
             .open_table(TableDefinition::<&[u8], &[u8]>::new(name))
-            .map_err(super::super::failure::translate)?;
+            .map_err(translate)?;
     }
     Ok(())
 }

@@ -8,14 +8,14 @@
 mod m0001_create_tables;
 mod m0002_format_2;
 
-use super::migrate::Step;
+use crate::storage::migrate::MigrationStep;
 
-pub(crate) const STEPS: &[Step] = &[
-    Step {
+pub(crate) const STEPS: &[MigrationStep] = &[
+    MigrationStep {
         name: "0001_create_tables",
         apply: m0001_create_tables::apply,
     },
-    Step {
+    MigrationStep {
         name: "0002_format_2",
         apply: m0002_format_2::apply,
     },

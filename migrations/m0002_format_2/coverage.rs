@@ -6,11 +6,11 @@ use std::ops::Range;
 
 use redb::{ReadableTable, WriteTransaction};
 
-use super::each_row;
+use super::paging::each_row;
 use crate::error::Result;
+use crate::storage::codec::record;
 use crate::storage::failure::translate;
-use crate::storage::table::{RowsMut, Table};
-use crate::storage::{record, spans};
+use crate::storage::tables::{RowsMut, Table, spans};
 
 // The sources of format 1.
 const LIVE: u8 = 0;
@@ -27,7 +27,7 @@ const MASTER: [u8; 8] = [0; 8];
 /// Format 1 did not store the collector's interval. This was its default.
 const POLL_SECONDS: u32 = 15;
 
-struct Span {
+struct OldSpan {
     broker: [u8; 2],
     node: [u8; 8],
     source: u8,
@@ -35,7 +35,7 @@ struct Span {
     seconds: Range<i64>,
 }
 
-impl Span {
+impl OldSpan {
     fn decode(key: &[u8], payload: &[u8]) -> Option<Self> {
         let end = record::decode(payload).ok()?;
         let (broker, rest) = key.split_first_chunk()?;
@@ -50,7 +50,7 @@ impl Span {
         })
     }
 
-    fn lane(&self, source: u8, quality: u8) -> Vec<u8> {
+    fn coverage_key(&self, source: u8, quality: u8) -> Vec<u8> {
         [&self.broker[..], &self.node, &[source, quality]].concat()
     }
 }
@@ -63,11 +63,8 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
             let first = first_collected.entry(span.broker).or_insert(i64::MAX);
             *first = span.seconds.start.min(*first);
         }
-        spans::add(
-            &mut RowsMut::open(transaction, Table::Uptime)?,
-            &[],
-            span.seconds,
-        )
+        let mut uptime = RowsMut::open(transaction, Table::Uptime)?;
+        spans::add(&mut uptime, &[], span.seconds)
     })?;
 
     let mut first_sent = BTreeMap::new();
@@ -81,10 +78,14 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
             // for a broker that is being collected, so this was a sender.
             LIVE if is_collected => {
                 first_sent.entry(span.broker).or_insert(span.seconds.start);
-                spans::remove(&mut rows, &span.lane(LIVE, span.quality), &span.seconds)?;
+                spans::remove(
+                    &mut rows,
+                    &span.coverage_key(LIVE, span.quality),
+                    &span.seconds,
+                )?;
                 spans::add(
                     &mut rows,
-                    &span.lane(SENDER, span.quality),
+                    &span.coverage_key(SENDER, span.quality),
                     span.seconds.clone(),
                 )
             }
@@ -95,11 +96,8 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
     for broker in first_collected.keys() {
         let mut sent_since = BTreeMap::new();
         if let Some(since) = first_sent.get(broker) {
-            sent_since.extend(
-                stats_of(transaction, *broker)?
-                    .into_iter()
-                    .map(|stat| (stat, *since)),
-            );
+            let stats = stats_of(transaction, *broker)?;
+            sent_since.extend(stats.into_iter().map(|stat| (stat, *since)));
         }
         RowsMut::open(transaction, Table::Sources)?
             .put_record(broker, &(sent_since, Some(POLL_SECONDS), None::<i64>))?;
@@ -108,12 +106,21 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
 }
 
 /// One span stood for all that the collector supplied. A slave's stood for its gets alone.
-fn split_collected(rows: &mut RowsMut<'_>, span: &Span) -> Result<()> {
-    let mut copy =
-        |source, quality| spans::add(rows, &span.lane(source, quality), span.seconds.clone());
+fn split_collected(rows: &mut RowsMut<'_>, span: &OldSpan) -> Result<()> {
+    let mut copy = |source, quality| {
+        spans::add(
+            rows,
+            &span.coverage_key(source, quality),
+            span.seconds.clone(),
+        )
+    };
     copy(GET_COUNTER, span.quality)?;
     if span.node != MASTER {
-        return spans::remove(rows, &span.lane(COLLECTED, span.quality), &span.seconds);
+        return spans::remove(
+            rows,
+            &span.coverage_key(COLLECTED, span.quality),
+            &span.seconds,
+        );
     }
     // Groups' figures came from their offsets, which only approximate deliveries.
     copy(GROUP_OFFSETS, ESTIMATED)?;
@@ -125,28 +132,25 @@ fn split_collected(rows: &mut RowsMut<'_>, span: &Span) -> Result<()> {
 
 fn each_old_span(
     transaction: &WriteTransaction,
-    mut visit: impl FnMut(Span) -> Result<()>,
+    mut visit: impl FnMut(OldSpan) -> Result<()>,
 ) -> Result<()> {
     each_row(transaction, Table::Coverage, &[], |key, payload| {
-        let span = Span::decode(key, payload).filter(|span| span.source < SENDER);
+        let span = OldSpan::decode(key, payload).filter(|span| span.source < SENDER);
         span.map_or(Ok(()), &mut visit)
     })
 }
 
 /// The names of the stats in which a broker has any series.
 fn stats_of(transaction: &WriteTransaction, broker: [u8; 2]) -> Result<Vec<String>> {
-    let stats = transaction
-        .open_table(Table::Stats.definition())
-        .map_err(translate)?;
-    let keys = transaction
-        .open_table(Table::Keys.definition())
-        .map_err(translate)?;
+    let open = |table: Table| transaction.open_table(table.definition());
+    let stats = open(Table::Stats).map_err(translate)?;
+    let keys = open(Table::Keys).map_err(translate)?;
     let mut names = Vec::new();
     for row in stats.iter().map_err(translate)? {
         let (id, stored) = row.map_err(translate)?;
         let first_series = [&broker[..], id.value(), &[0; 4]].concat();
         if keys.get(&first_series[..]).map_err(translate)?.is_some() {
-            let payload = Table::Stats.unwrap(id.value(), stored.value());
+            let payload = Table::Stats.payload(id.value(), stored.value());
             let stat = payload.and_then(record::decode::<(String, bool)>);
             names.extend(stat.map(|(name, _)| name));
         }

@@ -3,10 +3,10 @@
 
 use redb::WriteTransaction;
 
-use super::each_row;
+use super::paging::each_row;
 use crate::error::Result;
 use crate::storage::record::{decode, encode};
-use crate::storage::table::{RowsMut, Table, Tables};
+use crate::storage::tables::{RowsMut, Table, Tables};
 
 const OWNER: &[u8] = b"collect\0";
 
@@ -30,11 +30,8 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
         let rewritten = match *kind {
             HEAD => {
                 let names = [cluster, name].map(String::from_utf8_lossy);
-                head(
-                    payload,
-                    [&names[0], &names[1]],
-                    master_of(transaction, [&names[0], &names[1]])?,
-                )
+                let names = [&*names[0], &*names[1]];
+                head(payload, names, master_of(transaction, names)?)
             }
             PROCESS => process(payload),
             TOPIC => topic(payload),
@@ -103,13 +100,9 @@ fn master_of(transaction: &WriteTransaction, names: [&str; 2]) -> Result<Option<
     each_row(transaction, Table::Brokers, &[], |id, payload| {
         let broker = decode::<(String, String, Vec<String>)>(payload);
         if broker.is_ok_and(|(cluster, name, _)| [&*cluster, &*name] == names) {
-            let node = transaction
-                .rows(Table::Nodes)?
-                .record::<Node>(&[id, &[0; 8]].concat());
-            master = node
-                .ok()
-                .flatten()
-                .map(|(address, .., boot_ms)| (address, boot_ms));
+            let nodes = transaction.rows(Table::Nodes)?;
+            let node = nodes.record::<Node>(&[id, &[0; 8]].concat()).ok().flatten();
+            master = node.map(|(address, .., boot_ms)| (address, boot_ms));
         }
         Ok(())
     })?;

@@ -6,23 +6,20 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock};
 use redb::{Database, DatabaseError, ReadTransaction, ReadableDatabase};
 
-use super::disk;
 use super::failure::{guarded, translate};
-use super::file::{Attempt, Checked, Mismatches, View};
-use super::meta::{self, State};
-use super::migrate::{self, Step};
-use super::overlay::Overlay;
-use super::table::{Table, Tables};
-use super::{Catalog, Disk, Snapshot, migrations};
+use super::file::{Attempt, Checked, Disk, Mismatches, Overlay, View, redb_builder};
+use super::migrate::{self, MigrationStep};
+use super::migrations;
+use super::tables::{Catalog, Snapshot, State, Table, Tables, meta};
 use crate::error::{Error, ErrorKind, Result};
 
 /// How long to wait for a file that is locked only while someone else creates it.
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub(crate) struct Access {
     pub(super) disk: Box<dyn Disk>,
-    pub steps: &'static [Step],
+    pub steps: &'static [MigrationStep],
     /// The handle of the writer in this process, while there is one.
     pub(super) database: RwLock<Option<Database>>,
     pub(super) catalog: Mutex<Option<Arc<Catalog>>>,
@@ -47,6 +44,12 @@ impl Access {
         }
     }
 
+    /// The file's size. This fails if the file has been deleted or replaced under its writer.
+    pub(super) fn file_size(&self) -> Result<u64> {
+        let size = self.disk.size();
+        size.map_err(|cause| self.name_file(translate(cause)))
+    }
+
     pub fn disk(&self) -> &dyn Disk {
         self.disk.as_ref()
     }
@@ -62,7 +65,7 @@ impl Access {
                 Ok(Some(answer)) => return Ok(answer),
                 Ok(None) => break,
                 Err(error) if error.kind() == ErrorKind::Io => {}
-                Err(error) => return Err(self.blame(error)),
+                Err(error) => return Err(self.name_file(error)),
             }
         }
         let _no_reopening = self.database.read();
@@ -76,7 +79,7 @@ impl Access {
     }
 
     /// Names the file in an error that is about the file.
-    pub(super) fn blame(&self, error: Error) -> Error {
+    pub(super) fn name_file(&self, error: Error) -> Error {
         use ErrorKind::*;
         match error.kind() {
             InUse | Incompatible | Damaged | Io => error.at(&self.disk),
@@ -100,7 +103,7 @@ impl Access {
                 return Ok(Some(Found::Nothing));
             };
             let known = mismatches.count();
-            let found = guarded(|| self.look_at(&view, &mismatches, &mut query));
+            let found = guarded(|| self.read_view(&view, &mismatches, &mut query));
             // A page that fails in two commits is part of both, so it was damaged and not reused.
             if mismatches.count() == known || !view.is_outdated()? {
                 return found.map(Some);
@@ -112,15 +115,15 @@ impl Access {
         let found = attempts.find_map(|attempt| look(attempt).transpose());
         let message = "the writer changed the file faster than it could be read; try again when the store is less busy";
         let found = found.unwrap_or_else(|| Err(Error::new(ErrorKind::InUse, message)));
-        found.map_err(|error| self.blame(error))
+        found.map_err(|error| self.name_file(error))
     }
 
     /// `None` if there is no file, or its creation was cut short.
     pub(super) fn view(&self, attempt: Attempt) -> Result<Option<View>> {
-        retry_while_in_use(LOCK_PATIENCE, || View::open(self.disk(), attempt))
+        retry_while_in_use(LOCK_TIMEOUT, || View::open(self.disk(), attempt))
     }
 
-    fn look_at<T>(
+    fn read_view<T>(
         &self,
         view: &View,
         mismatches: &Mismatches,
@@ -132,7 +135,7 @@ impl Access {
         };
         let tolerance = view.tolerance(self.disk());
         let file = Checked::for_reader(view.clone(), tolerance, mismatches);
-        match disk::builder(true).open_read_only_with_backend(file) {
+        match redb_builder(true).open_read_only_with_backend(file) {
             Ok(database) => {
                 let transaction = database.begin_read().map_err(translate)?;
                 match migrate::version(&transaction, self.steps)? {
@@ -146,7 +149,7 @@ impl Access {
         }
         // The file needs a repair or a migration, which is made in memory.
         let file = Checked::for_reader(Overlay::new(view)?, tolerance, mismatches);
-        let database = disk::builder(false).create_with_backend(file);
+        let database = redb_builder(false).create_with_backend(file);
         let database = database.map_err(translate)?;
         migrate::run(&database, self.steps)?;
         answer(database.begin_read().map_err(translate)?)
@@ -158,11 +161,10 @@ impl Access {
             .rows(Table::Meta)?
             .record::<State>(meta::STATE)?;
         let Some(state) = state else {
-            // The first commit writes both, so one without the other is damage.
-            let settings = transaction
-                .rows(Table::Meta)?
-                .get(meta::SETTINGS, |_| Ok(()))?;
-            return settings.map_or(Ok(None), |()| Err(Table::Meta.damaged(meta::STATE)));
+            // The first commit writes both the settings and the state, so settings alone mean damage.
+            let rows = transaction.rows(Table::Meta)?;
+            let settings = rows.get(meta::SETTINGS, |_| Ok(()))?;
+            return settings.map_or(Ok(None), |()| Err(rows.damaged(meta::STATE)));
         };
         let cached = self.catalog.lock().clone();
         let catalog = match cached.filter(|catalog| catalog.stamp == state.catalog_stamp) {
@@ -183,13 +185,13 @@ impl Access {
 }
 
 pub(super) fn retry_while_in_use<T>(
-    patience: Duration,
+    timeout: Duration,
     mut attempt: impl FnMut() -> Result<T>,
 ) -> Result<T> {
     let started = Instant::now();
     loop {
         match attempt() {
-            Err(error) if error.kind() == ErrorKind::InUse && started.elapsed() < patience => {
+            Err(error) if error.kind() == ErrorKind::InUse && started.elapsed() < timeout => {
                 std::thread::sleep(Duration::from_millis(5));
             }
             outcome => return outcome,

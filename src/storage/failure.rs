@@ -4,40 +4,53 @@ use std::io;
 
 use redb::BackendError;
 
-use super::file::is_placeholder_error;
 use crate::error::{Error, ErrorKind, Result, contain};
 
+/// How redb names the impossible page that a placeholder points to. `file::page` puts a placeholder
+/// where a page fails its checksum.
+const PLACEHOLDER_CHILD: &str = "r1048575.0/31";
+
+/// Gives an error of redb or of the system its kind and its message, and keeps it as the source.
+/// An `io::Error` that redb has wrapped is unwrapped, so that a caller can downcast to it.
 pub(super) fn translate(error: impl Into<redb::Error>) -> Error {
     use redb::Error::*;
-    let (kind, message) = match error.into() {
-        DatabaseAlreadyOpen | LockProtocolMismatch => (
-            ErrorKind::InUse,
-            "the file is in use by another writer; stop that one first (reading and backup work beside it)".to_owned(),
-        ),
-        Io(cause) if cause.kind() == io::ErrorKind::InvalidData => return not_a_store(),
-        Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => return broken("it is cut short"),
-        Io(cause) => (ErrorKind::Io, cause.to_string()),
-        UpgradeRequired(_) => return not_a_store(),
-        Corrupted(cause) if is_placeholder_error(&cause) => return mismatched_page(),
-        Corrupted(cause) => return broken(&cause),
-        error @ (TableDoesNotExist(_)
+    let error = error.into();
+    let ours = match &error {
+        DatabaseAlreadyOpen | LockProtocolMismatch => held_by_writer(),
+        Io(cause) if cause.kind() == io::ErrorKind::InvalidData => not_a_store(),
+        Io(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => cut_short(),
+        Io(cause) => Error::new(ErrorKind::Io, cause.to_string()),
+        UpgradeRequired(_) => not_a_store(),
+        Corrupted(cause) if cause.contains(PLACEHOLDER_CHILD) => mismatched_page(),
+        Corrupted(cause) => broken(cause),
+        TableDoesNotExist(_)
         | TableTypeMismatch(_)
         | TableIsMultimap(_)
-        | TypeDefinitionChanged(_)) => return broken(&error.to_string()),
-        error => (ErrorKind::Io, error.to_string()),
+        | TypeDefinitionChanged(_) => broken(&error.to_string()),
+        _ => Error::new(ErrorKind::Io, error.to_string()),
     };
-    Error::new(kind, message)
+    match error {
+        Io(cause) => ours.caused_by(cause),
+        cause => ours.caused_by(cause),
+    }
 }
 
 pub(super) fn from_backend(error: BackendError) -> Error {
     translate(redb::StorageError::from(error))
 }
 
+pub(super) fn held_by_writer() -> Error {
+    let message = "the file is in use by another writer; stop that one first (reading and backup work beside it)";
+    Error::new(ErrorKind::InUse, message)
+}
+
 pub(super) fn not_a_store() -> Error {
-    Error::new(
-        ErrorKind::Incompatible,
-        "the file is not a brokerstats store",
-    )
+    let message = "the file is not a brokerstats store";
+    Error::new(ErrorKind::Incompatible, message)
+}
+
+pub(super) fn cut_short() -> Error {
+    broken("it is cut short")
 }
 
 pub(super) fn broken(cause: &str) -> Error {
@@ -55,4 +68,12 @@ pub(super) fn mismatched_page() -> Error {
 /// redb trusts the pages that it reads, and can panic on a damaged one.
 pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     contain(work).unwrap_or_else(|panic| Err(broken(&panic)))
+}
+
+/// Turns damage into `None`, for a caller that can go on without the value. Other errors stay.
+pub(super) fn ignore_damage<T>(outcome: Result<T>) -> Result<Option<T>> {
+    match outcome {
+        Err(error) if error.kind() == ErrorKind::Damaged => Ok(None),
+        outcome => outcome.map(Some),
+    }
 }

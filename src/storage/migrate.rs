@@ -3,17 +3,16 @@
 use redb::{Database, ReadTransaction, ReadableDatabase, TableHandle, WriteTransaction};
 
 use super::failure::{not_a_store, translate};
-use super::table::{RowsMut, Table, Tables};
-use super::{meta, transaction};
+use super::tables::{RowsMut, Table, Tables, begin_write, meta};
 use crate::error::{Error, ErrorKind, Result, contain};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
+pub(crate) struct MigrationStep {
     pub name: &'static str,
     pub apply: fn(&WriteTransaction) -> Result<()>,
 }
 
-impl Step {
+impl MigrationStep {
     /// A step that gives up or panics is this build's failing. It must not pass for damage, which
     /// would send an operator to the backups while the file is whole.
     fn run(&self, transaction: &WriteTransaction) -> Result<()> {
@@ -22,25 +21,22 @@ impl Step {
             Ok(Err(error)) if matches!(error.kind(), ErrorKind::Io | ErrorKind::Damaged) => {
                 return Err(error.at(format_args!("migration {}", self.name)));
             }
-            Ok(Err(error)) => error.to_string(),
-            Err(panic) => panic,
+            Ok(Err(error)) => error,
+            Err(panic) => Error::invalid(panic),
         };
         let message = format!(
             "migration {} failed ({cause}) and was undone; check the file with `verify` of the version that wrote it",
             self.name
         );
-        Err(Error::new(ErrorKind::Incompatible, message))
+        Err(cause.reworded(ErrorKind::Incompatible, message))
     }
 }
 
 /// How many of `steps` the file has had. Refuses a foreign file, and one from a newer build.
-pub(crate) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<usize> {
+pub(crate) fn version(transaction: &ReadTransaction, steps: &[MigrationStep]) -> Result<usize> {
     let tables: Vec<_> = transaction.list_tables().map_err(translate)?.collect();
-    let multimaps = transaction
-        .list_multimap_tables()
-        .map_err(translate)?
-        .count();
-    if tables.is_empty() && multimaps == 0 {
+    let mut multimaps = transaction.list_multimap_tables().map_err(translate)?;
+    if tables.is_empty() && multimaps.next().is_none() {
         return Ok(0);
     }
     let has = |table: Table| tables.iter().any(|held| held.name() == table.name());
@@ -59,11 +55,8 @@ pub(crate) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<u
         );
         return Err(Error::new(ErrorKind::Incompatible, message));
     }
-    if applied
-        .iter()
-        .zip(steps)
-        .any(|(name, step)| name != step.name)
-    {
+    let mut pairs = applied.iter().zip(steps);
+    if pairs.any(|(name, step)| name != step.name) {
         return Err(not_a_store());
     }
     Ok(applied.len())
@@ -72,28 +65,23 @@ pub(crate) fn version(transaction: &ReadTransaction, steps: &[Step]) -> Result<u
 /// The format that a file's tables point to, if it is not this build's.
 pub(crate) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
     let mut tables = transaction.list_tables().ok()?;
-    let is_new = |name: &str| {
-        [Table::Sources, Table::Uptime, Table::Happenings]
-            .map(Table::name)
-            .contains(&name)
-    };
-    (!tables.any(|table| is_new(table.name()))).then_some(1)
+    let added = [Table::Sources, Table::Uptime, Table::Happenings].map(Table::name);
+    (!tables.any(|table| added.contains(&table.name()))).then_some(1)
 }
 
 /// The tables that a file has had created so far.
 pub(crate) fn tables(database: &Database) -> Result<Vec<Table>> {
     let transaction = database.begin_read().map_err(translate)?;
     let tables = transaction.list_tables().map_err(translate)?;
-    Ok(tables
-        .filter_map(|table| Table::named(table.name().as_bytes()))
-        .collect())
+    let known = tables.filter_map(|table| Table::named(table.name().as_bytes()));
+    Ok(known.collect())
 }
 
 /// Runs the missing steps, each in one transaction with its record.
-pub(crate) fn run(database: &Database, steps: &[Step]) -> Result<()> {
+pub(crate) fn run(database: &Database, steps: &[MigrationStep]) -> Result<()> {
     let done = version(&database.begin_read().map_err(translate)?, steps)?;
     for (index, step) in steps.iter().enumerate().skip(done) {
-        let raw = transaction::begin(database)?;
+        let raw = begin_write(database)?;
         step.run(&raw)?;
         let applied: Vec<_> = steps.iter().take(index + 1).map(|step| step.name).collect();
         RowsMut::open(&raw, Table::Meta)?.put_record(meta::MIGRATIONS, &applied)?;

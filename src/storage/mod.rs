@@ -1,63 +1,47 @@
-//! The file: tables, frames, tiles, sealing and retention. The only user of redb and bincode.
+//! The store's file: what it holds, how it is written and read, and how it is repaired.
 //!
-//! One [`Writer`] changes the file, a transaction at a time. Anyone reads it through an
-//! [`Access`], a [`Snapshot`] at a time.
+//! One [`Writer`] changes the file, one atomic and numbered commit at a time. Anyone, in this
+//! process or another, reads through an [`Access`], which hands out a [`Snapshot`] of one commit.
+//! Every commit holds each count exactly once at each level, so the minutes, hours, days and
+//! lifetime totals of a snapshot agree. Damaged bytes give an error, and never a wrong figure.
+//!
+//! This layer and `migrations/` are the only users of redb and bincode. It may import `model`,
+//! `time` and `error`, starts no thread, and knows no stat by name. `docs/format.md` specifies the
+//! bytes. Each module imports only those below it in this table:
+//!
+//! | module | job |
+//! |---|---|
+//! | `repair` | verify, backup, compact and salvage |
+//! | `writer` | opens the file for writing, commits, and decides what to seal or expire |
+//! | `access` | finds a snapshot for a reader |
+//! | `migrations`, `migrate` | the steps from each format to the next, and the code that runs them |
+//! | `file` | the bytes under redb: disks, locks, pins and page checks |
+//! | `history` | points over time: frames, tiles, seals, scans and retention |
+//! | `tables` | checked rows, transactions, and every table that holds no points |
+//! | `codec`, `keys` | the encodings of values, and of keys |
+//! | `failure` | turns redb's errors and panics into this crate's errors |
 
 mod access;
-mod budget;
-mod catalog;
-mod coarse;
 pub(crate) mod codec;
-pub(crate) mod collected;
-mod commit;
-mod coverage;
-mod cursors;
-mod disk;
 mod failure;
 mod file;
-mod frames;
-mod happenings;
-mod id;
-pub(crate) mod logged;
-pub(crate) mod meta;
+mod history;
+mod keys;
 pub(crate) mod migrate;
 #[path = "../../migrations/mod.rs"]
 pub(crate) mod migrations;
-mod names;
-mod nodes;
-mod options;
-mod overlay;
-mod preflight;
-mod quarantine;
-mod receipts;
-pub(crate) mod record;
 pub(crate) mod repair;
-mod retention;
-mod scan;
-mod seal;
-mod slot;
-mod snapshot;
-mod spans;
-pub(crate) mod table;
+pub(crate) mod tables;
 #[cfg(test)]
 mod tests;
-mod tiles;
-mod transaction;
-mod upkeep;
-mod uptime;
 mod writer;
 
 pub(crate) use access::{Access, Found};
-pub(crate) use catalog::{BrokerEntry, Catalog};
-pub(crate) use commit::{Submission, WriteVerdict};
-
-pub(crate) use disk::{Disk, FileDisk, MemoryDisk};
-pub(crate) use id::{FamilyId, Selection};
-pub(crate) use names::Name;
-pub(crate) use options::Options;
-pub(crate) use receipts::{Outcome, Receipt};
-pub(crate) use retention::Retention;
-pub(crate) use slot::{Level, Slot};
-pub(crate) use snapshot::Snapshot;
-pub(crate) use upkeep::{BudgetState, MaintenanceOutcome, SealDelay};
-pub(crate) use writer::Writer;
+pub(crate) use codec::record;
+pub(crate) use file::{Disk, FileDisk, MemoryDisk};
+pub(crate) use history::Submission;
+pub(crate) use keys::{FamilyId, Level, Selection, Slot};
+pub(crate) use tables::{
+    BrokerEntry, Catalog, Name, Outcome, Receipt, Snapshot, WriteVerdict, collected, logged,
+};
+pub(crate) use writer::{BudgetState, MaintenanceOutcome, Options, SealDelay, Writer};

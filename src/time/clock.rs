@@ -12,7 +12,7 @@ use super::{MAX_UNIX, MIN_UNIX, unix_ms};
 const EARLIEST: Duration = Duration::from_secs(MIN_UNIX.unsigned_abs());
 const LATEST: Duration = Duration::from_secs(MAX_UNIX.unsigned_abs());
 
-type Listener = Weak<dyn Fn() + Send + Sync>;
+type MoveListener = Weak<dyn Fn() + Send + Sync>;
 
 /// The system's clock by default, or a manual one.
 #[derive(Clone, Debug, Default)]
@@ -84,7 +84,7 @@ impl Clock {
 
     /// Has a manual clock call `listener` just before and just after each move, on the thread that
     /// moves it. The system's clock never calls it.
-    pub(crate) fn on_move(&self, listener: Listener) {
+    pub(crate) fn on_move(&self, listener: MoveListener) {
         if let Some(manual) = &self.manual {
             let mut listeners = manual.0.listeners.lock();
             listeners.retain(|listener| listener.strong_count() > 0);
@@ -104,14 +104,14 @@ impl From<ManualClock> for Clock {
 ///
 /// Clones share one time, which stays between 1970-01-03 and 5000-01-01.
 #[derive(Clone)]
-pub struct ManualClock(Arc<Shared>);
+pub struct ManualClock(Arc<ManualState>);
 
-struct Shared {
-    reading: Mutex<Reading>,
-    listeners: Mutex<Vec<Listener>>,
+struct ManualState {
+    reading: Mutex<ManualReading>,
+    listeners: Mutex<Vec<MoveListener>>,
 }
 
-struct Reading {
+struct ManualReading {
     since_epoch: Duration,
     steady: Duration,
 }
@@ -119,8 +119,8 @@ struct Reading {
 impl ManualClock {
     /// A clock that stands at `start`.
     pub fn new(start: SystemTime) -> Self {
-        Self(Arc::new(Shared {
-            reading: Mutex::new(Reading {
+        Self(Arc::new(ManualState {
+            reading: Mutex::new(ManualReading {
                 since_epoch: since_epoch(start),
                 steady: Duration::ZERO,
             }),
@@ -147,7 +147,7 @@ impl ManualClock {
         self.make_move(|reading| reading.since_epoch = since_epoch(time));
     }
 
-    fn make_move(&self, change: impl FnOnce(&mut Reading)) {
+    fn make_move(&self, change: impl FnOnce(&mut ManualReading)) {
         // A copy, so that listeners run with no lock held and may use the clock.
         let listeners = self.0.listeners.lock().clone();
         let notify = || {

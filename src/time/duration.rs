@@ -21,7 +21,7 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
     if text.len() > MAX_LENGTH || text.split(char::is_alphabetic).any(is_huge) {
         return Err(refuse("is too long for a duration"));
     }
-    humantime::parse_duration(text).map_err(|_| refuse("is not a duration"))
+    humantime::parse_duration(text).map_err(|cause| refuse("is not a duration").caused_by(cause))
 }
 
 /// Writes a duration in the largest unit that divides it. Months and years vary, so never those.

@@ -6,6 +6,7 @@
 
 pub(crate) mod chunk;
 pub(crate) mod frame;
+pub(crate) mod record;
 #[cfg(test)]
 mod tests;
 pub(crate) mod tile;

@@ -81,7 +81,7 @@ fn a_frame_that_is_cut_short_leaves_its_block_or_holds_an_idle_point_is_malforme
 
 #[test]
 fn tiles_keep_their_bytes() {
-    let mut builder = tile::Builder::default();
+    let mut builder = tile::TileBuilder::default();
     builder.push(0, &[0xaa]);
     builder.push(1, &[0xbb, 0xcc]);
     builder.push(303, &[0xdd]);
@@ -100,7 +100,7 @@ fn a_tile_that_is_cut_short_or_runs_out_of_ids_is_malformed() {
 
 #[test]
 fn an_empty_tile_takes_a_chunk_of_any_size() {
-    assert!(tile::Builder::default().fits(9, &[0; 2 * tile::CAPACITY]));
+    assert!(tile::TileBuilder::default().fits(9, &[0; 2 * tile::CAPACITY]));
 }
 
 #[test]
@@ -145,7 +145,7 @@ proptest! {
         lengths in btree_map(prop_oneof![0..60u32, any::<u32>(), Just(u32::MAX)], 0..600usize, 1..60),
     ) {
         let chunks: Vec<_> = lengths.iter().map(|(&n, &len)| (n, vec![n as u8; len])).collect();
-        let (mut builder, mut tiles) = (tile::Builder::default(), Vec::new());
+        let (mut builder, mut tiles) = (tile::TileBuilder::default(), Vec::new());
         for (n, chunk) in &chunks {
             if !builder.fits(*n, chunk) {
                 tiles.extend(builder.finish());

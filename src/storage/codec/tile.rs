@@ -16,12 +16,12 @@ pub(crate) const CAPACITY: usize = PAGE - LEAF_OVERHEAD - KEY - ENVELOPE;
 
 /// Collects chunks into a tile.
 #[derive(Debug, Default)]
-pub(crate) struct Builder {
+pub(crate) struct TileBuilder {
     bytes: Vec<u8>,
     last: Option<u32>,
 }
 
-impl Builder {
+impl TileBuilder {
     /// Whether the tile would stay within [`CAPACITY`]. An empty tile takes any chunk.
     pub fn fits(&self, n: u32, chunk: &[u8]) -> bool {
         let header: usize = self.header(n, chunk).map(varint::len).sum();

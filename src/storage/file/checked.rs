@@ -7,15 +7,17 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 
-use super::page::{self, Expected, Geometry, Link, Page};
-use super::{Header, View, forward};
+use super::backend::forward;
+use super::header::Header;
+use super::page::{self, Expected, Geometry, Link, TreePage};
+use super::view::View;
 use crate::error::Result;
 use crate::storage::failure::{from_backend, mismatched_page};
-use crate::storage::table::Table;
+use crate::storage::tables::Table;
 
 /// Which pages are let through although they fail their checksum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(in crate::storage) enum Tolerance {
+pub(crate) enum Tolerance {
     Nothing,
     /// A leaf whose failure is explained by rows that fail their own checksum. Those rows then
     /// name what is lost, and the others still answer.
@@ -46,7 +48,7 @@ impl Tolerance {
 
 /// The condition of `bytes`, and the pages that they point to.
 fn examine(bytes: &[u8], expected: &Expected, geometry: Geometry) -> (Condition, Vec<Link>) {
-    let Some(page) = Page::new(bytes, expected) else {
+    let Some(page) = TreePage::new(bytes, expected) else {
         return (Condition::Unexplained, Vec::new());
     };
     // A checksum that differs in one byte is itself damaged, in a parent that was tolerated: the
@@ -58,7 +60,7 @@ fn examine(bytes: &[u8], expected: &Expected, geometry: Geometry) -> (Condition,
     }
     let is_sound = |(key, stored): &&(&[u8], &[u8])| {
         let mut tables = Table::ALL.iter();
-        tables.any(|table| table.unwrap(key, stored).is_ok())
+        tables.any(|table| table.payload(key, stored).is_ok())
     };
     let rows = page.rows().unwrap_or_default();
     let condition = match (rows.iter().filter(is_sound).count(), rows.len()) {
@@ -72,7 +74,7 @@ fn examine(bytes: &[u8], expected: &Expected, geometry: Geometry) -> (Condition,
 
 /// The pages that have failed their checksum. Clones share them.
 #[derive(Clone, Debug, Default)]
-pub(in crate::storage) struct Mismatches(Arc<Mutex<MismatchList>>);
+pub(crate) struct Mismatches(Arc<Mutex<MismatchList>>);
 
 #[derive(Debug, Default)]
 struct MismatchList {
@@ -95,24 +97,24 @@ impl Mismatches {
 /// A file whose pages are checked as they are read. One that is not tolerated reads as a
 /// placeholder, which fails whatever needs it.
 #[derive(Debug)]
-pub(in crate::storage) struct Checked<F> {
+pub(crate) struct Checked<F> {
     file: F,
     tolerance: Tolerance,
     mismatches: Mismatches,
     /// A writer checks a page once, since nobody else changes it. That keeps `pending` small.
     is_writer: bool,
-    pending: Mutex<Pending>,
+    pending: Mutex<ExpectedPages>,
 }
 
 /// What the pages that have been read say of the pages below them. A page that was written through
 /// this handle is not among them, and is trusted.
 #[derive(Debug, Default)]
-struct Pending {
+struct ExpectedPages {
     geometry: Geometry,
     pages: HashMap<u64, Expected>,
 }
 
-impl Pending {
+impl ExpectedPages {
     fn add(&mut self, links: Vec<Link>) {
         let links = links.into_iter();
         self.pages.extend(links.map(|it| (it.offset, it.expected)));
@@ -183,7 +185,7 @@ impl<F: StorageBackend> StorageBackend for Checked<F> {
 }
 
 /// Reads every page of the view's commit, and fails at the first that is not tolerated.
-pub(in crate::storage) fn check_every_page(view: &View, tolerance: Tolerance) -> Result<()> {
+pub(crate) fn check_every_page(view: &View, tolerance: Tolerance) -> Result<()> {
     let (geometry, file_len) = (view.header().geometry(), view.len().map_err(from_backend)?);
     let (mut unread, mut bytes) = (view.header().roots(), Vec::new());
     while let Some(Link { offset, expected }) = unread.pop() {

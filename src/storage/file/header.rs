@@ -1,15 +1,14 @@
 //! redb's header, as its `docs/design.md` describes it. No other file reads or edits these bytes.
 
-use std::io;
+use std::ops::Bound::{self, Excluded, Included};
 use std::ops::Range;
 
 use redb::{BackendError, StorageBackend};
 use twox_hash::XxHash3_128;
 
-use super::locks;
 use super::page::{Geometry, Link};
-use crate::error::{Error, Result};
-use crate::storage::failure::{broken, from_backend, not_a_store, translate};
+use crate::error::Result;
+use crate::storage::failure::{broken, cut_short, from_backend, not_a_store};
 
 const MAGIC: &[u8] = b"redb\x1a\x0a\xa9\x0d\x0a";
 const FLAGS: usize = 9;
@@ -46,6 +45,8 @@ pub(crate) struct Header([u8; Header::BYTES]);
 
 impl Header {
     pub const BYTES: usize = 320;
+    /// The range that redb locks while it reads or writes the header.
+    pub(super) const LOCK: (Bound<u64>, Bound<u64>) = (Included(0), Excluded(Self::BYTES as u64));
 
     /// Returns `None` for a file that redb never finished creating, and refuses a foreign one.
     pub fn read(file: &dyn StorageBackend) -> Result<Option<Self>> {
@@ -163,7 +164,7 @@ impl Header {
 
     /// The header of a damaged file, with every field that is the same in all stores put right.
     /// It describes a file of whole regions, whose length comes with it.
-    pub fn mended(file: &dyn StorageBackend) -> Result<(Self, u64)> {
+    pub fn normalized(file: &dyn StorageBackend) -> Result<(Self, u64)> {
         let len = file.len().map_err(from_backend)?;
         let mut header = Self([0; Self::BYTES]);
         header.replace_start(&read_start(file, len.min(Self::BYTES as u64))?);
@@ -221,10 +222,6 @@ fn wrong_magic_bytes(bytes: &[u8]) -> usize {
     MAGIC.iter().enumerate().filter(is_wrong).count()
 }
 
-fn cut_short() -> Error {
-    translate(io::Error::from(io::ErrorKind::UnexpectedEof))
-}
-
 /// redb sizes a new file, writes the header, and writes the magic number last.
 fn is_uninitialized(file: &dyn StorageBackend, len: u64) -> Result<bool> {
     if len != NEW_FILE_BYTES {
@@ -245,7 +242,7 @@ fn is_uninitialized(file: &dyn StorageBackend, len: u64) -> Result<bool> {
 fn read_start(file: &dyn StorageBackend, len: u64) -> Result<Vec<u8>> {
     let mut bytes = vec![0; len as usize];
     let outcome = file.read(0, &mut bytes).or_else(|refusal| {
-        let (start, end) = locks::HEADER;
+        let (start, end) = Header::LOCK;
         match file.lock_shared_range(start, end) {
             Err(BackendError::Unsupported) => Err(refusal),
             Err(error) => Err(error),

@@ -3,44 +3,42 @@
 //! A lock ends with its process, so none needs cleaning up after a crash. Apart from the header's,
 //! the locked bytes lie far beyond the end of any file.
 
-use std::ops::Bound::{self, Excluded, Included};
+use std::ops::Bound::{self, Included};
 
-use redb::{DatabaseError, StorageBackend};
+use redb::StorageBackend;
 
-use super::Header;
 use crate::error::{Error, ErrorKind, Result};
-use crate::storage::failure::{from_backend, translate};
+use crate::storage::failure::{from_backend, held_by_writer};
 
 // These are redb's, from its `docs/design.md`.
-pub(super) const HEADER: (Bound<u64>, Bound<u64>) = (Included(0), Excluded(Header::BYTES as u64));
 const REDB: u64 = 1 << 62;
 /// A writer holds it exclusively, so whoever holds it shared keeps writers out.
-pub(in crate::storage) const WRITER: Byte = Byte(REDB);
+pub(crate) const WRITER: LockByte = LockByte(REDB);
 /// Held by readers that use redb's own protocol, as earlier releases of brokerstats do.
-pub(super) const UNCHECKED_READER: Byte = Byte(REDB + 2);
+pub(super) const UNCHECKED_READER: LockByte = LockByte(REDB + 2);
 /// Held by a writer from the end of its recovery until it closes.
-pub(super) const RUNNING_WRITER: Byte = Byte(REDB + 4);
+pub(super) const RUNNING_WRITER: LockByte = LockByte(REDB + 4);
 /// A reader pins a commit, so that its pages are not reused, by locking this byte plus its id.
 pub(super) const FIRST_PIN: u64 = REDB + 1024;
 
 // These are our own.
 const OWN: u64 = 1 << 61;
 /// Held by a reader on its second attempt, and on its third.
-pub(super) const RETRIES: [Byte; 2] = [Byte(OWN), Byte(OWN + 1)];
+pub(super) const RETRIES: [LockByte; 2] = [LockByte(OWN), LockByte(OWN + 1)];
 /// Held while `compact` moves pages. No commit is kept for readers meanwhile, so they wait.
-pub(in crate::storage) const COMPACTION: Byte = Byte(OWN + 2);
+pub(crate) const COMPACTION: LockByte = LockByte(OWN + 2);
 /// Held by a salvage of the file.
-pub(in crate::storage) const SALVAGE: Byte = Byte(OWN + 3);
+pub(crate) const SALVAGE: LockByte = LockByte(OWN + 3);
 /// Held by the job that is building the file as its draft.
-pub(in crate::storage) const DRAFT: Byte = Byte(OWN + 4);
+pub(crate) const DRAFT: LockByte = LockByte(OWN + 4);
 /// Nobody locks this byte for its own sake. If it is held, somebody has locked the whole file, as
 /// an earlier release does to read one after a crash, and the other bytes tell nothing.
-pub(super) const WHOLE_FILE: Byte = Byte(OWN + 5);
+pub(super) const WHOLE_FILE: LockByte = LockByte(OWN + 5);
 
 #[derive(Clone, Copy, Debug)]
-pub(in crate::storage) struct Byte(u64);
+pub(crate) struct LockByte(u64);
 
-impl Byte {
+impl LockByte {
     /// The pin of a commit, unless its id is too large to be a true one.
     pub(super) fn pin(transaction_id: u64) -> Option<Self> {
         (transaction_id < OWN).then(|| Self(FIRST_PIN + transaction_id))
@@ -78,12 +76,8 @@ impl Byte {
     }
 }
 
-pub(in crate::storage) fn held_by_writer() -> Error {
-    translate(DatabaseError::DatabaseAlreadyOpen)
-}
-
 /// Fails if a writer could not lock the file now, and says who is in the way.
-pub(in crate::storage) fn require_writable(file: &dyn StorageBackend) -> Result<()> {
+pub(crate) fn require_writable(file: &dyn StorageBackend) -> Result<()> {
     if !WRITER.is_held(file)? {
         return Ok(());
     }

@@ -118,14 +118,14 @@ impl Expected {
 }
 
 /// Bytes that were read where a page was expected.
-pub(super) struct Page<'a> {
+pub(super) struct TreePage<'a> {
     bytes: &'a [u8],
     tree: Tree,
     is_leaf: bool,
     keys: usize,
 }
 
-impl<'a> Page<'a> {
+impl<'a> TreePage<'a> {
     pub fn new(bytes: &'a [u8], expected: &Expected) -> Option<Self> {
         let [kind, _, low, high] = *bytes.first_chunk()?;
         let keys = usize::from(u16::from_le_bytes([low, high]));
@@ -230,9 +230,4 @@ pub(super) fn fill_with_placeholder(page: &mut [u8]) {
         start[..4].copy_from_slice(&[BRANCH, 0, 1, 0]);
         start[branch_offsets(1)..].copy_from_slice(&(KEY_START as u32).to_le_bytes());
     }
-}
-
-/// Whether redb's account of some damage names the children of a placeholder.
-pub(in crate::storage) fn is_placeholder_error(cause: &str) -> bool {
-    cause.contains("r1048575.0/31")
 }

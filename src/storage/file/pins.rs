@@ -11,15 +11,16 @@ use std::ops::RangeBounds;
 use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 
-use super::locks::{self, Byte};
-use super::{Header, forward};
+use super::backend::forward;
+use super::header::Header;
+use super::locks::{self, LockByte};
 
 /// Allowances are counted from checkpoints that are at least this many written bytes apart.
 const CHECKPOINT_BYTES: u64 = 256 << 10;
 
 /// Which try at its work a reader is making.
 #[derive(Clone, Copy, Debug)]
-pub(in crate::storage) enum Attempt {
+pub(crate) enum Attempt {
     First,
     Second,
     Last,
@@ -29,7 +30,7 @@ impl Attempt {
     pub const ALL: [Self; 3] = [Self::First, Self::Second, Self::Last];
 
     /// The lock by which a reader tells the writer of this attempt.
-    pub(super) fn lock(self) -> Option<Byte> {
+    pub(super) fn lock(self) -> Option<LockByte> {
         match self {
             Self::First => None,
             Self::Second => Some(locks::RETRIES[0]),
@@ -49,7 +50,7 @@ impl Attempt {
 
 /// The writer's file, in which pins that have used up their allowance do not show.
 #[derive(Debug)]
-pub(in crate::storage) struct PinLimit {
+pub(crate) struct PinLimit {
     file: Box<dyn StorageBackend>,
     writes: Mutex<Writes>,
 }
@@ -108,7 +109,7 @@ impl PinLimit {
     }
 
     fn oldest_kept_commit(&self) -> Result<u64, BackendError> {
-        let is_held = |byte: Byte| self.file.query_lock_range(byte.range().0, byte.range().1);
+        let is_held = |byte: LockByte| self.file.query_lock_range(byte.range().0, byte.range().1);
         // Such a reader would not notice a reused page.
         if is_held(locks::UNCHECKED_READER)? {
             return Ok(0);

@@ -11,11 +11,12 @@ use parking_lot::Mutex;
 use redb::backends::FileBackend;
 use redb::{BackendError, StorageBackend};
 
-use super::{Header, forward};
+use super::backend::forward;
+use super::header::Header;
 
 /// A writer's file, which is stamped at each commit.
 #[derive(Debug)]
-pub(in crate::storage) struct Stamped {
+pub(crate) struct Stamped {
     backend: FileBackend,
     file: File,
     /// The checksum of the commit that was stamped last.
@@ -49,7 +50,7 @@ impl StorageBackend for Stamped {
 }
 
 /// Whether the commit in `header` was made in this very file.
-pub(in crate::storage) fn is_original(path: &Path, header: &Header) -> bool {
+pub(crate) fn is_original(path: &Path, header: &Header) -> bool {
     attribute::holds(path, header.commit_checksum())
 }
 

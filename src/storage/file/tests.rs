@@ -7,9 +7,9 @@ use std::time::{Duration, SystemTime};
 use parking_lot::Mutex;
 use redb::{BackendError, ReadableDatabase, StorageBackend};
 
-use super::{Attempt, Header, View, forward, locks};
-use crate::storage::disk::{self, Backend};
-use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
+use super::backend::{Backend, forward, redb_builder};
+use super::{Attempt, Header, View};
+use crate::storage::tables::{CONTINUE, EVERY_KEY, Table, Tables};
 use crate::storage::{Access, Disk, FileDisk};
 use crate::testing::disk::{Migration, SimulatedDisk};
 use crate::{ErrorKind, ManualClock, Query, Reader, Result, Store};
@@ -188,7 +188,7 @@ fn a_reader_of_an_earlier_release_keeps_its_commit() {
     running.commit(1);
     let right = Access::new(disk.clone()).read(|snapshot| every_row(&snapshot.transaction));
     let file = Backend(disk.open().unwrap().into());
-    let database = disk::builder(true).open_read_only_with_backend(file);
+    let database = redb_builder(true).open_read_only_with_backend(file);
     let transaction = database.unwrap().begin_read().unwrap();
     running.outrun_a_reader();
     assert!(every_row(&transaction).unwrap() == right.unwrap());
@@ -221,7 +221,7 @@ fn the_header_is_read_where_a_writers_lock_forbids_reading_it_as_on_windows() {
     };
     let access = Access::new(Hooked(disk.clone(), Arc::new(Mutex::new(hook))));
     assert_eq!(puts(&running.reader(access)).unwrap(), [2; TOPICS as usize]);
-    let (start, end) = locks::HEADER;
+    let (start, end) = Header::LOCK;
     running.store.close(PATIENCE).unwrap();
     assert!(!disk.open().unwrap().query_lock_range(start, end).unwrap());
 }

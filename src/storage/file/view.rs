@@ -7,10 +7,12 @@ use std::time::Duration;
 
 use redb::{BackendError, StorageBackend};
 
-use super::locks::{self, Byte};
-use super::{Attempt, Header, Tolerance};
+use super::checked::Tolerance;
+use super::disk::Disk;
+use super::header::Header;
+use super::locks::{self, LockByte};
+use super::pins::Attempt;
 use crate::error::Result;
-use crate::storage::Disk;
 use crate::storage::failure::{from_backend, translate};
 
 /// A read-only file whose header and length stay as they were when it was opened.
@@ -18,7 +20,7 @@ use crate::storage::failure::{from_backend, translate};
 /// It holds no lock that a writer waits for, so its process may be paused at any moment. Its pin
 /// only asks the writer to leave the commit's pages alone, so each must be checked as it is read.
 #[derive(Clone, Debug)]
-pub(in crate::storage) struct View {
+pub(crate) struct View {
     file: Arc<OpenFile>,
     header: Header,
     len: u64,
@@ -45,7 +47,7 @@ impl View {
             file => OpenFile(file.map_err(translate)?),
         };
         let (file, is_shared) = (owner.0.as_ref(), disk.is_shared());
-        let is_held = |byte: Byte| -> Result<bool> {
+        let is_held = |byte: LockByte| -> Result<bool> {
             Ok(is_shared && byte.is_held(file)? && !locks::WHOLE_FILE.is_held(file)?)
         };
         if let Some(retry) = attempt.lock().filter(|_| is_shared) {
@@ -57,7 +59,7 @@ impl View {
             };
             let has_writer = is_held(locks::RUNNING_WRITER)?;
             let header = found.clone().published(has_writer);
-            let pin = header.transaction_id().and_then(Byte::pin);
+            let pin = header.transaction_id().and_then(LockByte::pin);
             let pin = pin.filter(|_| is_shared);
             pin.map_or(Ok(()), |pin| pin.share(file))?;
             let len = file.len().map_err(from_backend)?;
@@ -82,9 +84,9 @@ impl View {
     }
 
     /// A damaged file under a mended header, which no writer may have open.
-    pub fn mended(file: Box<dyn StorageBackend>) -> Result<Self> {
+    pub fn normalized(file: Box<dyn StorageBackend>) -> Result<Self> {
         let file = Arc::new(OpenFile(file));
-        let (header, len) = Header::mended(file.0.as_ref())?;
+        let (header, len) = Header::normalized(file.0.as_ref())?;
         Ok(Self {
             file,
             header,

@@ -3,12 +3,12 @@
 use redb::{Database, ReadTransaction};
 
 use super::finding::Finding;
-use super::walk::{self, Gap};
+use super::walk::{self, LostRange};
 use super::{Destination, Meter};
 use crate::error::{Error, Quoted, Result};
+use crate::storage::access::Access;
 use crate::storage::failure::translate;
-use crate::storage::table::{RowsMut, Table};
-use crate::storage::{Access, Snapshot, transaction};
+use crate::storage::tables::{RowsMut, Snapshot, Table, begin_write};
 
 /// Returns the copy's size.
 pub(crate) fn backup(access: &Access, to: Destination, meter: &mut Meter<'_>) -> Result<u64> {
@@ -47,9 +47,9 @@ pub(super) fn copy_table(
     copy: &Database,
     to: &Destination,
     mut admit: impl FnMut(&[u8], &[u8]) -> bool,
-) -> Result<Vec<Gap>> {
+) -> Result<Vec<LostRange>> {
     let cannot_write = |cause| to.cannot_write(cause);
-    let change = transaction::begin(copy).map_err(cannot_write)?;
+    let change = begin_write(copy).map_err(cannot_write)?;
     let mut rows = RowsMut::open(&change, table).map_err(cannot_write)?;
     let gaps = walk::walk(source, table, |key, payload| {
         let is_admitted = admit(key, payload);

@@ -6,23 +6,23 @@ use redb::CompactionMode;
 
 use super::Meter;
 use crate::error::Result;
+use crate::storage::access::Access;
 use crate::storage::failure::{guarded, translate};
 use crate::storage::file::locks;
-use crate::storage::preflight::{check_with_redb, check_without_writer};
-use crate::storage::{Access, MaintenanceOutcome, Options, SealDelay, Writer};
+use crate::storage::writer::preflight::{check_with_redb, check_without_writer};
+use crate::storage::writer::{MaintenanceOutcome, Options, SealDelay, Writer};
 use crate::time::Clock;
 
 /// Returns the file's size before and after. Every step is a commit, so a crash loses nothing.
 pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Result<(u64, u64)> {
     let access = Arc::new(access);
-    let blame = |error| access.blame(error);
-    let size = || access.disk().size().map_err(translate).map_err(blame);
+    let name_file = |error| access.name_file(error);
     // A writer would create a store that is missing.
     access.read(|_| Ok(()))?;
-    let before = size()?;
+    let before = access.file_size()?;
     // Moving a damaged page would give it a fresh checksum, and hide the damage.
     meter.begin("checking pages", 0);
-    check_without_writer(&access, check_with_redb).map_err(blame)?;
+    check_without_writer(&access, check_with_redb).map_err(name_file)?;
 
     let mut writer = Writer::open(Arc::clone(&access), &Options::default(), clock)?;
     meter.begin("sealing", 0);
@@ -40,12 +40,10 @@ pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Re
             locks::COMPACTION.share(lock.as_ref())?;
         }
         let mut database = access.database.write();
-        let packed = database
-            .as_mut()
-            .map(|it| it.compact(CompactionMode::Maximum));
+        let packed = (database.as_mut()).map(|open| open.compact(CompactionMode::Maximum));
         packed.transpose().map_err(translate)
     });
-    packed.map_err(blame)?;
+    packed.map_err(name_file)?;
     writer.close()?;
-    Ok((before, size()?))
+    Ok((before, access.file_size()?))
 }

@@ -7,18 +7,17 @@ use std::path::{Path, PathBuf};
 use redb::backends::FileBackend;
 use redb::{CompactionMode, Database};
 
-use super::draft::Draft;
+use super::draft::DraftFile;
 use super::{Meter, verify};
 use crate::error::{Error, ErrorKind, Result};
-use crate::storage::disk::{self, is_same_file, sync_directory_of};
+use crate::storage::access::Access;
 use crate::storage::failure::{guarded, translate};
-use crate::storage::file::locks;
-use crate::storage::{Access, Disk, FileDisk};
+use crate::storage::file::{Disk, FileDisk, is_same_file, locks, redb_builder, sync_directory_of};
 
 #[derive(Debug)]
 pub(crate) struct Destination {
     path: PathBuf,
-    draft: Draft,
+    draft: DraftFile,
     overwrite: bool,
 }
 
@@ -36,7 +35,7 @@ impl Destination {
             return Err(Error::invalid(message));
         }
         claim(path, overwrite)?;
-        let draft = Draft::create(source, path);
+        let draft = DraftFile::create(source, path);
         Ok(Self {
             draft: draft.map_err(|cause| Error::io(format_args!("write {shown}"), cause))?,
             path: path.to_owned(),
@@ -50,7 +49,7 @@ impl Destination {
         let emptied = file.set_len(0).and_then(|()| file.try_clone());
         let file = FileBackend::new(emptied.map_err(|cause| self.cannot_write(cause))?);
         // In the exclusive mode redb would want the byte that marks the draft as in use.
-        let database = disk::builder(true).create_with_backend(file);
+        let database = redb_builder(true).create_with_backend(file);
         database.map_err(|cause| self.cannot_write(cause))
     }
 
@@ -77,9 +76,7 @@ impl Destination {
     }
 
     fn rename(&self) -> io::Result<u64> {
-        let Draft {
-            path: draft, file, ..
-        } = &self.draft;
+        let (draft, file) = (&self.draft.path, &self.draft.file);
         file.sync_all()?;
         // Unlike a rename, a link fails if the name has been taken meanwhile.
         match (!self.overwrite).then(|| fs::hard_link(draft, &self.path)) {
@@ -104,13 +101,11 @@ fn claim(path: &Path, overwrite: bool) -> Result<Option<Box<dyn redb::StorageBac
     }
     let old = FileDisk::new(path).open().ok();
     match old.as_deref().map(|old| locks::WRITER.share(old)) {
-        Some(Err(error)) if error.kind() == ErrorKind::InUse => Err(Error::new(
-            ErrorKind::InUse,
-            format!(
-                "{} is in use by a writer; stop that one first",
-                path.display()
-            ),
-        )),
+        Some(Err(error)) if error.kind() == ErrorKind::InUse => {
+            let shown = path.display();
+            let message = format!("{shown} is in use by a writer; stop that one first");
+            Err(error.reworded(ErrorKind::InUse, message))
+        }
         _ => Ok(old),
     }
 }

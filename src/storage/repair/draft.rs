@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 use parking_lot::Mutex;
 use redb::backends::FileBackend;
 
-use crate::storage::disk::is_same_file;
-use crate::storage::file::locks;
+use crate::storage::file::{is_same_file, locks};
 
 const PREFIX: &str = ".brokerstats-";
 const SUFFIX: &str = ".partial";
@@ -21,7 +20,7 @@ const SUFFIX: &str = ".partial";
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
 #[derive(Debug)]
-pub(super) struct Draft {
+pub(super) struct DraftFile {
     pub path: PathBuf,
     /// The draft is written only through this handle, so that a removed one does not come back.
     pub file: File,
@@ -29,7 +28,7 @@ pub(super) struct Draft {
     _lock: FileBackend,
 }
 
-impl Draft {
+impl DraftFile {
     /// Makes an empty draft beside `destination`, which is no more readable than `source`.
     pub fn create(source: &Path, destination: &Path) -> io::Result<Self> {
         let destination = std::path::absolute(destination)?;
@@ -42,10 +41,9 @@ impl Draft {
         {
             use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
             let mode = fs::metadata(source).map_or(0, |found| found.mode());
-            options.mode(mode & crate::storage::disk::WIDEST_MODE | 0o600);
+            options.mode(mode & crate::storage::file::disk::WIDEST_MODE | 0o600);
         }
-        #[cfg(not(unix))]
-        let _ = source;
+
         loop {
             let unique = RandomState::new().hash_one(&destination);
             let path = destination.with_file_name(format!("{PREFIX}{unique:016x}{SUFFIX}"));
@@ -61,7 +59,7 @@ impl Draft {
     }
 }
 
-impl Drop for Draft {
+impl Drop for DraftFile {
     fn drop(&mut self) {
         let mut drafts = DRAFTS.lock();
         // It is gone already if it was published.

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use serde::Serialize;
 
-use super::walk::Gap;
-use crate::storage::table::Table;
-use crate::storage::{Catalog, FamilyId, Level, Slot};
+use super::walk::LostRange;
+use crate::storage::keys::{FamilyId, Level, Slot};
+use crate::storage::tables::{Catalog, Table};
 use crate::time::Timestamp;
 
 /// Keeps the report of a wrecked file small.
@@ -61,7 +61,7 @@ impl Finding {
     }
 
     /// Names what the rows of `gap` held.
-    pub(super) fn in_gap(mut self, catalog: &Catalog, gap: &Gap) -> Self {
+    pub(super) fn in_gap(mut self, catalog: &Catalog, gap: &LostRange) -> Self {
         if let Some(family) = gap.family() {
             self = self.of(catalog, family);
         }
@@ -100,6 +100,10 @@ pub(super) struct Findings {
 }
 
 impl Findings {
+    pub fn extend(&mut self, findings: impl IntoIterator<Item = Finding>) {
+        findings.into_iter().for_each(|finding| self.push(finding));
+    }
+
     /// A finding that repeats or continues another joins it.
     pub fn push(&mut self, finding: Finding) {
         if self.listed.contains(&finding) {

@@ -2,15 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::walk::Gap;
+use serde::de::DeserializeOwned;
+
+use super::walk::LostRange;
 use crate::model::limits::STORED_SERIES;
 use crate::model::{Happening, Node, RuntimeTable, SourceFacts};
-use crate::storage::codec::{chunk, frame, tile};
-use crate::storage::happenings;
-use crate::storage::id::{Place, SeriesId};
-use crate::storage::nodes;
-use crate::storage::table::Table;
-use crate::storage::{FamilyId, Level, Name, record};
+use crate::storage::codec::{chunk, frame, record, tile};
+use crate::storage::keys::{FamilyId, Level, Place, SeriesId};
+use crate::storage::tables::{Name, Table, happenings, nodes};
 
 #[derive(Debug, Default)]
 pub(super) struct Inventory {
@@ -19,13 +18,20 @@ pub(super) struct Inventory {
     /// One more than the highest broker id in `coverage`.
     pub covered_brokers: usize,
     /// The rows that a writer found damaged and set aside.
-    pub quarantined: Vec<Gap>,
+    pub quarantined: Vec<LostRange>,
 }
 
 impl Inventory {
     /// Whether the row is well formed. The small tables are decoded when the catalog is loaded.
     pub fn admit(&mut self, table: Table, key: &[u8], payload: &[u8]) -> bool {
         self.decode(table, key, payload).is_some()
+    }
+
+    /// Notes the broker of a row, provided that the row's payload decodes as an `R`.
+    fn broker_row<R: DeserializeOwned>(&mut self, broker: u16, payload: &[u8]) -> Option<()> {
+        record::decode::<R>(payload).ok()?;
+        self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
+        Some(())
     }
 
     fn decode(&mut self, table: Table, key: &[u8], payload: &[u8]) -> Option<()> {
@@ -41,42 +47,27 @@ impl Inventory {
             }
             Table::Tiles(level) => last_in_tile(level, Place::from_bytes(key)?, payload)?,
             Table::Coverage => {
-                let key: &[u8; 20] = key.try_into().ok()?;
-                let broker = usize::from(u16::from_be_bytes(*key.first_chunk()?));
-                record::decode::<i64>(payload).ok()?;
-                self.covered_brokers = self.covered_brokers.max(broker + 1);
-                return Some(());
+                let (broker, _) = key.split_first_chunk().filter(|_| key.len() == 20)?;
+                return self.broker_row::<i64>(u16::from_be_bytes(*broker), payload);
             }
             Table::Sources => {
-                let broker = usize::from(u16::from_be_bytes(key.try_into().ok()?));
-                record::decode::<SourceFacts>(payload).ok()?;
-                self.covered_brokers = self.covered_brokers.max(broker + 1);
-                return Some(());
+                let broker = u16::from_be_bytes(key.try_into().ok()?);
+                return self.broker_row::<SourceFacts>(broker, payload);
             }
-            Table::Uptime => {
-                return record::decode::<i64>(payload)
-                    .ok()
-                    .filter(|_| key.len() == 8)
-                    .map(drop);
-            }
-            Table::Nodes | Table::Runtime => {
-                let (broker, _) = nodes::from_key(key)?;
-                match table {
-                    Table::Nodes => drop(record::decode::<Node>(payload).ok()?),
-                    _ => drop(record::decode::<RuntimeTable>(payload).ok()?),
-                }
-                self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
-                return Some(());
+            Table::Nodes => return self.broker_row::<Node>(nodes::from_key(key)?.0, payload),
+            Table::Runtime => {
+                return self.broker_row::<RuntimeTable>(nodes::from_key(key)?.0, payload);
             }
             Table::Happenings => {
-                let broker = happenings::broker_in(key)?;
-                record::decode::<Happening>(payload).ok()?;
-                self.covered_brokers = self.covered_brokers.max(usize::from(broker) + 1);
-                return Some(());
+                return self.broker_row::<Happening>(happenings::broker_in(key)?, payload);
+            }
+            Table::Uptime => {
+                record::decode::<i64>(payload).ok()?;
+                return (key.len() == 8).then_some(());
             }
             Table::Quarantine => {
                 let (name, rest) = key.split_at(key.iter().position(|byte| *byte == 0)?);
-                let gap = Gap::row(Table::named(name)?, rest.get(1..)?);
+                let gap = LostRange::row(Table::named(name)?, rest.get(1..)?);
                 self.quarantined.push(gap);
                 return Some(());
             }

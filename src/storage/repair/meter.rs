@@ -14,10 +14,10 @@ pub struct Progress {
     pub total: u64,
 }
 
-type Listener<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
+type ProgressListener<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
 
 pub(crate) struct Meter<'a> {
-    listener: Option<Listener<'a>>,
+    listener: Option<ProgressListener<'a>>,
     progress: Progress,
 }
 
@@ -31,7 +31,7 @@ impl<'a> Meter<'a> {
     }
 
     pub fn new(listener: impl FnMut(Progress) + Send + 'a) -> Self {
-        let listener = Some(Box::new(listener) as Listener<'a>);
+        let listener = Some(Box::new(listener) as ProgressListener<'a>);
         Self {
             listener,
             ..Self::silent()
@@ -41,19 +41,19 @@ impl<'a> Meter<'a> {
     pub(super) fn begin(&mut self, stage: &'static str, total: u64) {
         let done = 0;
         self.progress = Progress { stage, done, total };
-        self.tell();
+        self.notify();
     }
 
     pub(super) fn step(&mut self) {
         self.progress.done += 1;
         let Progress { done, total, .. } = self.progress;
         if done == total || done.is_multiple_of((total / 1_000).max(1)) {
-            self.tell();
+            self.notify();
         }
     }
 
     /// A listener that panics hears no more, and the job goes on.
-    fn tell(&mut self) {
+    fn notify(&mut self) {
         if let Some(listener) = &mut self.listener
             && let Err(panic) = contain(|| listener(self.progress))
         {

@@ -6,7 +6,8 @@ use std::ops::Range;
 use super::inventory::Inventory;
 use crate::error::Result;
 use crate::model::Point;
-use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
+use crate::storage::keys::{Level, Selection, Slot};
+use crate::storage::tables::{Catalog, Snapshot};
 
 /// With at most 32 slots to a period, this bounds a comparison's memory to a few megabytes.
 const SERIES_AT_ONCE: u32 = 4_096;
@@ -17,12 +18,12 @@ pub(super) const PAIRS: [(Level, Level); 2] =
 
 /// What one series has according to a finer level, and according to the coarser one.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Sides {
+pub(super) struct LevelSums {
     pub finer: Point,
     pub coarser: Point,
 }
 
-impl Sides {
+impl LevelSums {
     pub fn finer_lacks(self) -> bool {
         self.finer.sum < self.coarser.sum || self.finer.times < self.coarser.times
     }
@@ -45,12 +46,8 @@ pub(super) fn selections(catalog: &Catalog, inventory: &Inventory) -> Vec<Select
             continue;
         };
         let firsts = (0..count).step_by(SERIES_AT_ONCE as usize);
-        selections.extend(firsts.map(|first| Selection {
-            family,
-            kind,
-            numbers: first..=first + (SERIES_AT_ONCE - 1),
-            among: None,
-        }));
+        let ranges = firsts.map(|first| first..=first + (SERIES_AT_ONCE - 1));
+        selections.extend(ranges.map(|numbers| Selection::range(family, kind, numbers)));
     }
     selections
 }
@@ -75,13 +72,13 @@ pub(super) fn differences(
     (finer, coarser): (Level, Level),
     period: &Range<Slot>,
     selection: &Selection,
-) -> Result<BTreeMap<(u32, Slot), Sides>> {
+) -> Result<BTreeMap<(u32, Slot), LevelSums>> {
     let dropped = snapshot.catalog.dropped(finer);
     let is_all_gone = |gone: Range<Slot>| gone.start <= period.start && period.end <= gone.end;
     if dropped.overlapping(period.clone()).any(is_all_gone) {
         return Ok(BTreeMap::new());
     }
-    let mut all = foldhash::HashMap::<_, Sides>::default();
+    let mut all = foldhash::HashMap::<_, LevelSums>::default();
     snapshot.scan(finer, period.clone(), selection, |n, slot, point| {
         let sides = all.entry((n, slot.floor(coarser))).or_default();
         sides.finer.merge(point, selection.kind);
@@ -103,8 +100,8 @@ pub(super) fn differences(
 pub(super) fn lifetime_differences(
     snapshot: &Snapshot,
     selection: &Selection,
-) -> Result<BTreeMap<u32, Sides>> {
-    let mut all = BTreeMap::<_, Sides>::new();
+) -> Result<BTreeMap<u32, LevelSums>> {
+    let mut all = BTreeMap::<_, LevelSums>::new();
     snapshot.scan(Level::Day, Slot::ALL, selection, |n, _, point| {
         all.entry(n).or_default().finer.merge(point, selection.kind);
     })?;

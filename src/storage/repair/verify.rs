@@ -9,10 +9,11 @@ use super::inventory::{Inventory, name_row};
 use super::walk::{self, unless_damaged};
 use super::{Meter, sums};
 use crate::error::{ErrorKind, Quoted, Result};
+use crate::storage::access::Access;
 use crate::storage::failure::guarded;
-use crate::storage::preflight::{check_with_redb, check_without_writer};
-use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
-use crate::storage::{Access, Selection, Snapshot};
+use crate::storage::keys::Selection;
+use crate::storage::tables::{CONTINUE, EVERY_KEY, Snapshot, Table};
+use crate::storage::writer::preflight::{check_with_redb, check_without_writer};
 
 /// What a check of a store found.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -49,7 +50,7 @@ pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verificat
         meter.begin("checking pages", 0);
         match check_without_writer(access, check_with_redb) {
             Err(error) if error.kind() == ErrorKind::InUse => Ok(()),
-            outcome => outcome.map_err(|error| access.blame(error)),
+            outcome => outcome.map_err(|error| access.name_file(error)),
         }
     });
     match outcome {
@@ -62,7 +63,7 @@ pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verificat
 impl Snapshot {
     /// Checks every row, the names, and that the levels add up.
     pub(crate) fn verify(&self, meter: &mut Meter<'_>) -> Result<Verification> {
-        let mut check = Check {
+        let mut check = Verifier {
             snapshot: self,
             inventory: Inventory::default(),
             findings: Findings::default(),
@@ -90,14 +91,14 @@ impl Snapshot {
     }
 }
 
-struct Check<'a> {
+struct Verifier<'a> {
     snapshot: &'a Snapshot,
     inventory: Inventory,
     findings: Findings,
     rows: u64,
 }
 
-impl Check<'_> {
+impl Verifier<'_> {
     fn rows(&mut self, meter: &mut Meter<'_>) -> Result<()> {
         let (transaction, catalog) = (&self.snapshot.transaction, &self.snapshot.catalog);
         for name in walk::stray_tables(transaction)? {
@@ -127,9 +128,9 @@ impl Check<'_> {
 
     /// Every series that a row speaks of has one key, and that key leads back to it.
     fn names(&mut self) -> Result<()> {
-        let (transaction, catalog) = (&self.snapshot.transaction, &self.snapshot.catalog);
-        let keys = transaction.rows(Table::Keys)?;
-        let names = transaction.rows(Table::Names)?;
+        let catalog = &self.snapshot.catalog;
+        let keys = self.snapshot.rows(Table::Keys)?;
+        let names = self.snapshot.rows(Table::Names)?;
         let mut unmatched = self.inventory.series.clone();
         let mut wrong = BTreeSet::new();
         names.scan(EVERY_KEY, |row, payload| {
@@ -188,34 +189,33 @@ impl Check<'_> {
             are_rows_sound.then(|| finding.of(catalog, selection.family))
         };
         for selection in &selections {
-            let mut found = Vec::new();
             for (pair @ (finer, coarser), period) in &periods {
                 match unless_damaged(|| sums::differences(snapshot, *pair, period, selection))? {
-                    None => found.extend(unreadable(selection)),
+                    None => self.findings.extend(unreadable(selection)),
                     Some(differences) => {
                         let detail = format!("they differ from their {}", finer.plural());
                         let slots: BTreeSet<_> = differences.keys().map(|at| at.1).collect();
-                        found.extend(slots.into_iter().map(|slot| {
+                        self.findings.extend(slots.into_iter().map(|slot| {
                             let finding = Finding::new(&detail).of(catalog, selection.family);
                             finding.during(catalog, *coarser, &(slot..slot.after(*coarser)))
                         }));
                     }
                 }
-                found.drain(..).for_each(|one| self.findings.push(one));
+
                 meter.step();
             }
             match unless_damaged(|| sums::lifetime_differences(snapshot, selection))? {
-                None => found.extend(unreadable(selection)),
+                None => self.findings.extend(unreadable(selection)),
                 Some(differences) => {
                     let is_wrong =
-                        |sides: &sums::Sides| sides.coarser_lacks() || !have_days_expired;
+                        |sides: &sums::LevelSums| sides.coarser_lacks() || !have_days_expired;
                     if differences.values().any(is_wrong) {
                         let finding = Finding::new("lifetime totals differ from their days");
-                        found.push(finding.of(catalog, selection.family));
+                        self.findings.push(finding.of(catalog, selection.family));
                     }
                 }
             }
-            found.into_iter().for_each(|one| self.findings.push(one));
+
             meter.step();
         }
         Ok(())

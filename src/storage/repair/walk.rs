@@ -5,23 +5,22 @@ use std::ops::Range;
 
 use redb::{ReadOnlyTable, ReadTransaction, ReadableTable, ReadableTableMetadata, TableHandle};
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::storage::failure::{guarded, translate};
-use crate::storage::id::{Place, SeriesId};
-use crate::storage::table::Table;
-use crate::storage::{FamilyId, Slot};
+use crate::error::{Error, Result};
+use crate::storage::failure::{guarded, ignore_damage, translate};
+use crate::storage::keys::{FamilyId, Place, SeriesId, Slot};
+use crate::storage::tables::Table;
 
 type Raw = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
 /// Keys whose rows are lost. The ends are included, and `None` is the table's own end.
 #[derive(Clone, Debug)]
-pub(super) struct Gap {
+pub(super) struct LostRange {
     pub table: Table,
     first: Option<Vec<u8>>,
     last: Option<Vec<u8>>,
 }
 
-impl Gap {
+impl LostRange {
     pub fn row(table: Table, key: &[u8]) -> Self {
         let (first, last) = (Some(key.to_vec()), Some(key.to_vec()));
         Self { table, first, last }
@@ -92,10 +91,7 @@ fn open(transaction: &ReadTransaction, table: Table) -> Result<Raw> {
 
 /// Separates damage, which is `None`, from other failures.
 pub(super) fn unless_damaged<T>(work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
-    match guarded(work) {
-        Err(error) if error.kind() == ErrorKind::Damaged => Ok(None),
-        outcome => outcome.map(Some),
-    }
+    ignore_damage(guarded(work))
 }
 
 /// Visits the key and payload of each row that passes its checksum. `visit` says whether the row
@@ -104,55 +100,57 @@ pub(super) fn walk(
     transaction: &ReadTransaction,
     table: Table,
     mut visit: impl FnMut(&[u8], &[u8]) -> Result<bool>,
-) -> Result<Vec<Gap>> {
+) -> Result<Vec<LostRange>> {
     let Some(raw) = unless_damaged(|| open(transaction, table))? else {
-        return Ok(vec![Gap::anywhere(table)]);
+        return Ok(vec![LostRange::anywhere(table)]);
     };
-    let mut trail = Trail {
+    let mut progress = TableWalk {
         table,
         gaps: Vec::new(),
         last_good: None,
-        since: Since::Nothing,
+        since: PendingDamage::Nothing,
         rows: 0,
         is_disordered: false,
     };
     let claimed = unless_damaged(|| raw.len().map_err(translate))?;
     let mut start = Vec::new();
     let mut was_cut = false;
-    while unless_damaged(|| trail.follow(&raw, &start, &mut visit))?.is_none() {
-        (was_cut, trail.since) = (true, Since::Unknown);
-        let reached = trail.last_good.clone().unwrap_or_default().max(start);
+    while unless_damaged(|| progress.follow(&raw, &start, &mut visit))?.is_none() {
+        (was_cut, progress.since) = (true, PendingDamage::Unknown);
+        let reached = progress.last_good.clone().unwrap_or_default().max(start);
         match resume(&raw, table, &reached) {
             Some(key) => start = key,
             None => break,
         }
     }
-    trail.close_gap(None);
+    progress.close_gap(None);
     // A damaged pointer can lead to rows that are sound, but not the right ones.
-    if trail.is_disordered || (!was_cut && trail.gaps.is_empty() && claimed != Some(trail.rows)) {
-        trail.gaps.push(Gap::anywhere(table));
+    if progress.is_disordered
+        || (!was_cut && progress.gaps.is_empty() && claimed != Some(progress.rows))
+    {
+        progress.gaps.push(LostRange::anywhere(table));
     }
-    Ok(trail.gaps)
+    Ok(progress.gaps)
 }
 
 /// What has gone wrong since the last good row.
-enum Since {
+enum PendingDamage {
     Nothing,
     /// One row, whose key seems intact.
     Row(Vec<u8>),
     Unknown,
 }
 
-struct Trail {
+struct TableWalk {
     table: Table,
-    gaps: Vec<Gap>,
+    gaps: Vec<LostRange>,
     last_good: Option<Vec<u8>>,
-    since: Since,
+    since: PendingDamage,
     rows: u64,
     is_disordered: bool,
 }
 
-impl Trail {
+impl TableWalk {
     fn follow(
         &mut self,
         raw: &Raw,
@@ -169,12 +167,12 @@ impl Trail {
             let (key, stored) = row.map_err(translate)?;
             let (key, stored) = (key.value(), stored.value());
             self.rows += 1;
-            let Some(payload) = unless_damaged(|| self.table.unwrap(key, stored))? else {
+            let Some(payload) = unless_damaged(|| self.table.payload(key, stored))? else {
                 self.since = match self.since {
-                    Since::Nothing if !self.table.has_flipped_key(key, stored) => {
-                        Since::Row(key.to_vec())
+                    PendingDamage::Nothing if !self.table.has_flipped_key(key, stored) => {
+                        PendingDamage::Row(key.to_vec())
                     }
-                    _ => Since::Unknown,
+                    _ => PendingDamage::Unknown,
                 };
                 continue;
             };
@@ -182,7 +180,7 @@ impl Trail {
             self.close_gap(Some(key));
             self.last_good = Some(key.to_vec());
             if !visit(key, payload)? {
-                self.gaps.push(Gap::row(self.table, key));
+                self.gaps.push(LostRange::row(self.table, key));
             }
         }
         Ok(())
@@ -192,10 +190,12 @@ impl Trail {
         let is_in_order = |key: &[u8]| {
             self.last_good.as_deref() < Some(key) && next_good.is_none_or(|next| key < next)
         };
-        match std::mem::replace(&mut self.since, Since::Nothing) {
-            Since::Nothing => {}
-            Since::Row(key) if is_in_order(&key) => self.gaps.push(Gap::row(self.table, &key)),
-            _ => self.gaps.push(Gap {
+        match std::mem::replace(&mut self.since, PendingDamage::Nothing) {
+            PendingDamage::Nothing => {}
+            PendingDamage::Row(key) if is_in_order(&key) => {
+                self.gaps.push(LostRange::row(self.table, &key))
+            }
+            _ => self.gaps.push(LostRange {
                 table: self.table,
                 first: self.last_good.clone(),
                 last: next_good.map(<[u8]>::to_vec),
@@ -214,7 +214,7 @@ fn resume(raw: &Raw, table: Table, reached: &[u8]) -> Option<Vec<u8>> {
         (0..8).filter_map(move |power| Some([head, &[byte.checked_add(1 << power)?]].concat()))
     });
     let beyond = |key: &[u8], stored: &[u8]| {
-        table.unwrap(key, stored)?;
+        table.payload(key, stored)?;
         let key = (key > reached).then(|| key.to_vec());
         key.ok_or_else(|| Error::damaged("the keys are out of order"))
     };

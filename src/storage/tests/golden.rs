@@ -2,8 +2,7 @@
 
 use redb::{ReadableTable, TableDefinition};
 
-use super::super::meta::State;
-use super::super::table::{Table, Tables};
+use super::super::tables::{State, Table, Tables};
 use super::super::{MaintenanceOutcome, SealDelay, record};
 use super::*;
 use crate::model::{CoverageKey, Node, NodeState, Quality, Reading, RuntimeTable, Source};

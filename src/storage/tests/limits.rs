@@ -17,7 +17,7 @@ fn sums(access: &Arc<Access>, stat: &str) -> Vec<(String, u64)> {
 #[test]
 fn past_the_stored_limit_records_fold_events_are_refused_and_the_broker_stays_exact() {
     let (mut writer, access, _) = open();
-    writer.room.series = 2;
+    writer.limits.series = 2;
     writer
         .commit(&batch("S", &["a", "b", "c", "d"]), &[])
         .unwrap();
@@ -45,7 +45,7 @@ fn past_the_stored_limit_records_fold_events_are_refused_and_the_broker_stays_ex
 #[test]
 fn a_receipt_is_kept_for_a_day_while_it_is_among_the_newest() {
     let (mut writer, access, clock) = open();
-    writer.room.receipts = 2;
+    writer.limits.receipts = 2;
     let mut send = |key, body| submit(&mut writer, batch("S", &["a"]), Some((key, body)));
     for key in ["first", "second", "third"] {
         assert!(matches!(send(key, 0), WriteVerdict::Applied));

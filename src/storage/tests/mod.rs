@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod failure;
 mod golden;
 mod limits;
 mod quarantine;

@@ -6,8 +6,8 @@ use redb::WriteTransaction;
 
 use super::SimulatedDisk;
 use crate::error::{Error, Result};
-use crate::storage::migrate::Step;
-use crate::storage::table::{CONTINUE, EVERY_KEY, RowsMut, Table};
+use crate::storage::migrate::MigrationStep;
+use crate::storage::tables::{CONTINUE, EVERY_KEY, RowsMut, Table};
 use crate::storage::{Access, migrations};
 
 /// A step that a later build adds.
@@ -26,8 +26,8 @@ pub(crate) enum Migration {
 }
 
 impl Migration {
-    fn step(self) -> Step {
-        let step = |name, apply| Step { name, apply };
+    fn step(self) -> MigrationStep {
+        let step = |name, apply| MigrationStep { name, apply };
         match self {
             Self::AppendA => step("append_a", |raw| append(raw, b'a')),
             Self::AppendB => step("append_b", |raw| append(raw, b'b')),

@@ -1,7 +1,7 @@
 //! What readers cannot see, and tests must know to tell which seal they have struck.
 
 use crate::error::Result;
-use crate::storage::table::{CONTINUE, EVERY_KEY, Table, Tables};
+use crate::storage::tables::{CONTINUE, EVERY_KEY, Table, Tables};
 use crate::storage::{Level, Snapshot};
 
 /// How many frames of `level` wait for a seal.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use crate::model::Point;
 use crate::storage::Name;
 use crate::storage::codec::{self, Malformed};
-use crate::storage::meta::{Dropped, Settings, State};
+use crate::storage::tables::{Dropped, Settings, State};
 
 type Points = Vec<(u8, Point)>;
 type Decode = fn(&[u8], &mut dyn FnMut(u8, Point)) -> Result<(), Malformed>;
@@ -54,7 +54,7 @@ fn assert_round_trip(original: &Points, encode: Encode, decode: Decode) {
 pub fn tile(bytes: &[u8]) {
     let chunks: Vec<_> = codec::tile::chunks(bytes).map_while(Result::ok).collect();
     assert!(chunks.is_sorted_by(|a, b| a.0 < b.0));
-    let mut builder = codec::tile::Builder::default();
+    let mut builder = codec::tile::TileBuilder::default();
     chunks.iter().for_each(|(n, chunk)| builder.push(*n, chunk));
     let (_, rebuilt) = builder.finish().unwrap_or_default();
     assert!(codec::tile::chunks(&rebuilt).eq(chunks.into_iter().map(Ok)));

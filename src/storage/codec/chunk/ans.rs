@@ -3,21 +3,21 @@
 //! The state starts at 1 rather than at its usual lower bound, and is stored without leading
 //! zeros, so a stream of a few symbols takes a few bytes.
 
-use super::Malformed;
-use super::tables::{ESCAPE, PRECISION, Table};
+use super::tables::{Distribution, ESCAPE, PRECISION};
+use crate::storage::codec::Malformed;
 
 const EMPTY: u64 = 1;
 /// The most raw bits that one step moves.
 const STEP_BITS: u32 = 32;
 
-/// Takes fields in the order in which a [`Reader`] will ask for them.
+/// Takes fields in the order in which a [`RansReader`] will ask for them.
 pub(super) trait Sink {
     /// Narrows to `start..start + len` out of 2^`precision`.
     fn step(&mut self, start: u32, len: u16, precision: u32);
 
     /// A symbol that `table` has, or the escape.
     #[inline]
-    fn symbol(&mut self, table: &Table, symbol: usize) {
+    fn symbol(&mut self, table: &Distribution, symbol: usize) {
         let share = table.shares[symbol];
         self.step(share.start.into(), share.len, PRECISION);
     }
@@ -36,7 +36,7 @@ pub(super) trait Sink {
 
     /// Any value: its bit length, then the bits under its top one.
     #[inline]
-    fn number(&mut self, lengths: &Table, value: u64) {
+    fn number(&mut self, lengths: &Distribution, value: u64) {
         let length = bit_length(value);
         if lengths.has(length.into()) {
             self.symbol(lengths, length as usize);
@@ -49,19 +49,19 @@ pub(super) trait Sink {
 }
 
 /// Holds the steps back, because rANS encodes them last to first.
-pub(super) struct Writer(Vec<(u32, u16, u8)>);
+pub(super) struct RansWriter(Vec<(u32, u16, u8)>);
 
-impl Sink for Writer {
+impl Sink for RansWriter {
     #[inline]
     fn step(&mut self, start: u32, len: u16, precision: u32) {
         self.0.push((start, len, precision as u8));
     }
 }
 
-impl Writer {
+impl RansWriter {
     pub fn new() -> Self {
         // Two steps for each value of two full columns.
-        Self(Vec::with_capacity(4 * super::SLOTS))
+        Self(Vec::with_capacity(4 * super::slot_set::SLOTS))
     }
 
     pub fn finish(self, out: &mut Vec<u8>) {
@@ -83,7 +83,7 @@ impl Writer {
     }
 }
 
-/// Adds up what a [`Writer`] would spend, in eighths of a bit.
+/// Adds up what a [`RansWriter`] would spend, in eighths of a bit.
 #[derive(Default)]
 pub(super) struct Cost(pub u32);
 
@@ -102,14 +102,14 @@ impl Sink for Cost {
     }
 }
 
-/// Reads fields. It yields something whatever the bytes; [`Reader::finish`] tells if they held it.
+/// Reads fields. It yields something whatever the bytes; [`RansReader::finish`] tells if they held it.
 #[derive(Clone, Copy)]
-pub(super) struct Reader<'a> {
+pub(super) struct RansReader<'a> {
     state: u64,
     bytes: &'a [u8],
 }
 
-impl<'a> Reader<'a> {
+impl<'a> RansReader<'a> {
     pub fn new(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let [first @ 1..=u8::MAX, bytes @ ..] = bytes else {
             return Err(Malformed);
@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    pub fn symbol(&mut self, table: &Table) -> usize {
+    pub fn symbol(&mut self, table: &Distribution) -> usize {
         let at = self.state & mask(PRECISION);
         let symbol = usize::from(table.owners[at as usize]) % table.shares.len();
         let share = table.shares[symbol];
@@ -140,7 +140,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    pub fn number(&mut self, lengths: &Table) -> u64 {
+    pub fn number(&mut self, lengths: &Distribution) -> u64 {
         let length = match self.symbol(lengths) {
             ESCAPE => self.bits(6) as u32 + 1,
             length => length as u32,

@@ -2,9 +2,10 @@
 //!
 //! All arithmetic on values wraps, so a poor model costs bits but never loses anything.
 
-use super::ans::{Reader, Sink};
-use super::tables::{self, ANY_LENGTH, BELL, ESCAPE, HEAVY_LENGTH, POISSON, Table};
-use super::{Malformed, SLOTS};
+use super::ans::{RansReader, Sink};
+use super::slot_set::SLOTS;
+use super::tables::{self, ANY_LENGTH, BELL, Distribution, ESCAPE, HEAVY_LENGTH, POISSON};
+use crate::storage::codec::Malformed;
 
 /// A ratio's fractional bits.
 pub(super) const FRACTION: u32 = 16;
@@ -170,7 +171,7 @@ impl Model {
 
 /// Fills `values` from a column that [`Model::write`] wrote.
 pub(super) fn read(
-    source: &mut Reader,
+    source: &mut RansReader,
     values: &mut [u64],
     times: Option<&[u64]>,
 ) -> Result<(), Malformed> {
@@ -207,7 +208,7 @@ pub(super) fn read(
 }
 
 #[inline(always)]
-fn write_symbol(table: &Table, value: u64, sink: &mut impl Sink) {
+fn write_symbol(table: &Distribution, value: u64, sink: &mut impl Sink) {
     if table.has(value) {
         sink.symbol(table, value as usize);
     } else {
@@ -217,14 +218,14 @@ fn write_symbol(table: &Table, value: u64, sink: &mut impl Sink) {
 }
 
 #[inline(always)]
-fn read_symbol(table: &Table, reader: &mut Reader) -> u64 {
+fn read_symbol(table: &Distribution, reader: &mut RansReader) -> u64 {
     match reader.symbol(table) {
         ESCAPE => reader.number(&ANY_LENGTH),
         symbol => symbol as u64,
     }
 }
 
-fn kinds(times: Option<&[u64]>) -> &'static Table {
+fn kinds(times: Option<&[u64]>) -> &'static Distribution {
     match times {
         None => &tables::TIMES_KIND,
         Some(_) => &tables::SUM_KIND,
@@ -232,7 +233,7 @@ fn kinds(times: Option<&[u64]>) -> &'static Table {
 }
 
 /// The table for a level, and how many low bits go raw: past the widest, the last octave repeats.
-fn bell(level: u32) -> (&'static Table, u32) {
+fn bell(level: u32) -> (&'static Distribution, u32) {
     let shift = (level / 4).saturating_sub(4);
     (&BELL[(level - 4 * shift) as usize], shift.min(63))
 }

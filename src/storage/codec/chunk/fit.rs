@@ -1,8 +1,8 @@
 //! Chooses a column's model. Decoders do not depend on how, so this may improve freely.
 
-use super::SLOTS;
 use super::ans::{Cost, bit_length, log2_eighths};
 use super::column::{Basis, FRACTION, MAX_SPREAD, Model, Noise};
+use super::slot_set::SLOTS;
 use super::tables::POISSON;
 
 impl Model {
@@ -24,16 +24,17 @@ impl Model {
         }
 
         let len = values.len() as u32;
-        let survey = |basis, centre| Survey::new(Self::exact(basis, centre), values, times);
-        let previous = survey(Basis::Previous, first);
-        let ratio = times.and_then(|times| Some(survey(Basis::Ratio, ratio(values, times)?)));
+        let summarize =
+            |basis, centre| ResidualSummary::new(Self::exact(basis, centre), values, times);
+        let previous = summarize(Basis::Previous, first);
+        let ratio = times.and_then(|times| Some(summarize(Basis::Ratio, ratio(values, times)?)));
         // A flat centre beats the previous value by about half a bit, and a median is slow to find.
         let flat = ratio
             .is_none_or(|ratio| previous.lengths < ratio.lengths + len)
-            .then(|| survey(Basis::Flat, median(values)));
-        let best = |key: fn(&Survey) -> u32| {
-            let surveys = [ratio, flat].into_iter().flatten();
-            surveys
+            .then(|| summarize(Basis::Flat, median(values)));
+        let best = |key: fn(&ResidualSummary) -> u32| {
+            let summaries = [ratio, flat].into_iter().flatten();
+            summaries
                 .chain([previous])
                 .min_by_key(key)
                 .unwrap_or(previous)
@@ -47,7 +48,7 @@ impl Model {
             return bell;
         }
         let robust = outliers.then(|| {
-            let plain = survey(Basis::Zero, 0);
+            let plain = summarize(Basis::Zero, 0);
             [
                 rough.model(Noise::Heavy, rough.by_length),
                 rough.model(Noise::Bell, 0),
@@ -75,7 +76,7 @@ impl Model {
 
 /// How large a column's residuals are under one basis.
 #[derive(Clone, Copy)]
-struct Survey<'a> {
+struct ResidualSummary<'a> {
     basis: Model,
     len: usize,
     times: Option<&'a [u64]>,
@@ -89,7 +90,7 @@ struct Survey<'a> {
     by_length: u32,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> ResidualSummary<'a> {
     #[inline(always)]
     fn new(basis: Model, values: &[u64], times: Option<&'a [u64]>) -> Self {
         /// 256 × 2^(-i/4), to take a level's scale out of a residual.

@@ -6,17 +6,17 @@
 mod ans;
 mod column;
 mod fit;
+mod slot_set;
 mod spans;
 mod tables;
 #[cfg(test)]
 mod tests;
 
-use self::ans::{Reader, Sink, Writer};
+use self::ans::{RansReader, RansWriter, Sink};
 use self::column::Model;
+use self::slot_set::{SLOTS, gather, slots};
 use super::Malformed;
 use crate::model::Point;
-
-const SLOTS: usize = 64;
 
 /// Appends `points`: at least one, in strictly ascending slots below 64.
 pub(crate) fn encode(points: &[(u8, Point)], out: &mut Vec<u8>) {
@@ -32,7 +32,7 @@ pub(crate) fn encode(points: &[(u8, Point)], out: &mut Vec<u8>) {
     let uncounted = points.iter().any(|(_, point)| point.times == 0);
     let summed = if uncounted { covered } else { active };
 
-    let mut writer = Writer::new();
+    let mut writer = RansWriter::new();
     spans::write(covered, &mut writer);
     let mut column = times;
     let column = gather(&mut column, covered);
@@ -63,7 +63,7 @@ pub(crate) fn decode(bytes: &[u8], mut visit: impl FnMut(u8, Point)) -> Result<(
 
 /// Returns the slots that have a sum, and leaves their values at the front of each array.
 fn read(bytes: &[u8], times: &mut [u64; SLOTS], sums: &mut [u64; SLOTS]) -> Result<u64, Malformed> {
-    let mut reader = Reader::new(bytes)?;
+    let mut reader = RansReader::new(bytes)?;
     let covered = spans::read(&mut reader)?;
     let mut len = covered.count_ones() as usize;
     column::read(&mut reader, &mut times[..len], None)?;
@@ -83,23 +83,6 @@ fn read(bytes: &[u8], times: &mut [u64; SLOTS], sums: &mut [u64; SLOTS]) -> Resu
     Ok(summed)
 }
 
-fn write_column(values: &[u64], times: Option<&[u64]>, writer: &mut Writer) {
+fn write_column(values: &[u64], times: Option<&[u64]>, writer: &mut RansWriter) {
     Model::fit(values, times).write(values, times, writer);
-}
-
-/// Moves the values of the slots in `set` to the front, and returns them.
-fn gather(values: &mut [u64; SLOTS], set: u64) -> &[u64] {
-    for (index, slot) in slots(set).enumerate() {
-        values[index] = values[slot];
-    }
-    &values[..set.count_ones() as usize]
-}
-
-/// The members of a set of slots, in which bit `i` stands for slot `i`.
-fn slots(mut set: u64) -> impl Iterator<Item = usize> {
-    std::iter::from_fn(move || {
-        let slot = set.trailing_zeros() as usize;
-        set &= set.checked_sub(1)?;
-        Some(slot)
-    })
 }

@@ -1,9 +1,10 @@
 //! Which slots a chunk covers, stored as the slots at which covering starts or stops.
 
-use super::ans::{Reader, Sink};
+use super::ans::{RansReader, Sink};
+use super::slot_set::{SLOTS, below, slots};
 use super::tables::{EDGE_COUNT, ESCAPE};
-use super::{Malformed, SLOTS, slots};
 use crate::model::Point;
+use crate::storage::codec::Malformed;
 
 /// Where a span ends unless the chunk says otherwise: most chunks are an hour of minutes.
 const USUAL_END: usize = 60;
@@ -56,7 +57,7 @@ pub(super) fn write(covered: u64, sink: &mut impl Sink) {
     }
 }
 
-pub(super) fn read(reader: &mut Reader) -> Result<u64, Malformed> {
+pub(super) fn read(reader: &mut RansReader) -> Result<u64, Malformed> {
     let edges = match reader.symbol(&EDGE_COUNT) {
         ESCAPE => return Ok(reader.bits(u64::BITS)),
         edges => edges,
@@ -83,8 +84,4 @@ pub(super) fn read(reader: &mut Reader) -> Result<u64, Malformed> {
 /// The bits needed for the length, less one, of any run that starts at slot `at`.
 fn width(at: usize) -> u32 {
     usize::BITS - (SLOTS - 1).saturating_sub(at).leading_zeros()
-}
-
-fn below(slot: usize) -> u64 {
-    !u64::MAX.unbounded_shl(slot as u32)
 }

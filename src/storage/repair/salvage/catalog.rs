@@ -5,35 +5,35 @@ use std::time::Duration;
 
 use redb::WriteTransaction;
 
-use super::Draft;
+use super::Salvage;
 use super::levels::uncover;
 use crate::error::{Error, Result};
 use crate::model::names::DEFAULT_CLUSTER;
 use crate::storage::failure::translate;
-use crate::storage::meta::{self, Dropped, Settings, State};
+use crate::storage::keys::{Level, Slot};
 use crate::storage::repair::{Finding, sums};
-use crate::storage::table::{RowsMut, Table, Tables, through};
-use crate::storage::{Level, Retention, Slot, transaction};
+use crate::storage::tables::{
+    Dropped, EVERY_KEY, Retention, RowsMut, Settings, State, Table, Tables, begin_write, meta,
+    through,
+};
 use crate::time::{Clock, Zone};
 
-impl Draft {
-    pub(super) fn mend_catalog(&mut self, zone: Option<&Zone>) -> Result<()> {
-        let change = transaction::begin(&self.database)?;
-        self.mend_meta(&change, zone)?;
-        self.mend_brokers(&change)?;
-        self.mend_stats(&change)?;
+impl Salvage {
+    pub(super) fn restore_catalog(&mut self, zone: Option<&Zone>) -> Result<()> {
+        let change = begin_write(&self.database)?;
+        self.restore_meta(&change, zone)?;
+        self.restore_brokers(&change)?;
+        self.restore_stats(&change)?;
         change.commit().map_err(translate)
     }
 
-    fn mend_meta(&mut self, change: &WriteTransaction, zone: Option<&Zone>) -> Result<()> {
+    fn restore_meta(&mut self, change: &WriteTransaction, zone: Option<&Zone>) -> Result<()> {
         let mut rows = RowsMut::open(change, Table::Meta)?;
         if rows.record::<Settings>(meta::SETTINGS)?.is_none() {
             let unknown = "the store's zone is lost; name it with --zone";
+            let zone = zone.ok_or_else(|| Error::damaged(unknown))?;
             let settings = Settings {
-                zone: zone
-                    .ok_or_else(|| Error::damaged(unknown))?
-                    .name()
-                    .to_owned(),
+                zone: zone.name().to_owned(),
                 retention: Retention::default().with([Some(Duration::MAX); 3])?,
                 max_size: None,
                 simulated: false,
@@ -62,7 +62,7 @@ impl Draft {
         rows.put_record(meta::STATE, &state)
     }
 
-    fn mend_brokers(&mut self, change: &WriteTransaction) -> Result<()> {
+    fn restore_brokers(&mut self, change: &WriteTransaction) -> Result<()> {
         let mut rows = RowsMut::open(change, Table::Brokers)?;
         let used = self.inventory.series.keys().map(|family| family.broker);
         let covered = self.inventory.covered_brokers.checked_sub(1);
@@ -76,14 +76,14 @@ impl Draft {
         Ok(())
     }
 
-    fn mend_stats(&mut self, change: &WriteTransaction) -> Result<()> {
+    fn restore_stats(&mut self, change: &WriteTransaction) -> Result<()> {
         let mut rows = RowsMut::open(change, Table::Stats)?;
         let readings = change.rows(Table::Readings)?;
         let families = || self.inventory.series.keys();
         for id in missing(&rows, families().map(|family| family.stat))? {
             let mut is_gauge = false;
             for family in families().filter(|family| family.stat == id) {
-                let [first, last] = [0, u32::MAX].map(|n| family.series(n).to_bytes());
+                let [first, last] = family.id_bounds();
                 is_gauge |= readings.first_key(through(&first, &last))?.is_some();
             }
             let name = format!("LOST_STAT_{id}");
@@ -102,7 +102,7 @@ impl Draft {
     }
 
     /// Gives every day that holds data its bounds again, by the zone's present rules.
-    pub(super) fn mend_days(&mut self) -> Result<()> {
+    pub(super) fn restore_days(&mut self) -> Result<()> {
         if !self.has_gap_in(Table::Days) {
             return Ok(());
         }
@@ -123,7 +123,7 @@ impl Draft {
 
 /// The ids that have no row, up to the highest that has one or is `used`.
 fn missing(rows: &RowsMut<'_>, used: impl Iterator<Item = u16>) -> Result<Vec<u16>> {
-    let last = rows.last_key(crate::storage::table::EVERY_KEY)?;
+    let last = rows.last_key(EVERY_KEY)?;
     let last = last.and_then(|key| key.try_into().ok().map(u16::from_be_bytes));
     let mut ids = Vec::new();
     for id in used.chain(last).max().into_iter().flat_map(|last| 0..=last) {

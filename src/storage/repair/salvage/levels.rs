@@ -7,25 +7,23 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use super::Draft;
+use super::Salvage;
 use crate::error::Result;
 use crate::model::{Kind, Point, Ranges};
-use crate::storage::frames::FrameWriter;
-use crate::storage::id::Place;
-use crate::storage::repair::sums::{self, Sides};
-use crate::storage::repair::walk::Gap;
+use crate::storage::history::{FrameWriter, TileWriter};
+use crate::storage::keys::{FamilyId, Level, Place, Slot};
+use crate::storage::repair::sums::{self, LevelSums};
+use crate::storage::repair::walk::LostRange;
 use crate::storage::repair::{Finding, Meter};
-use crate::storage::table::{CONTINUE, EVERY_KEY, RowsMut, Table, Tables, until};
-use crate::storage::tiles::TileWriter;
-use crate::storage::{FamilyId, Level, Slot, Snapshot, meta};
+use crate::storage::tables::{CONTINUE, EVERY_KEY, RowsMut, Snapshot, Table, meta};
 
-impl Draft {
-    pub(super) fn mend_levels(&mut self, meter: &mut Meter<'_>) -> Result<()> {
+impl Salvage {
+    pub(super) fn reconcile_levels(&mut self, meter: &mut Meter<'_>) -> Result<()> {
         for pair in sums::PAIRS {
-            self.mend_pair(pair, meter)?;
+            self.reconcile_pair(pair, meter)?;
         }
         self.expire_lost_days()?;
-        self.mend_totals()?;
+        self.reconcile_totals()?;
         self.uncover_lost_frames()
     }
 
@@ -38,14 +36,14 @@ impl Draft {
         })
     }
 
-    fn mend_pair(&mut self, pair: (Level, Level), meter: &mut Meter<'_>) -> Result<()> {
+    fn reconcile_pair(&mut self, pair: (Level, Level), meter: &mut Meter<'_>) -> Result<()> {
         let (finer, coarser) = pair;
         let (change, before) = self.begin()?;
         let catalog = &before.catalog;
         let selections = sums::selections(catalog, &self.inventory);
         let periods = sums::periods(&before, pair)?;
         meter.begin("rebuilding", (periods.len() * selections.len()) as u64);
-        let mut tiles = RowsMut::open(&change.raw, Table::Tiles(coarser))?;
+        let mut tiles = change.rows(Table::Tiles(coarser))?;
         let mut incomplete = Ranges::default();
         for period in &periods {
             for selection in &selections {
@@ -107,7 +105,7 @@ impl Draft {
             }
             let is_lost = |month: &&Range<Slot>| {
                 // The present month has no tiles yet, so a gap that starts before it is not its own.
-                let is_own = |gap: &Gap| match gap.table {
+                let is_own = |gap: &LostRange| match gap.table {
                     Table::Tiles(Level::Day) => month.contains(&gap.slots().start),
                     table => table == Table::Frames(Level::Day),
                 };
@@ -136,8 +134,7 @@ impl Draft {
             if before.catalog.dropped(level).iter().any(is_known) {
                 continue;
             }
-            let [first, past] = [slots.start, slots.end].map(|at| Place::before(at).to_bytes());
-            RowsMut::open(&change.raw, Table::Tiles(level))?.remove_all(until(&first, &past))?;
+            change.rows(Table::Tiles(level))?.remove_slots(&slots)?;
             let finding = Finding::new("incomplete, so they read as expired for every stat");
             self.lost
                 .push(finding.during(&before.catalog, level, &slots));
@@ -147,7 +144,7 @@ impl Draft {
         change.commit().map(drop)
     }
 
-    fn mend_totals(&mut self) -> Result<()> {
+    fn reconcile_totals(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
         let catalog = &before.catalog;
         let have_days_expired = sums::have_days_expired(catalog);
@@ -191,7 +188,7 @@ impl Draft {
     fn uncover_lost_frames(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
         let (catalog, calendar) = (&before.catalog, &before.catalog.calendar);
-        let tiles = before.transaction.rows(Table::Tiles(Level::Minute))?;
+        let tiles = before.rows(Table::Tiles(Level::Minute))?;
         let last_tile = tiles.last_key(EVERY_KEY)?;
         let last_sealed = last_tile.and_then(|key| Place::from_bytes(&key));
         let unsealed = last_sealed.map(|place| place.slot.after(Level::Hour));
@@ -217,11 +214,7 @@ impl Draft {
             for slots in stretches {
                 let seconds = slots.start.start(calendar)..slots.end.start(calendar);
                 let broker = gap.family().map(|family| family.broker);
-                uncover(
-                    &mut RowsMut::open(&change.raw, Table::Coverage)?,
-                    broker,
-                    &seconds,
-                )?;
+                uncover(&mut change.rows(Table::Coverage)?, broker, &seconds)?;
                 let finding = Finding::new("counts are lost, and the time reads as unobserved");
                 let finding = finding.in_gap(catalog, gap);
                 self.lost
@@ -233,7 +226,7 @@ impl Draft {
 }
 
 /// What must be merged into the coarser side for it to have all that the finer has.
-fn shortfall(Sides { finer, coarser }: Sides, kind: Kind) -> Point {
+fn shortfall(LevelSums { finer, coarser }: LevelSums, kind: Kind) -> Point {
     let sum = match kind {
         Kind::Counter => finer.sum.saturating_sub(coarser.sum),
         Kind::Gauge => finer.sum,
@@ -265,16 +258,16 @@ pub(super) fn uncover(
 ) -> Result<()> {
     let mut cut = Vec::new();
     rows.scan(EVERY_KEY, |key, payload| {
-        let (lane, start) = key.split_last_chunk().ok_or_else(|| rows.damaged(key))?;
+        let (coverage_key, start) = key.split_last_chunk().ok_or_else(|| rows.damaged(key))?;
         let span = i64::from_be_bytes(*start)..rows.decode(key, payload)?;
-        let is_ours = broker.is_none_or(|id| lane.starts_with(&id.to_be_bytes()));
+        let is_ours = broker.is_none_or(|id| coverage_key.starts_with(&id.to_be_bytes()));
         if is_ours && span.start < seconds.end && seconds.start < span.end {
-            cut.push((lane.to_vec(), span));
+            cut.push((coverage_key.to_vec(), span));
         }
         CONTINUE
     })?;
-    for (lane, span) in cut {
-        let key = |start: i64| [&lane[..], &start.to_be_bytes()].concat();
+    for (coverage_key, span) in cut {
+        let key = |start: i64| [&coverage_key[..], &start.to_be_bytes()].concat();
         rows.remove(&key(span.start))?;
         for rest in [span.start..seconds.start, seconds.end..span.end] {
             if !rest.is_empty() {

@@ -10,18 +10,17 @@ use std::sync::Arc;
 use redb::{Database, ReadTransaction, ReadableDatabase};
 use serde::Serialize;
 
-use self::source::Source;
+use self::source::DamagedFile;
 use super::backup::copy_table;
 use super::finding::{Finding, Findings};
 use super::inventory::Inventory;
-use super::walk::{self, Gap, unless_damaged};
+use super::walk::{self, LostRange, unless_damaged};
 use super::{Destination, Meter};
 use crate::error::{Error, Quoted, Result};
+use crate::storage::access::Access;
 use crate::storage::failure::{guarded, translate};
-use crate::storage::meta::{self, State};
-use crate::storage::table::Table;
-use crate::storage::transaction::{self, Transaction};
-use crate::storage::{Access, Catalog, Snapshot, migrate};
+use crate::storage::migrate;
+use crate::storage::tables::{Catalog, Snapshot, State, Table, Transaction, meta};
 use crate::time::Zone;
 
 /// What became of a damaged store's contents.
@@ -39,10 +38,10 @@ pub struct Salvaged {
 }
 
 /// The new store while it is mended.
-struct Draft {
+struct Salvage {
     database: Database,
     inventory: Inventory,
-    gaps: Vec<Gap>,
+    gaps: Vec<LostRange>,
     lost: Findings,
     rebuilt: Findings,
 }
@@ -54,26 +53,26 @@ pub(crate) fn salvage(
     to: Destination,
     meter: &mut Meter<'_>,
 ) -> Result<Salvaged> {
-    let mended = guarded(|| {
-        let mut draft = copy_readable(access, &to, meter)?;
-        draft.mend_catalog(zone)?;
-        draft.mend_names()?;
-        draft.mend_levels(meter)?;
-        draft.mend_days()?;
-        draft.note_other_gaps()?;
-        Ok(draft)
+    let restored = guarded(|| {
+        let mut salvage = copy_readable(access, &to, meter)?;
+        salvage.restore_catalog(zone)?;
+        salvage.restore_names()?;
+        salvage.reconcile_levels(meter)?;
+        salvage.restore_days()?;
+        salvage.note_other_gaps()?;
+        Ok(salvage)
     });
-    let draft = mended.map_err(|error| access.blame(error))?;
+    let salvage = restored.map_err(|error| access.name_file(error))?;
     Ok(Salvaged {
-        bytes: to.publish(draft.database, meter)?,
-        unlisted: draft.lost.unlisted + draft.rebuilt.unlisted,
-        lost: draft.lost.listed,
-        rebuilt: draft.rebuilt.listed,
+        bytes: to.publish(salvage.database, meter)?,
+        unlisted: salvage.lost.unlisted + salvage.rebuilt.unlisted,
+        lost: salvage.lost.listed,
+        rebuilt: salvage.rebuilt.listed,
     })
 }
 
-fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Result<Draft> {
-    let latest = Source::lock(access.disk())?;
+fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Result<Salvage> {
+    let latest = DamagedFile::lock(access.disk())?;
     let previous = latest.previous();
     for (source, is_latest) in [(latest, true), (previous, false)] {
         let opened = unless_damaged(|| {
@@ -89,7 +88,7 @@ fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Re
         if version == Some(0) {
             continue;
         }
-        let mut draft = Draft {
+        let mut salvage = Salvage {
             database: to.create()?,
             inventory: Inventory::default(),
             gaps: Vec::new(),
@@ -100,29 +99,29 @@ fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Re
         let version = version.or_else(|| migrate::version_by_tables(&transaction));
         let steps = version.and_then(|version| access.steps.get(..version));
         let steps = steps.unwrap_or(access.steps);
-        migrate::run(&draft.database, steps)?;
-        draft.copy(&transaction, to, meter)?;
-        migrate::run(&draft.database, access.steps)?;
+        migrate::run(&salvage.database, steps)?;
+        salvage.copy(&transaction, to, meter)?;
+        migrate::run(&salvage.database, access.steps)?;
         for name in strays {
             let detail = format!("the stray table {} was left out", Quoted(&name));
-            draft.lost.push(Finding::new(detail));
+            salvage.lost.push(Finding::new(detail));
         }
         if source.mismatches.has_doubtful() {
             let detail = "pages that lead to the rows fail their checksum, so some rows may be of another commit";
-            draft.lost.push(Finding::new(detail));
+            salvage.lost.push(Finding::new(detail));
         }
         if !is_latest {
             let detail = "the last commit is unreadable, so the one before it was copied";
-            draft.lost.push(Finding::new(detail));
+            salvage.lost.push(Finding::new(detail));
         }
-        return Ok(draft);
+        return Ok(salvage);
     }
     Err(Error::damaged(
         "the file's list of tables is damaged or cut off, so nothing can be salvaged; restore a backup",
     ))
 }
 
-impl Draft {
+impl Salvage {
     fn copy(
         &mut self,
         source: &ReadTransaction,
@@ -164,13 +163,7 @@ impl Draft {
     /// A change, and the store as it was before it.
     fn begin(&self) -> Result<(Transaction, Snapshot)> {
         let before = self.snapshot()?;
-        let change = Transaction {
-            raw: transaction::begin(&self.database)?,
-            catalog: Arc::clone(&before.catalog),
-            state: before.state,
-            learnt: Vec::new(),
-            has_set_aside: false.into(),
-        };
+        let change = Transaction::begin(&self.database, &before.catalog, before.state)?;
         Ok((change, before))
     }
 

@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use super::Draft;
+use super::Salvage;
 use crate::error::Result;
 use crate::model::Kind;
+use crate::storage::keys::{FamilyId, Level, Selection, Slot};
 use crate::storage::repair::Finding;
 use crate::storage::repair::inventory::name_row;
-use crate::storage::table::{CONTINUE, EVERY_KEY, RowsMut, Table, Tables};
-use crate::storage::{FamilyId, Level, Name, Selection, Slot, Snapshot};
+use crate::storage::tables::{CONTINUE, EVERY_KEY, Name, Snapshot, Table};
 
-impl Draft {
-    pub(super) fn mend_names(&mut self) -> Result<()> {
+impl Salvage {
+    pub(super) fn restore_names(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
-        let mut keys = RowsMut::open(&change.raw, Table::Keys)?;
-        let mut names = RowsMut::open(&change.raw, Table::Names)?;
+        let mut keys = change.rows(Table::Keys)?;
+        let mut names = change.rows(Table::Names)?;
         let (mut rebuilt, mut lost) = (BTreeSet::new(), BTreeSet::new());
 
-        let old_names = before.transaction.rows(Table::Names)?;
+        let old_names = before.rows(Table::Names)?;
         old_names.scan(EVERY_KEY, |row, payload| {
             let (id, key) = name_row(row, payload).ok_or_else(|| old_names.damaged(row))?;
             match keys.get(&id.to_bytes(), |held| Ok(held == key.as_bytes()))? {
@@ -65,12 +65,7 @@ impl Draft {
 
 /// The Unix minute of a series' first record, as nearly as what is kept can tell.
 fn first_minute(snapshot: &Snapshot, family: FamilyId, n: u32) -> Result<u32> {
-    let selection = Selection {
-        family,
-        kind: Kind::Counter,
-        numbers: n..=n,
-        among: None,
-    };
+    let selection = Selection::range(family, Kind::Counter, n..=n);
     let (mut first, mut within) = (None, Slot::ALL);
     for level in Level::ALL.into_iter().rev() {
         let mut earliest = Slot::ALL.end;

@@ -6,16 +6,17 @@ use redb::ReadOnlyDatabase;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::storage::failure::translate;
-use crate::storage::file::{Checked, Header, Mismatches, Tolerance, View, locks};
-use crate::storage::{Disk, disk};
+use crate::storage::file::{
+    Checked, Disk, Header, Mismatches, Tolerance, View, locks, redb_builder,
+};
 
 /// One commit of a damaged file, locked against writers.
-pub(super) struct Source {
+pub(super) struct DamagedFile {
     view: View,
     pub mismatches: Mismatches,
 }
 
-impl Source {
+impl DamagedFile {
     pub fn lock(disk: &dyn Disk) -> Result<Self> {
         let file = disk.open().map_err(|cause| match cause.kind() {
             io::ErrorKind::NotFound => Error::not_found(format!("there is no store at {disk}")),
@@ -27,7 +28,7 @@ impl Source {
             locks::WRITER.share(file.as_ref())?;
         }
         Ok(Self {
-            view: View::mended(file)?,
+            view: View::normalized(file)?,
             mismatches: Mismatches::default(),
         })
     }
@@ -43,7 +44,7 @@ impl Source {
     /// In the shared mode redb reads nothing but the tables, not even its record of free space.
     pub fn open(&self) -> Result<ReadOnlyDatabase> {
         let file = Checked::for_reader(self.view.clone(), Tolerance::Salvage, &self.mismatches);
-        let opened = disk::builder(true).open_read_only_with_backend(file);
+        let opened = redb_builder(true).open_read_only_with_backend(file);
         opened.map_err(|error| {
             let error = translate(error);
             let message = error.to_string();

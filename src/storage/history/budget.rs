@@ -1,0 +1,93 @@
+//! The disk budget: the oldest minutes go first, then the oldest hours, and never days.
+
+use std::ops::Range;
+
+use redb::ReadableTableMetadata;
+
+use crate::error::{Error, Result};
+use crate::storage::failure::translate;
+use crate::storage::keys::{Level, Place, Slot};
+use crate::storage::tables::{CONTINUE, SHORTEST, Snapshot, Table, until};
+
+const SMALLEST_BUDGET: u64 = 1 << 20;
+/// redb doubles a full file, until it grows by this much at a time.
+const LARGEST_GROWTH: u64 = 4 << 30;
+
+/// What a budget asks for.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum BudgetAction {
+    Nothing,
+    Drop(Level, Vec<Range<Slot>>),
+    /// Too much is left, and none of it may go.
+    Impossible,
+}
+
+/// The budget to store for the one that was named, where `u64::MAX` is none.
+pub(crate) fn check(named: u64) -> Result<Option<u64>> {
+    if named < SMALLEST_BUDGET {
+        return Err(Error::invalid(format!(
+            "the disk budget must be at least 1 MiB, not {named} bytes"
+        )));
+    }
+    Ok((named != u64::MAX).then_some(named))
+}
+
+/// How much data keeps the file within `budget` even if it grows once more. A fifth is left for
+/// the copies that a commit makes and the hour that comes before the next check.
+fn allowance(budget: u64) -> u64 {
+    (budget / 2).max(budget.saturating_sub(LARGEST_GROWTH)) / 5 * 4
+}
+
+impl Snapshot {
+    /// It walks the whole file, so it is asked about once an hour.
+    pub(in crate::storage) fn budget_action(
+        &self,
+        budget: Option<u64>,
+        run: &Range<i64>,
+    ) -> Result<BudgetAction> {
+        let Some(budget) = budget else {
+            return Ok(BudgetAction::Nothing);
+        };
+        let mut excess = self.used_bytes()?.saturating_sub(allowance(budget));
+        if excess == 0 {
+            return Ok(BudgetAction::Nothing);
+        }
+        for (level, shortest) in SHORTEST {
+            let mut periods = Vec::new();
+            for period in self.older_than(level, shortest, run)? {
+                if excess > 0 {
+                    excess = excess.saturating_sub(self.tile_bytes(level, &period)?);
+                    periods.push(period);
+                }
+            }
+            if !periods.is_empty() {
+                return Ok(BudgetAction::Drop(level, periods));
+            }
+        }
+        Ok(BudgetAction::Impossible)
+    }
+
+    /// The pages that the tables take.
+    fn used_bytes(&self) -> Result<u64> {
+        let mut used = 0;
+        for table in self.transaction.list_tables().map_err(translate)? {
+            let table = self.transaction.open_untyped_table(table);
+            let stats = table.map_err(translate)?.stats().map_err(translate)?;
+            used += stats.stored_bytes() + stats.metadata_bytes() + stats.fragmented_bytes();
+        }
+        Ok(used)
+    }
+
+    /// The most that dropping a period frees: a tile takes up to a page. Erring this way drops too
+    /// little, which the next look makes up for.
+    fn tile_bytes(&self, level: Level, period: &Range<Slot>) -> Result<u64> {
+        let [first, past] = Place::bounds(period);
+        let mut bytes = 0;
+        self.rows(Table::Tiles(level))?
+            .scan_keys(until(&first, &past), |_| {
+                bytes += 4_096;
+                CONTINUE
+            })?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,71 @@
+//! Writes the counts of a long gap straight to hours or days.
+//!
+//! The finer levels then hold less than the coarser ones. The catalog notes those periods as
+//! incomplete, so that `verify` expects the difference and queries do not take it for zero.
+
+use super::frames::FrameWriter;
+use crate::error::Result;
+use crate::model::{CoarseEntry, Kind, Point};
+use crate::storage::keys::{Level, Place, SeriesId};
+use crate::storage::tables::{Table, Transaction, meta};
+
+impl Transaction {
+    pub fn put_coarse(&mut self, mut entries: Vec<(SeriesId, CoarseEntry)>) -> Result<()> {
+        if entries.is_empty() {
+            return Ok(());
+        }
+        let stretch =
+            |entry: &CoarseEntry| (entry.seconds.start, entry.seconds.end, entry.is_daily);
+        entries.sort_unstable_by_key(|(id, entry)| (stretch(entry), *id));
+        for run in entries.chunk_by(|a, b| stretch(&a.1) == stretch(&b.1)) {
+            self.put_stretch(run)?;
+        }
+        self.put_meta(meta::INCOMPLETE, &self.catalog.incomplete)
+    }
+
+    /// The entries have the same stretch, and are in the order of their ids.
+    fn put_stretch(&mut self, entries: &[(SeriesId, CoarseEntry)]) -> Result<()> {
+        let (seconds, is_daily) = (&entries[0].1.seconds, entries[0].1.is_daily);
+        let level = if is_daily { Level::Day } else { Level::Hour };
+        let day = self.catalog.calendar.day_at(seconds.start);
+        let mut start = seconds.start;
+        while start < seconds.end {
+            let end = match level {
+                Level::Day => seconds.end,
+                _ => day.hour_at(start).end.clamp(start + 1, seconds.end),
+            };
+            let slot = self.slot_at(start)?.floor(level);
+            for finer in level.finer().into_iter().flat_map(Level::and_finer) {
+                self.catalog_mut()
+                    .note_incomplete(finer, slot..slot.after(level));
+            }
+            let part = start - seconds.start..end - seconds.start;
+            let share = |point: Point| point.share(part.clone(), seconds.end - seconds.start);
+            self.merge_blocks(Table::Frames(level), entries, share, |block| {
+                Place::new(slot, block).to_bytes().to_vec()
+            })?;
+            start = end;
+        }
+        // Only the seal of minutes adds to the lifetime totals, and these counts skip it.
+        let key = |block: SeriesId| block.to_bytes().to_vec();
+        self.merge_blocks(Table::Totals, entries, |point| point, key)
+    }
+
+    fn merge_blocks(
+        &self,
+        table: Table,
+        entries: &[(SeriesId, CoarseEntry)],
+        share: impl Fn(Point) -> Point,
+        key: impl Fn(SeriesId) -> Vec<u8>,
+    ) -> Result<()> {
+        let mut frames = FrameWriter::open(self, table)?;
+        for block in entries.chunk_by(|a, b| a.0.block() == b.0.block()) {
+            let points = block.iter().map(|(id, entry)| (*id, share(entry.point)));
+            let points = Vec::from_iter(points.filter(|(_, point)| !point.is_idle()));
+            if !points.is_empty() {
+                frames.merge(&key(block[0].0.block()), points, Kind::Counter)?;
+            }
+        }
+        Ok(())
+    }
+}

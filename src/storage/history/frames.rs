@@ -1,0 +1,97 @@
+//! Reads and merges frames: the points of up to 256 neighbouring series.
+
+use crate::error::{ErrorKind, Result};
+use crate::model::{Kind, Point, Reading};
+use crate::storage::codec::frame;
+use crate::storage::keys::SeriesId;
+use crate::storage::tables::{Readable, Rows, RowsMut, Table, Transaction};
+
+impl<T: Readable> Rows<T> {
+    pub fn decode_frame(
+        &self,
+        key: &[u8],
+        payload: &[u8],
+        visit: impl FnMut(u8, Point),
+    ) -> Result<()> {
+        frame::decode(payload, visit).map_err(|_| self.damaged(key))
+    }
+}
+
+/// An open table of frames.
+pub(crate) struct FrameWriter<'t> {
+    transaction: &'t Transaction,
+    table: Table,
+    rows: RowsMut<'t>,
+}
+
+impl<'t> FrameWriter<'t> {
+    pub fn open(transaction: &'t Transaction, table: Table) -> Result<Self> {
+        let rows = transaction.rows(table)?;
+        Ok(Self {
+            transaction,
+            table,
+            rows,
+        })
+    }
+
+    /// Merges points of one block into the frame at `key`.
+    pub fn merge(
+        &mut self,
+        key: &[u8],
+        points: impl IntoIterator<Item = (SeriesId, Point)>,
+        kind: Kind,
+    ) -> Result<()> {
+        self.update(key, points, |held, point| held.merge(point, kind))
+    }
+
+    pub fn update(
+        &mut self,
+        key: &[u8],
+        points: impl IntoIterator<Item = (SeriesId, Point)>,
+        update: impl Fn(&mut Point, Point),
+    ) -> Result<()> {
+        let mut block = [Point::default(); 256];
+        let read = self.rows.get(key, |payload| {
+            self.rows.decode_frame(key, payload, |offset, point| {
+                block[usize::from(offset)] = point
+            })
+        });
+        match read {
+            Err(error) if error.kind() == ErrorKind::Damaged => {
+                let stored = self.rows.unchecked(key)?.ok_or(error)?;
+                self.transaction.set_aside(self.table, key, &stored)?;
+                block.fill(Point::default());
+            }
+            read => read.map(|_| ())?,
+        }
+        for (id, point) in points {
+            update(&mut block[usize::from(id.offset())], point);
+        }
+        let busy: Vec<_> = (0..=u8::MAX)
+            .zip(block)
+            .filter(|(_, point)| !point.is_idle())
+            .collect();
+        let mut payload = Vec::with_capacity(busy.len() * 6);
+        frame::encode(&busy, &mut payload);
+        self.rows.put(key, &payload)
+    }
+}
+
+/// Set in the `times` of a gauge that has ended.
+const ENDED: u64 = 1 << 62;
+
+/// The `readings` table holds frames too, with the time in place of `times`.
+pub(crate) fn reading_as_point(reading: Reading<Option<u64>>) -> Point {
+    let at_ms = reading.at_ms.max(1).unsigned_abs() & (ENDED - 1);
+    match reading.value {
+        Some(value) => Point::new(value, at_ms),
+        None => Point::new(0, at_ms | ENDED),
+    }
+}
+
+pub(crate) fn point_as_reading(point: Point) -> Reading<Option<u64>> {
+    Reading {
+        value: (point.times & ENDED == 0).then_some(point.sum),
+        at_ms: (point.times & (ENDED - 1)).cast_signed(),
+    }
+}

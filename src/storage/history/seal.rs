@@ -1,0 +1,107 @@
+//! Turns the frames of a finished period into tiles, and rolls them up.
+
+use std::collections::BTreeMap;
+
+use super::frames::FrameWriter;
+use super::tiles::TileWriter;
+use crate::error::Result;
+use crate::model::{Kind, Point};
+use crate::storage::keys::{Level, Place, SeriesId, Slot};
+use crate::storage::tables::{CONTINUE, RowsMut, Table, Transaction, until};
+
+/// For each series of a block, its points by index in the period.
+type Columns = Vec<Vec<(u8, Point)>>;
+
+impl Transaction {
+    /// Seals the period of `level` that starts at `period`.
+    ///
+    /// The frames go in the same transaction as their tiles and their rollup come, so no snapshot
+    /// counts them twice. Only the frames are rolled up, never the old tiles, so sealing a period
+    /// again after late data needs no special case.
+    pub fn seal(&self, level: Level, period: Slot) -> Result<()> {
+        let slots = period.period(level);
+        let [first, past] = Place::bounds(&slots);
+        let mut frames = self.rows(Table::Frames(level))?;
+        let mut blocks = BTreeMap::<SeriesId, Vec<Slot>>::new();
+        frames.scan_keys(until(&first, &past), |key| {
+            let place = frames.place(key)?;
+            blocks.entry(place.id).or_default().push(place.slot);
+            CONTINUE
+        })?;
+        let blocks: Vec<_> = blocks.into_iter().collect();
+
+        // An expired period gets no tiles: a fragment of it would look like the whole.
+        let has_expired = self.catalog.dropped(level).contains(period);
+        let mut tiles = self.rows(Table::Tiles(level))?;
+        let mut columns: Columns = vec![Vec::new(); 256];
+        for family_blocks in blocks.chunk_by(|a, b| a.0.family() == b.0.family()) {
+            let family = family_blocks[0].0.family();
+            let kind = self.catalog.kind(family)?;
+            let mut writer = TileWriter::new(&mut tiles, period, family, kind);
+            for (block, slots) in family_blocks {
+                transpose(&frames, level, *block, slots, &mut columns)?;
+                let busy = || {
+                    let ids = (0..=u8::MAX).map(|offset| block.at_offset(offset));
+                    ids.zip(&columns).filter(|(_, points)| !points.is_empty())
+                };
+                if !has_expired {
+                    busy().try_for_each(|(id, points)| writer.add(id.n(), points))?;
+                }
+                let sums: Vec<_> = busy()
+                    .map(|(id, points)| (id, total(points, kind)))
+                    .collect();
+                self.roll_up(level, Place::new(period, *block), &sums, kind)?;
+            }
+            writer.finish()?;
+        }
+        frames.remove_all(until(&first, &past))
+    }
+
+    fn roll_up(
+        &self,
+        level: Level,
+        place: Place,
+        sums: &[(SeriesId, Point)],
+        kind: Kind,
+    ) -> Result<()> {
+        let merge_into = |table, key: &[u8]| {
+            FrameWriter::open(self, table)?.merge(key, sums.iter().copied(), kind)
+        };
+        if let Some(coarser) = level.coarser() {
+            merge_into(Table::Frames(coarser), &place.to_bytes())?;
+        }
+        if level == Level::Minute {
+            merge_into(Table::Totals, &place.id.to_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+fn transpose(
+    frames: &RowsMut<'_>,
+    level: Level,
+    block: SeriesId,
+    slots: &[Slot],
+    columns: &mut Columns,
+) -> Result<()> {
+    columns.iter_mut().for_each(Vec::clear);
+    for slot in slots {
+        let key = Place::new(*slot, block).to_bytes();
+        let index = slot.index_in_period(level);
+        let found = frames.get(&key, |payload| {
+            frames.decode_frame(&key, payload, |offset, point| {
+                columns[usize::from(offset)].push((index, point));
+            })
+        })?;
+        found.ok_or_else(|| frames.damaged(&key))?;
+    }
+    Ok(())
+}
+
+fn total(points: &[(u8, Point)], kind: Kind) -> Point {
+    let mut total = Point::default();
+    points
+        .iter()
+        .for_each(|(_, point)| total.merge(*point, kind));
+    total
+}

@@ -1,0 +1,200 @@
+//! The small tables that every query needs, held in memory: settings, brokers, stats and days.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::meta::{self, Dropped};
+use super::quarantine::Quarantine;
+use super::rows::{CONTINUE, EVERY_KEY, Tables};
+use super::schema::Table;
+use super::settings::Settings;
+use crate::error::Result;
+use crate::model::{BrokerName, Kind, Ranges, SourceFacts, SystemTopics};
+use crate::storage::keys::{FamilyId, Level, Slot};
+use crate::time::{Calendar, Day, Zone};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Catalog {
+    pub settings: Settings,
+    pub calendar: Calendar,
+    /// In id order, as are `stats`.
+    pub brokers: Vec<BrokerEntry>,
+    pub stats: Vec<StatEntry>,
+    pub(in crate::storage) dropped: Dropped,
+    /// Periods that hold less than the coarser level does: those of a gap that was written coarsely,
+    /// and expired ones that took writes again.
+    pub(in crate::storage) incomplete: Dropped,
+    pub(in crate::storage) quarantine: Quarantine,
+    pub(in crate::storage) stamp: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct BrokerEntry {
+    pub id: u16,
+    pub system_topics: SystemTopics,
+    pub facts: SourceFacts,
+}
+
+impl BrokerEntry {
+    pub fn name(&self) -> &BrokerName {
+        &self.system_topics.broker
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct StatEntry {
+    pub id: u16,
+    pub name: String,
+    pub kind: Kind,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct BrokerRecord {
+    pub cluster: String,
+    pub name: String,
+    pub system_topics: BTreeSet<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct StatRecord {
+    pub name: String,
+    pub is_gauge: bool,
+}
+
+impl Catalog {
+    /// The catalog of a store that has had no commit.
+    pub(in crate::storage) fn empty(settings: Settings) -> Result<Self> {
+        Ok(Self {
+            calendar: Calendar::new(Zone::named(&settings.zone)?, []),
+            settings,
+            brokers: Vec::new(),
+            stats: Vec::new(),
+            dropped: Default::default(),
+            incomplete: Default::default(),
+            quarantine: Quarantine::default(),
+            stamp: 0,
+        })
+    }
+
+    pub(in crate::storage) fn load(tables: &impl Tables, stamp: u64) -> Result<Self> {
+        let settings: Settings = meta::require(tables, meta::SETTINGS)?;
+        let zone = Zone::named(&settings.zone).map_err(|error| error.at("the store's zone"))?;
+        let mut brokers = numbered(tables, Table::Brokers, |id, record: BrokerRecord| {
+            let broker = BrokerName::new(&record.cluster, &record.name).ok()?;
+            let extra = record.system_topics;
+            let system_topics = SystemTopics { broker, extra };
+            let facts = SourceFacts::default();
+            Some(BrokerEntry {
+                id,
+                system_topics,
+                facts,
+            })
+        })?;
+        let sources = tables.rows(Table::Sources)?;
+        sources.scan(EVERY_KEY, |key, payload| {
+            let id = key.try_into().map(u16::from_be_bytes).ok();
+            let broker = id.and_then(|id| brokers.get_mut(usize::from(id)));
+            broker.ok_or_else(|| sources.damaged(key))?.facts = sources.decode(key, payload)?;
+            CONTINUE
+        })?;
+        let incomplete = tables.rows(Table::Meta)?.record(meta::INCOMPLETE)?;
+        let stats = numbered(tables, Table::Stats, |id, StatRecord { name, is_gauge }| {
+            let kind = if is_gauge { Kind::Gauge } else { Kind::Counter };
+            Some(StatEntry { id, name, kind })
+        })?;
+        Ok(Self {
+            calendar: Calendar::new(zone, load_days(tables)?),
+            dropped: meta::require(tables, meta::DROPPED)?,
+            incomplete: incomplete.unwrap_or_default(),
+            quarantine: Quarantine::load(tables)?,
+            settings,
+            brokers,
+            stats,
+            stamp,
+        })
+    }
+
+    pub fn broker(&self, name: &BrokerName) -> Option<&BrokerEntry> {
+        self.brokers.iter().find(|broker| broker.name() == name)
+    }
+
+    pub fn stat(&self, name: &str) -> Option<&StatEntry> {
+        self.stats.iter().find(|stat| stat.name == name)
+    }
+
+    pub fn family(&self, broker: &BrokerName, stat: &str) -> Option<FamilyId> {
+        let (broker, stat) = (self.broker(broker)?.id, self.stat(stat)?.id);
+        Some(FamilyId { broker, stat })
+    }
+
+    /// The slots of `level` that have expired, and so are unknown and not zero.
+    pub fn dropped(&self, level: Level) -> &Ranges<Slot> {
+        &self.dropped[level as usize]
+    }
+
+    /// The slots of `level` that hold only part of what the coarser level has for them.
+    pub fn incomplete(&self, level: Level) -> &Ranges<Slot> {
+        &self.incomplete[level as usize]
+    }
+
+    /// The slots of `level` from which the coarser level cannot be rebuilt.
+    pub(in crate::storage) fn lacking(&self, level: Level) -> Ranges<Slot> {
+        self.dropped(level)
+            .iter()
+            .chain(self.incomplete(level).iter())
+            .collect()
+    }
+
+    pub(in crate::storage) fn note_incomplete(&mut self, level: Level, slots: Range<Slot>) {
+        self.incomplete[level as usize].insert(slots);
+    }
+
+    pub(in crate::storage) fn kind(&self, family: FamilyId) -> Result<Kind> {
+        let stat = self.stats.get(usize::from(family.stat));
+        stat.map(|stat| stat.kind)
+            .ok_or_else(|| Table::Stats.damaged(&[]))
+    }
+
+    /// Names a family, for messages.
+    pub(in crate::storage) fn describe(&self, family: FamilyId) -> String {
+        let stat = self.stats.get(usize::from(family.stat));
+        match (stat, self.brokers.get(usize::from(family.broker))) {
+            (Some(stat), Some(broker)) => format!("{} of {}", stat.name, broker.name()),
+            _ => "an unknown stat".to_owned(),
+        }
+    }
+}
+
+/// Reads a table whose keys are the ids 0, 1, 2 and so on.
+fn numbered<R: serde::de::DeserializeOwned, T>(
+    tables: &impl Tables,
+    table: Table,
+    convert: impl Fn(u16, R) -> Option<T>,
+) -> Result<Vec<T>> {
+    let rows = tables.rows(table)?;
+    let mut entries = Vec::new();
+    rows.scan(EVERY_KEY, |key, payload| {
+        let id = u16::try_from(entries.len()).ok();
+        let id = id.filter(|id| id.to_be_bytes() == key);
+        let record = rows.decode(key, payload)?;
+        let entry = id.and_then(|id| convert(id, record));
+        entries.push(entry.ok_or_else(|| rows.damaged(key))?);
+        CONTINUE
+    })?;
+    Ok(entries)
+}
+
+pub(super) fn load_days(tables: &impl Tables) -> Result<Vec<Day>> {
+    let rows = tables.rows(Table::Days)?;
+    let mut days = Vec::new();
+    rows.scan(EVERY_KEY, |key, payload| {
+        let slot = key.try_into().ok().map(u32::from_be_bytes).map(Slot);
+        let date = slot.and_then(Slot::date).ok_or_else(|| rows.damaged(key))?;
+        let (start, end) = rows.decode(key, payload)?;
+        days.push(Day { date, start, end });
+        CONTINUE
+    })?;
+    Ok(days)
+}

@@ -1,0 +1,55 @@
+//! Writers' positions, which are committed together with the data that they stand for.
+
+use super::rows::{CONTINUE, STOP, from};
+use super::schema::Table;
+use super::snapshot::Snapshot;
+use super::transaction::Transaction;
+use crate::error::Result;
+use crate::model::Batch;
+
+pub(crate) fn key(owner: &str, name: &[u8]) -> Vec<u8> {
+    [owner.as_bytes(), &[0], name].concat()
+}
+
+impl Transaction {
+    /// Stores the cursors of a batch. A cursor without a value is removed.
+    pub fn put_cursors(&self, batch: &Batch) -> Result<()> {
+        if batch.cursors.is_empty() {
+            return Ok(());
+        }
+        let mut rows = self.rows(Table::Cursors)?;
+        for (cursor, value) in &batch.cursors {
+            let key = key(cursor.owner, &cursor.name);
+            match value {
+                Some(value) => rows.put(&key, value)?,
+                None => rows.remove(&key)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot {
+    pub fn cursor(&self, owner: &str, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let rows = self.rows(Table::Cursors)?;
+        rows.get(&key(owner, name), |payload| Ok(payload.to_vec()))
+    }
+
+    /// Visits the names and values of an owner's cursors that start with `prefix`, in name order.
+    pub fn cursors(
+        &self,
+        owner: &str,
+        prefix: &[u8],
+        mut visit: impl FnMut(&[u8], &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let first = key(owner, prefix);
+        let rows = self.rows(Table::Cursors)?;
+        rows.scan(from(&first), |row, payload| {
+            let name = row.get(owner.len() + 1..);
+            match name.filter(|_| row.starts_with(&first)) {
+                Some(name) => visit(name, payload).and(CONTINUE),
+                None => STOP,
+            }
+        })
+    }
+}

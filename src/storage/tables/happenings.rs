@@ -1,0 +1,71 @@
+//! The table of happenings, in time order. They are kept as long as hours are.
+
+use std::ops::Range;
+
+use super::rows::{CONTINUE, EVERY_KEY, until};
+use super::schema::Table;
+use super::snapshot::Snapshot;
+use super::transaction::Transaction;
+use crate::error::Result;
+use crate::model::{Batch, Happening, limits};
+use crate::storage::codec::record;
+
+/// What the keys of a time start with.
+fn time_key(at_ms: i64) -> [u8; 8] {
+    at_ms.max(0).to_be_bytes()
+}
+
+/// The broker's id in a key.
+pub(crate) fn broker_in(key: &[u8]) -> Option<u16> {
+    Some(u16::from_be_bytes(*key.get(8..)?.first_chunk()?))
+}
+
+impl Transaction {
+    pub fn put_happenings(&mut self, batch: &Batch) -> Result<()> {
+        for (broker, happening) in &batch.happenings {
+            let broker = self.broker_id(broker)?;
+            let record = record::encode(&Happening {
+                subject: record::clip(&happening.subject),
+                detail: record::clip(&happening.detail),
+                ..*happening
+            })?;
+            // The digest keeps apart those of one moment.
+            let digest = (twox_hash::XxHash3_128::oneshot(&record) as u64).to_be_bytes();
+            let time = time_key(happening.at_ms);
+            let key = [&time[..], &broker.to_be_bytes(), &digest].concat();
+            let mut rows = self.rows(Table::Happenings)?;
+            rows.put(&key, &record)?;
+            if rows.len()? > limits::HAPPENINGS
+                && let Some(oldest) = rows.first_key(EVERY_KEY)?
+            {
+                rows.remove(&oldest)?;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn drop_happenings(&self, seconds: &Range<i64>) -> Result<()> {
+        let [first, past] = [seconds.start, seconds.end].map(|at| time_key(at * 1_000));
+        self.rows(Table::Happenings)?
+            .remove_all(until(&first, &past))
+    }
+}
+
+impl Snapshot {
+    /// Visits the happenings of `seconds` in time order, each with its broker's id.
+    #[cfg_attr(not(test), expect(dead_code, reason = "no question shows them yet"))]
+    pub fn happenings(
+        &self,
+        seconds: &Range<i64>,
+        mut visit: impl FnMut(u16, Happening),
+    ) -> Result<()> {
+        let rows = self.rows(Table::Happenings)?;
+        let [first, past] =
+            [seconds.start, seconds.end].map(|at| time_key(at.saturating_mul(1_000)));
+        rows.scan(until(&first, &past), |key, payload| {
+            let broker = broker_in(key).ok_or_else(|| rows.damaged(key))?;
+            visit(broker, rows.decode(key, payload)?);
+            CONTINUE
+        })
+    }
+}

@@ -1,0 +1,252 @@
+//! What the store remembers of the log lines that it has imported. `docs/format.md` specifies the
+//! bytes.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
+
+use super::snapshot::Snapshot;
+use crate::error::{Error, Result};
+use crate::model::{BrokerName, CursorKey, Point};
+use crate::storage::codec::record;
+
+pub(crate) const OWNER: &str = "stats.log";
+/// The most series that one node's logs may name.
+pub(crate) const MOST_SERIES: u32 = 2_000_000;
+
+/// The two kinds of row. The numbers are stored.
+#[derive(Clone, Copy)]
+pub(crate) enum Row {
+    Series = 0,
+    Minute = 1,
+}
+
+/// Names the cursors of one node.
+pub(crate) struct Keys(Vec<u8>);
+
+impl Keys {
+    pub fn new(broker: &BrokerName, node: u64) -> Self {
+        let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
+        Self([cluster, &[0], name, &[0], &node.to_be_bytes()].concat())
+    }
+
+    pub fn prefix(&self, row: Row) -> Vec<u8> {
+        [&self.0[..], &[row as u8]].concat()
+    }
+
+    pub fn key(&self, row: Row, number: u32) -> CursorKey {
+        let name = [&self.prefix(row)[..], &number.to_be_bytes()].concat();
+        CursorKey { owner: OWNER, name }
+    }
+
+    pub fn number(name: &[u8]) -> Result<u32> {
+        let number = name.last_chunk().ok_or_else(damaged)?;
+        Ok(u32::from_be_bytes(*number))
+    }
+}
+
+pub(crate) fn damaged() -> Error {
+    Error::damaged("the record of imported lines cannot be decoded")
+}
+
+/// The lines taken for one minute of one node.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct MinuteRecord {
+    pub stamps: Vec<StampRecord>,
+    /// Whether a `*_WITHOUT_SYSTEM_TOPIC` line was among them.
+    pub has_totals: bool,
+    /// For puts, then for gets.
+    pub totals: [DailyTotal; 2],
+}
+
+/// The lines taken with one stamp.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StampRecord {
+    /// Seconds since the start of the minute that they belong to.
+    pub second: u8,
+    pub series: NumberSet,
+    /// The wrapping sum of their [`digest`]s.
+    pub digest: u32,
+    /// The number and sum of the broker's own put and get lines. Every broker has these, so they
+    /// tell two brokers apart even where the digest cannot be checked. Also those of each line
+    /// that has stood in for the arrival of its messages, so that it does so only once.
+    pub witnesses: Vec<(u32, u64)>,
+}
+
+pub(crate) fn digest(number: u32, point: Point) -> u32 {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(&number.to_le_bytes());
+    hasher.update(&point.sum.to_le_bytes());
+    hasher.update(&point.times.to_le_bytes());
+    hasher.finalize()
+}
+
+/// A minute's share of a daily total, by its two possible sources, which are never added.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct DailyTotal {
+    pub from_topics: u64,
+    pub from_broker: u64,
+    pub stored: u64,
+}
+
+impl DailyTotal {
+    /// What the store still lacks, which from now on counts as stored.
+    pub fn take_due(&mut self, has_totals: bool) -> u64 {
+        let target = match has_totals {
+            true => self.from_broker,
+            false => self.from_topics,
+        };
+        let due = target.saturating_sub(self.stored);
+        self.stored += due;
+        due
+    }
+}
+
+/// Series numbers, in the shorter of two forms. Usually they are one run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum NumberSet {
+    /// How many are absent, then how many are present, and so on.
+    Runs(Vec<(u32, u32)>),
+    Bits(Vec<u8>),
+}
+
+impl Default for NumberSet {
+    fn default() -> Self {
+        Self::Runs(Vec::new())
+    }
+}
+
+impl NumberSet {
+    pub fn new(ascending: &[u32]) -> Self {
+        let (mut runs, mut end) = (Vec::<(u32, u32)>::new(), 0);
+        for &number in ascending {
+            match runs.last_mut() {
+                Some((_, present)) if number == end => *present += 1,
+                _ => runs.push((number - end, 1)),
+            }
+            end = number + 1;
+        }
+        let length = end.div_ceil(8) as usize;
+        if 2 * runs.len() <= length {
+            return Self::Runs(runs);
+        }
+        let mut bits = vec![0; length];
+        for &number in ascending {
+            bits[number as usize / 8] |= 1 << (number % 8);
+        }
+        Self::Bits(bits)
+    }
+
+    /// The numbers in ascending order, which must all be below `limit`.
+    pub fn numbers(&self, limit: u32) -> Result<Vec<u32>> {
+        let mut numbers = Vec::new();
+        match self {
+            Self::Runs(runs) => {
+                let mut end = 0u32;
+                for &(absent, present) in runs {
+                    let start = end.saturating_add(absent);
+                    end = start.saturating_add(present);
+                    if end > limit {
+                        return Err(damaged());
+                    }
+                    numbers.extend(start..end);
+                }
+            }
+            Self::Bits(bits) => {
+                for (first, byte) in (0u32..).step_by(8).zip(bits) {
+                    let set = (0..8).filter(|bit| byte >> bit & 1 == 1);
+                    numbers.extend(set.map(|bit| first + bit));
+                }
+            }
+        }
+        match numbers.last() {
+            Some(last) if *last >= limit => Err(damaged()),
+            _ => Ok(numbers),
+        }
+    }
+}
+
+impl Snapshot {
+    /// Visits the number and the name of each series that a node's logs have named. A name is the
+    /// stat, a space and the key.
+    pub fn each_logged_name(&self, keys: &Keys, mut visit: impl FnMut(u32, &str)) -> Result<()> {
+        let mut next = 0;
+        self.cursors(OWNER, &keys.prefix(Row::Series), |name, value| {
+            let is_next = Keys::number(name)? == next;
+            let text = str::from_utf8(value).ok().filter(|_| is_next);
+            visit(next, text.ok_or_else(damaged)?);
+            next += 1;
+            Ok(())
+        })
+    }
+
+    /// The numbers of the series that have a line in a Unix minute, in order.
+    fn logged_numbers(&self, keys: &Keys, minute: i64) -> Result<Vec<u32>> {
+        let bytes = self.cursor(OWNER, &keys.key(Row::Minute, minute as u32).name)?;
+        let held: Option<MinuteRecord> = bytes.as_deref().map(record::decode).transpose()?;
+        let mut numbers = Vec::new();
+        for stamp in held.unwrap_or_default().stamps {
+            numbers.extend(stamp.series.numbers(MOST_SERIES)?);
+        }
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    /// For each stat, key and Unix minute, whether a line of a node's log was imported for it.
+    pub fn are_logged(
+        &self,
+        broker: &BrokerName,
+        node: u64,
+        asked: &[(&str, &str, i64)],
+    ) -> Result<Vec<bool>> {
+        let keys = Keys::new(broker, node);
+        let names = asked
+            .iter()
+            .map(|(stat, key, _)| (format!("{stat} {key}"), None));
+        let mut numbers: HashMap<String, Option<u32>> = names.collect();
+        self.each_logged_name(&keys, |number, name| {
+            if let Some(held) = numbers.get_mut(name) {
+                *held = Some(number);
+            }
+        })?;
+        let mut by_minute = Vec::from_iter(0..asked.len());
+        by_minute.sort_unstable_by_key(|index| asked[*index].2);
+        let mut answers = vec![false; asked.len()];
+        for indexes in by_minute.chunk_by(|a, b| asked[*a].2 == asked[*b].2) {
+            let logged = self.logged_numbers(&keys, asked[indexes[0]].2)?;
+            for index in indexes {
+                let (stat, key, _) = asked[*index];
+                let number = numbers.get(&format!("{stat} {key}")).copied().flatten();
+                answers[*index] =
+                    number.is_some_and(|number| logged.binary_search(&number).is_ok());
+            }
+        }
+        Ok(answers)
+    }
+
+    /// Visits the stat and key of each series that has lines in up to 64 Unix `minutes`, with a bit
+    /// for each of those minutes.
+    pub fn each_logged(
+        &self,
+        broker: &BrokerName,
+        node: u64,
+        minutes: &Range<i64>,
+        mut visit: impl FnMut(&str, &str, u64),
+    ) -> Result<()> {
+        let (keys, mut bits) = (Keys::new(broker, node), HashMap::<u32, u64>::default());
+        for (minute, place) in minutes.clone().zip(0..64) {
+            for number in self.logged_numbers(&keys, minute)? {
+                *bits.entry(number).or_default() |= 1 << place;
+            }
+        }
+        if bits.is_empty() {
+            return Ok(());
+        }
+        self.each_logged_name(&keys, |number, name| {
+            if let Some((bits, (stat, key))) = bits.get(&number).zip(name.split_once(' ')) {
+                visit(stat, key, *bits);
+            }
+        })
+    }
+}

@@ -1,0 +1,173 @@
+//! Idempotency keys: two owners in the `cursors` table, one by key and one by age.
+
+use serde::{Deserialize, Serialize};
+
+use super::cursors;
+use super::rows::{Readable, Rows, RowsMut, through};
+use super::schema::Table;
+use super::snapshot::Snapshot;
+use super::transaction::Transaction;
+use crate::error::{Error, Quoted, Result};
+use crate::model::limits::IDEMPOTENCY_KEPT_MS;
+use crate::storage::codec::record;
+
+const BY_KEY: &str = "receipt";
+const BY_AGE: &str = "receipt-age";
+/// More than one, so that a backlog of expired receipts shrinks as new ones come.
+const EXPIRED_PER_RECEIPT: usize = 4;
+
+/// What makes a request recognisable when it comes again.
+#[derive(Clone, Debug)]
+pub(crate) struct Receipt {
+    pub key: String,
+    /// Of the request's body.
+    pub digest: [u8; 16],
+    /// The answer that it gets.
+    pub outcome: Outcome,
+}
+
+/// What became of the events of one request.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Outcome {
+    pub accepted: u64,
+    /// Those among them that another source has counted, so that they added nothing.
+    pub already_counted: u64,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum WriteVerdict {
+    Applied,
+    /// Its receipt was known; this was the first answer.
+    Repeated(Outcome),
+    Refused(Error),
+}
+
+#[derive(Serialize, Deserialize)]
+struct ReceiptRecord {
+    digest: [u8; 16],
+    accepted: u64,
+    at_ms: i64,
+    sequence: u64,
+    /// Stored after the other fields, and only if it is not 0.
+    #[serde(skip)]
+    already_counted: u64,
+}
+
+impl ReceiptRecord {
+    fn load(rows: &Rows<impl Readable>, key: &[u8]) -> Result<Option<Self>> {
+        rows.get(key, |payload| {
+            record::decode(payload).or_else(|_| {
+                let (head, already_counted) = rows.decode(key, payload)?;
+                Ok(Self {
+                    already_counted,
+                    ..head
+                })
+            })
+        })
+    }
+
+    fn store(&self, rows: &mut RowsMut<'_>, key: &[u8]) -> Result<()> {
+        match self.already_counted {
+            0 => rows.put_record(key, self),
+            count => rows.put_record(key, &(self, count)),
+        }
+    }
+
+    fn is_recent(&self, now_ms: i64) -> bool {
+        now_ms.saturating_sub(self.at_ms) <= IDEMPOTENCY_KEPT_MS
+    }
+
+    fn verdict_on(&self, receipt: &Receipt) -> WriteVerdict {
+        if self.digest == receipt.digest {
+            return WriteVerdict::Repeated(Outcome {
+                accepted: self.accepted,
+                already_counted: self.already_counted,
+            });
+        }
+        WriteVerdict::Refused(Error::conflict(format!(
+            "the Idempotency-Key {} was used with a different body; use a new key for a new request",
+            Quoted(&receipt.key)
+        )))
+    }
+}
+
+fn key_row(key: &[u8]) -> Vec<u8> {
+    cursors::key(BY_KEY, key)
+}
+
+fn age_row(sequence: u64) -> Vec<u8> {
+    cursors::key(BY_AGE, &sequence.to_be_bytes())
+}
+
+fn sequence_of(row: &[u8]) -> u64 {
+    row.last_chunk()
+        .map_or(0, |bytes| u64::from_be_bytes(*bytes))
+}
+
+impl Transaction {
+    /// The verdict on a request whose key has been seen.
+    pub fn recall(&self, receipt: &Receipt) -> Result<Option<WriteVerdict>> {
+        let rows = self.rows(Table::Cursors)?;
+        match ReceiptRecord::load(&rows, &key_row(receipt.key.as_bytes()))? {
+            Some(held) if !self.has_expired(&held)? => Ok(Some(held.verdict_on(receipt))),
+            _ => Ok(None),
+        }
+    }
+
+    /// Only the store's uptime ages a key. After a jump of the clock, or a long outage, a retry
+    /// must still be recognised.
+    fn has_expired(&self, held: &ReceiptRecord) -> Result<bool> {
+        if held.is_recent(self.state.committed_at_ms) {
+            return Ok(false);
+        }
+        let uptime = self.uptime_since(held.at_ms.div_euclid(1_000))?;
+        Ok(uptime >= IDEMPOTENCY_KEPT_MS.unsigned_abs() / 1_000)
+    }
+
+    /// Stores a receipt, and forgets those that have expired or are not among the newest `most`.
+    pub fn put_receipt(&self, receipt: &Receipt, most: u64) -> Result<()> {
+        let mut rows = self.rows(Table::Cursors)?;
+        let (oldest, newest) = (age_row(0), age_row(u64::MAX));
+        let last = rows.last_key(through(&oldest, &newest))?;
+        let sequence = last.map_or(0, |row| sequence_of(&row).saturating_add(1));
+        let record = ReceiptRecord {
+            digest: receipt.digest,
+            accepted: receipt.outcome.accepted,
+            at_ms: self.state.committed_at_ms,
+            sequence,
+            already_counted: receipt.outcome.already_counted,
+        };
+        record.store(&mut rows, &key_row(receipt.key.as_bytes()))?;
+        rows.put(&age_row(sequence), receipt.key.as_bytes())?;
+
+        for _ in 0..EXPIRED_PER_RECEIPT {
+            let Some(age) = rows.first_key(through(&oldest, &newest))? else {
+                break;
+            };
+            let key = rows.get(&age, |key| Ok(key_row(key)))?.unwrap_or_default();
+            // A key that expired and was used again has a newer place in the order.
+            if let Some(old) =
+                ReceiptRecord::load(&rows, &key)?.filter(|old| old.sequence == sequence_of(&age))
+            {
+                if sequence.saturating_sub(old.sequence) < most && !self.has_expired(&old)? {
+                    break;
+                }
+                rows.remove(&key)?;
+            }
+            rows.remove(&age)?;
+        }
+        Ok(())
+    }
+}
+
+impl Snapshot {
+    /// The verdict on a request whose key was seen within the last day. Whether an older one has
+    /// expired is for the commit to say.
+    pub fn recall(&self, receipt: &Receipt, now_ms: i64) -> Result<Option<WriteVerdict>> {
+        let rows = self.rows(Table::Cursors)?;
+        let held = ReceiptRecord::load(&rows, &key_row(receipt.key.as_bytes()))?;
+        Ok(held
+            .filter(|held| held.is_recent(now_ms))
+            .map(|held| held.verdict_on(receipt)))
+    }
+}

@@ -1,0 +1,172 @@
+//! One atomic change to the file.
+
+use std::cell::Cell;
+use std::collections::BTreeSet;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+
+use redb::{Database, WriteTransaction};
+
+use super::catalog::{BrokerEntry, BrokerRecord, Catalog, StatEntry, StatRecord};
+use super::meta::{self, State};
+use super::quarantine::Quarantine;
+use super::rows::RowsMut;
+use super::schema::Table;
+use crate::error::{Error, Result};
+use crate::model::{BrokerName, Family, Kind, Series, SourceFacts, Stored, SystemTopics};
+use crate::storage::failure::translate;
+use crate::storage::keys::{FamilyId, Slot};
+
+/// A write transaction, with the catalog and state as they will be once it commits. Dropping it
+/// leaves the file and the writer's memory as they were.
+pub(crate) struct Transaction {
+    pub raw: WriteTransaction,
+    pub catalog: Arc<Catalog>,
+    pub state: State,
+    /// Ids to tell the series once they are durable.
+    pub resolved: Vec<(Arc<Series>, Stored)>,
+    /// Whether a damaged frame went into quarantine.
+    has_set_aside: Cell<bool>,
+}
+
+pub(crate) fn begin_write(database: &Database) -> Result<WriteTransaction> {
+    let mut raw = database.begin_write().map_err(translate)?;
+    // Opening after a crash then takes milliseconds, and not a walk over the whole file.
+    raw.set_quick_repair(true);
+    Ok(raw)
+}
+
+impl Transaction {
+    pub fn begin(database: &Database, catalog: &Arc<Catalog>, state: State) -> Result<Self> {
+        Ok(Self {
+            raw: begin_write(database)?,
+            catalog: Arc::clone(catalog),
+            state,
+            resolved: Vec::new(),
+            has_set_aside: Cell::new(false),
+        })
+    }
+
+    /// Opens a table. redb refuses to open a table again while it is open.
+    pub fn rows(&self, table: Table) -> Result<RowsMut<'_>> {
+        RowsMut::open(&self.raw, table)
+    }
+
+    /// Moves the bytes of a damaged frame into the [`Quarantine`].
+    pub fn set_aside(&self, table: Table, key: &[u8], bytes: &[u8]) -> Result<()> {
+        self.has_set_aside.set(true);
+        Quarantine::put(&self.raw, table, key, bytes)
+    }
+
+    pub fn catalog_mut(&mut self) -> &mut Catalog {
+        self.state.catalog_stamp = RandomState::new().hash_one(self.state.commit);
+        let catalog = Arc::make_mut(&mut self.catalog);
+        catalog.stamp = self.state.catalog_stamp;
+        catalog
+    }
+
+    pub fn put_meta(&self, name: &[u8], value: &impl serde::Serialize) -> Result<()> {
+        self.rows(Table::Meta)?.put_record(name, value)
+    }
+
+    pub fn commit(mut self) -> Result<(Arc<Catalog>, State)> {
+        if self.has_set_aside.get() {
+            self.catalog_mut().quarantine = Quarantine::load(&self.raw)?;
+        }
+        self.put_meta(meta::STATE, &self.state)?;
+        self.raw.commit().map_err(translate)?;
+        for (series, stored) in self.resolved {
+            series.set_stored(stored);
+        }
+        Ok((self.catalog, self.state))
+    }
+}
+
+fn next_id(held: usize, what: &str) -> Result<u16> {
+    u16::try_from(held).map_err(|_| Error::invalid(format!("the store holds too many {what}")))
+}
+
+impl Transaction {
+    /// The id of a broker, which is added if it is new.
+    pub fn broker_id(&mut self, name: &BrokerName) -> Result<u16> {
+        self.put_broker(name, &BTreeSet::new())
+    }
+
+    /// Adds the broker if it is new, adds `system_topics` to those that it has, and returns its id.
+    pub fn put_broker(
+        &mut self,
+        name: &BrokerName,
+        system_topics: &BTreeSet<String>,
+    ) -> Result<u16> {
+        let mut entry = match self.catalog.broker(name) {
+            Some(entry) if entry.system_topics.extra.is_superset(system_topics) => {
+                return Ok(entry.id);
+            }
+            Some(entry) => entry.clone(),
+            None => BrokerEntry {
+                id: next_id(self.catalog.brokers.len(), "brokers")?,
+                system_topics: SystemTopics::new(name.clone()),
+                facts: SourceFacts::default(),
+            },
+        };
+        let extra = &mut entry.system_topics.extra;
+        extra.extend(system_topics.iter().cloned());
+        let record = BrokerRecord {
+            cluster: name.cluster().to_owned(),
+            name: name.name().to_owned(),
+            system_topics: extra.clone(),
+        };
+        let id = entry.id;
+        self.rows(Table::Brokers)?
+            .put_record(&id.to_be_bytes(), &record)?;
+        let brokers = &mut self.catalog_mut().brokers;
+        match brokers.get_mut(usize::from(id)) {
+            Some(held) => *held = entry,
+            None => brokers.push(entry),
+        }
+        Ok(id)
+    }
+
+    pub fn add_facts(&mut self, broker: &BrokerName, added: &SourceFacts) -> Result<()> {
+        let id = self.broker_id(broker)?;
+        let held = &self.catalog.brokers[usize::from(id)].facts;
+        let mut facts = held.clone();
+        facts.merge(added);
+        if facts != *held {
+            self.rows(Table::Sources)?
+                .put_record(&id.to_be_bytes(), &facts)?;
+            self.catalog_mut().brokers[usize::from(id)].facts = facts;
+        }
+        Ok(())
+    }
+
+    pub fn family_id(&mut self, family: &Family) -> Result<FamilyId> {
+        let broker = self.broker_id(&family.broker)?;
+        if let Some(stat) = self.catalog.stat(&family.stat) {
+            let stat = stat.id;
+            return Ok(FamilyId { broker, stat });
+        }
+        let id = next_id(self.catalog.stats.len(), "stats")?;
+        let (name, kind) = (family.stat.to_string(), family.kind);
+        let record = StatRecord {
+            name: name.clone(),
+            is_gauge: kind == Kind::Gauge,
+        };
+        self.rows(Table::Stats)?
+            .put_record(&id.to_be_bytes(), &record)?;
+        self.catalog_mut().stats.push(StatEntry { id, name, kind });
+        Ok(FamilyId { broker, stat: id })
+    }
+
+    /// The slot of an instant. Its day's bounds are fixed from now on, because zone rules change.
+    pub fn slot_at(&mut self, unix: i64) -> Result<Slot> {
+        let day = self.catalog.calendar.day_at(unix);
+        if !self.catalog.calendar.is_stored(day.date) {
+            let key = Slot::of_date(day.date).0.to_be_bytes();
+            self.rows(Table::Days)?
+                .put_record(&key, &(day.start, day.end))?;
+            self.catalog_mut().calendar.store(day);
+        }
+        Ok(Slot::within(day, unix))
+    }
+}

@@ -1,0 +1,275 @@
+//! The one owner of the write handle: opens the file, commits, tidies, and reopens after a failure.
+
+mod options;
+mod planner;
+pub(super) mod preflight;
+
+use std::ops::Bound::Unbounded;
+use std::sync::Arc;
+use std::time::Duration;
+
+use redb::{Database, ReadableDatabase};
+
+pub(crate) use self::options::Options;
+pub(crate) use self::planner::{BudgetState, MaintenanceOutcome, SealDelay};
+use self::planner::{MaintenanceTask, Planner};
+use crate::error::{Error, ErrorKind, Result};
+use crate::model::Batch;
+use crate::storage::access::{Access, Found, retry_while_in_use};
+use crate::storage::failure::{from_backend, guarded, held_by_writer, translate};
+use crate::storage::file::{Checked, Header, PinLimit, locks, redb_builder};
+use crate::storage::history::{BatchWriter, CommitLimits, Submission};
+use crate::storage::migrate;
+use crate::storage::tables::{Catalog, State, Table, Transaction, UptimeRun, WriteVerdict, meta};
+use crate::time::Clock;
+
+#[derive(Debug)]
+pub(crate) struct Writer {
+    access: Arc<Access>,
+    clock: Clock,
+    catalog: Arc<Catalog>,
+    state: State,
+    /// Set by a failure, after which redb refuses everything until it is reopened.
+    is_broken: bool,
+    planner: Planner,
+    run: UptimeRun,
+    pub(super) limits: CommitLimits,
+    /// New keys counted under `__overflow__` because the file holds its limit of series.
+    pub folded: u64,
+    /// Whether opening made a new store.
+    pub created: bool,
+}
+
+impl Writer {
+    pub fn open(access: Arc<Access>, options: &Options, clock: Clock) -> Result<Self> {
+        // Opening for writing changes the file, so everything that can be refused is checked first.
+        let now = clock.now();
+        let found = access.look(|snapshot| options.for_store(snapshot, now))?;
+        if matches!(found, Found::Nothing) {
+            options.for_new_store()?;
+        }
+        let opened = retry_while_in_use(Duration::from_millis(250), || {
+            guarded(|| {
+                if matches!(found, Found::Store { .. }) {
+                    preflight::check(&access)?;
+                }
+                Self::start(&access, options, &clock)
+            })
+        });
+        opened.map_err(|error| access.name_file(error))
+    }
+
+    fn start(access: &Arc<Access>, options: &Options, clock: &Clock) -> Result<Self> {
+        let database = open_database(access)?;
+        migrate::run(&database, access.steps)?;
+        let stored = access.snapshot(database.begin_read().map_err(translate)?)?;
+        let created = stored.is_none();
+        let settings = match &stored {
+            Some(snapshot) => options.for_store(snapshot, clock.now())?,
+            None => options.for_new_store()?,
+        };
+        let (catalog, state) = match stored {
+            Some(snapshot) => (snapshot.catalog, snapshot.state),
+            None => (Catalog::empty(settings.clone())?.into(), State::default()),
+        };
+        *access.database.write() = Some(database);
+        let mut writer = Self {
+            access: Arc::clone(access),
+            clock: clock.clone(),
+            catalog,
+            state,
+            is_broken: false,
+            planner: Planner::default(),
+            run: UptimeRun::begin(clock),
+            limits: CommitLimits::default(),
+            folded: 0,
+            created,
+        };
+        if created || settings != writer.catalog.settings {
+            writer.apply_change(|transaction| {
+                transaction.put_meta(meta::SETTINGS, &settings)?;
+                transaction.put_meta(meta::DROPPED, &transaction.catalog.dropped)?;
+                transaction.catalog_mut().settings = settings;
+                Ok(())
+            })?;
+        }
+        Ok(writer)
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    /// As of the last commit that is known to have landed.
+    pub fn state(&self) -> State {
+        self.state
+    }
+
+    /// The first damage that commits and seals have run into.
+    pub fn damage(&self) -> Option<Error> {
+        let in_seal = self.planner.failed_seals.values().next().cloned();
+        in_seal.or_else(|| {
+            Some(
+                self.access
+                    .name_file(self.catalog.quarantine.first_damage()?),
+            )
+        })
+    }
+
+    pub fn pressure(&self) -> Option<BudgetState> {
+        self.planner.pressure
+    }
+
+    /// Applies `recorded` and the submissions in one commit, and returns a verdict on each of these.
+    ///
+    /// After an error the commit may have landed all the same. [`Self::recover`] and the commit
+    /// number then tell.
+    pub fn commit(
+        &mut self,
+        recorded: &Batch,
+        submissions: &[&Submission],
+    ) -> Result<Vec<WriteVerdict>> {
+        let limits = self.limits;
+        let (verdicts, summary) = self.transact(|transaction| {
+            let mut commit = BatchWriter::new(transaction, limits);
+            commit.add(recorded)?;
+            let verdicts: Result<_> = submissions.iter().map(|next| commit.submit(next)).collect();
+            Ok((verdicts?, commit.finish()?))
+        })?;
+        self.planner
+            .note_written(summary.periods, self.clock.steady());
+        self.folded += summary.folded;
+        Ok(verdicts)
+    }
+
+    /// Does the next seal or expiry that is due.
+    pub fn run_maintenance(&mut self, delay: SealDelay) -> Result<MaintenanceOutcome> {
+        let steady = self.run.advance(&self.clock).steady;
+        let run = self.run.seconds();
+        let planner = &mut self.planner;
+        let next_task = |snapshot: &_| planner.next(snapshot, delay, &run, steady);
+        match self.access.read(next_task)? {
+            None => return Ok(MaintenanceOutcome::Idle),
+            Some(MaintenanceTask::Seal(level, period)) => {
+                match self.transact(|change| change.seal(level, period)) {
+                    Err(error) if error.kind() == ErrorKind::Damaged => {
+                        self.planner.failed_seals.insert((level, period), error);
+                        self.recover()?;
+                    }
+                    outcome => outcome?,
+                }
+            }
+            Some(MaintenanceTask::Drop(level, periods)) => {
+                self.transact(|change| change.drop_periods(level, &periods))?;
+                let is_dropped = |period| self.catalog.dropped(level).contains(period);
+                self.planner
+                    .failed_seals
+                    .retain(|(own, period), _| *own != level || !is_dropped(*period));
+            }
+        }
+        Ok(MaintenanceOutcome::Worked)
+    }
+
+    /// Reopens the file if the last transaction failed, and learns what it holds.
+    pub fn recover(&mut self) -> Result<()> {
+        if !self.is_broken {
+            return Ok(());
+        }
+        let access = &self.access;
+        let mut slot = access.database.write();
+        // A broken handle cannot close cleanly; dropping it releases its locks all the same.
+        let _ = guarded(|| close(slot.take()));
+        let reopen = || {
+            // A file that has vanished must not come back empty.
+            access.disk.size().map_err(translate)?;
+            let database = open_database(access)?;
+            let snapshot = access.snapshot(database.begin_read().map_err(translate)?)?;
+            let snapshot = snapshot.ok_or_else(|| Table::Meta.damaged(meta::STATE))?;
+            Ok((database, snapshot.catalog, snapshot.state))
+        };
+        // A process that tries to open the file for writing may hold a lock for a moment.
+        let reopened = retry_while_in_use(Duration::from_secs(1), || guarded(reopen));
+        let (database, catalog, state) = reopened.map_err(|error| access.name_file(error))?;
+        if state.commit < self.state.commit {
+            // The ids that series have cached may mean other keys in that file.
+            let message = "the file has gone back to an earlier commit; restart to use it as it is";
+            return Err(access.name_file(Error::damaged(message)));
+        }
+        *slot = Some(database);
+        (self.catalog, self.state, self.is_broken) = (catalog, state, false);
+        Ok(())
+    }
+
+    /// Releases the file. Readers go on, by opening it themselves.
+    pub fn close(&mut self) -> Result<()> {
+        let database = self.access.database.write().take();
+        guarded(|| close(database)).map_err(|error| self.access.name_file(error))
+    }
+
+    fn transact<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+        self.recover()?;
+        // A deleted file takes commits without complaint, and loses them all at the close.
+        self.access.file_size()?;
+        self.apply_change(change)
+            .map_err(|error| self.access.name_file(error))
+    }
+
+    fn apply_change<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
+        self.is_broken = true;
+        let now = self.run.advance(&self.clock);
+        let (outcome, (catalog, state)) = guarded(|| {
+            let state = State {
+                commit: self.state.commit + 1,
+                committed_at_ms: now.wall_ms,
+                ..self.state
+            };
+            let mut transaction = match &*self.access.database.read() {
+                Some(database) => Transaction::begin(database, &self.catalog, state)?,
+                None => return Err(Error::new(ErrorKind::Closed, "the store is closed")),
+            };
+            transaction.put_run(&self.run, self.state.committed_at_ms)?;
+            transaction.reopen_present(&self.run.seconds())?;
+            Ok((change(&mut transaction)?, transaction.commit()?))
+        })?;
+        *self.access.catalog.lock() = Some(Arc::clone(&catalog));
+        (self.catalog, self.state, self.is_broken) = (catalog, state, false);
+        Ok(outcome)
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        // Whoever cares about the outcome has called `close`.
+        let _ = self.close();
+    }
+}
+
+fn close(database: Option<Database>) -> Result<()> {
+    database.map_or(Ok(()), |database| database.close().map_err(translate))
+}
+
+fn open_database(access: &Access) -> Result<Database> {
+    let file = access.disk.create().map_err(translate)?;
+    let shared = access.disk.is_shared();
+    if shared {
+        locks::require_writable(file.as_ref())?;
+    }
+    if Header::read(file.as_ref())?.is_none() {
+        // Under the lock it cannot be a file that another process is creating at this moment.
+        let lock = || file.try_lock_range(Unbounded, Unbounded);
+        if shared && !lock().map_err(from_backend)? {
+            return Err(held_by_writer());
+        }
+        if Header::read(file.as_ref())?.is_none() {
+            file.set_len(0).map_err(from_backend)?;
+        }
+        if shared {
+            file.unlock_range(Unbounded, Unbounded)
+                .map_err(from_backend)?;
+        }
+    }
+    let file = PinLimit::new(file).map_err(from_backend)?;
+    redb_builder(shared)
+        .create_with_backend(Checked::for_writer(file))
+        .map_err(translate)
+}

@@ -1,0 +1,126 @@
+//! Decides what to seal or expire next.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::time::Duration;
+
+use crate::error::{Error, Result};
+use crate::storage::history::BudgetAction;
+use crate::storage::keys::{Level, Place, Slot};
+use crate::storage::tables::{Snapshot, Table};
+
+/// How long a period must have been over, and unwritten, before it is sealed. Otherwise a stream
+/// of late data would seal it again at every commit.
+const SEAL_DELAY: Duration = Duration::from_secs(60);
+/// Keeps one transaction short when a shortened limit lets much go at once.
+const PERIODS_PER_DROP: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SealDelay {
+    /// Let periods rest first.
+    Rest,
+    /// Seal every period that is over.
+    None,
+}
+
+/// Whether a call to [`Writer::run_maintenance`](super::Writer::run_maintenance) found work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MaintenanceOutcome {
+    Worked,
+    Idle,
+}
+
+/// What the disk budget has cost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BudgetState {
+    /// This level is being dropped before its limit.
+    Drops(Level),
+    /// Everything that may go has gone, and it is not enough.
+    Unmet,
+}
+
+/// One transaction's worth of upkeep.
+#[derive(Debug)]
+pub(super) enum MaintenanceTask {
+    Seal(Level, Slot),
+    Drop(Level, Vec<Range<Slot>>),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Planner {
+    /// When, on the steady clock, the minutes of each hour were last written.
+    written: BTreeMap<Slot, Duration>,
+    /// Periods whose seal met damage. They keep their frames, and the others go on.
+    pub failed_seals: BTreeMap<(Level, Slot), Error>,
+    /// The hour in which retention was last found to have nothing to do.
+    retention_checked: Option<Slot>,
+    pub pressure: Option<BudgetState>,
+}
+
+impl Planner {
+    pub fn note_written(&mut self, periods: impl IntoIterator<Item = Slot>, steady: Duration) {
+        self.written
+            .extend(periods.into_iter().map(|period| (period, steady)));
+    }
+
+    pub fn next(
+        &mut self,
+        snapshot: &Snapshot,
+        seal_delay: SealDelay,
+        run: &Range<i64>,
+        steady: Duration,
+    ) -> Result<Option<MaintenanceTask>> {
+        let now = run.end;
+        self.written
+            .retain(|_, at| steady.saturating_sub(*at) < SEAL_DELAY);
+        let waits = seal_delay == SealDelay::Rest;
+        let delay = if waits {
+            SEAL_DELAY.as_secs() as i64
+        } else {
+            0
+        };
+        let settled = Slot::at(&snapshot.catalog.calendar, now - delay);
+        // Finest first, so that a day has all its hours by the time it is sealed.
+        for level in Level::ALL {
+            let frames = snapshot.rows(Table::Frames(level))?;
+            let mut next = Slot::ALL.start;
+            while let Some(place) = frames.seek(Place::before(next))? {
+                let period = place.slot.max(next).period(level);
+                if period.end > settled {
+                    break;
+                }
+                let is_recently_written =
+                    waits && self.written.range(period.clone()).next().is_some();
+                if !is_recently_written && !self.failed_seals.contains_key(&(level, period.start)) {
+                    return Ok(Some(MaintenanceTask::Seal(level, period.start)));
+                }
+                next = period.end;
+            }
+        }
+
+        let hour = settled.floor(Level::Hour);
+        if self.retention_checked != Some(hour) || !waits {
+            for level in Level::ALL {
+                let mut periods =
+                    snapshot.expired(level, snapshot.catalog.settings.retention, run)?;
+                periods.truncate(PERIODS_PER_DROP);
+                if !periods.is_empty() {
+                    return Ok(Some(MaintenanceTask::Drop(level, periods)));
+                }
+            }
+            match snapshot.budget_action(snapshot.catalog.settings.max_size, run)? {
+                BudgetAction::Drop(level, periods) => {
+                    self.pressure = Some(BudgetState::Drops(level));
+                    return Ok(Some(MaintenanceTask::Drop(level, periods)));
+                }
+                BudgetAction::Impossible => self.pressure = Some(BudgetState::Unmet),
+                BudgetAction::Nothing if self.pressure == Some(BudgetState::Unmet) => {
+                    self.pressure = None
+                }
+                BudgetAction::Nothing => {}
+            }
+            self.retention_checked = Some(hour);
+        }
+        Ok(None)
+    }
+}
