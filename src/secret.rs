@@ -1,5 +1,8 @@
-//! Reads tokens, passwords and keys. Each comes from a file or a variable and never from a flag,
-//! because other users can read a command line. No error shows any part of one.
+//! Reads tokens, passwords and keys.
+//!
+//! A secret comes from a file or an environment variable and never from a flag, because other users
+//! can read a command line. No error shows any part of a secret. This module reads only the file or
+//! variable that it is given, and imports nothing but `error`.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -27,18 +30,27 @@ impl Secret {
         }
     }
 
-    /// The only line. Spaces around it stay, since a password may have them. Errors call it `what`.
+    /// Reads a secret of one line. Spaces around the line stay, since a password may have them.
+    /// `what` names the secret in errors, such as "the token".
     pub fn line(&self, what: &str) -> Result<String> {
         let [line] = self.lines(what)?;
         Ok(line)
     }
 
-    /// The lines that are not blank, of which there must be `N`.
+    /// Reads a secret of exactly `N` lines, blank lines aside.
     pub fn lines<const N: usize>(&self, what: &str) -> Result<[String; N]> {
         let refuse = |problem: &str| Error::invalid(format!("{self} {problem}"));
-        let bytes = self
-            .read()
-            .map_err(|cause| Error::io(format_args!("read {self} for {what}"), cause))?;
+        let limit = MAX_BYTES as u64 + 1;
+        let bytes = match self {
+            Self::File(path) => File::open(path).and_then(|file| decode(file, limit)),
+            // A variable that was filled from a file has that file's byte-order mark.
+            Self::Variable(name) => decode(
+                env::var_os(name).unwrap_or_default().as_encoded_bytes(),
+                limit,
+            ),
+        };
+        let bytes =
+            bytes.map_err(|cause| Error::io(format_args!("read {self} for {what}"), cause))?;
         if bytes.len() > MAX_BYTES {
             return Err(refuse(&format!(
                 "is over {MAX_BYTES} bytes; it should hold {what} alone"
@@ -62,18 +74,6 @@ impl Secret {
             refuse(&format!("{found}; it should hold {what} alone"))
         })
     }
-
-    fn read(&self) -> io::Result<Vec<u8>> {
-        let limit = MAX_BYTES as u64 + 1;
-        match self {
-            Self::File(path) => decode(File::open(path)?, limit),
-            // A variable that was filled from a file has that file's byte-order mark.
-            Self::Variable(name) => {
-                let value = env::var_os(name).unwrap_or_default();
-                decode(value.as_encoded_bytes(), limit)
-            }
-        }
-    }
 }
 
 impl fmt::Display for Secret {
@@ -85,8 +85,8 @@ impl fmt::Display for Secret {
     }
 }
 
-/// Up to `limit` bytes of a text in UTF-8, without the byte-order mark that Windows' tools write.
-/// UTF-16 that has its mark is converted, and any other bytes pass as they are.
+/// Reads up to `limit` bytes of a secret or a PEM file as UTF-8. The byte-order mark that Windows'
+/// tools write is dropped, UTF-16 with such a mark is converted, and other bytes pass as they are.
 pub(crate) fn decode(source: impl Read, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     DecodeReaderBytesBuilder::new()

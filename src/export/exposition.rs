@@ -1,4 +1,4 @@
-//! Prometheus' text format, version 0.0.4.
+//! Writes the answer to `/metrics`, in version 0.0.4 of Prometheus' text format.
 
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
@@ -6,42 +6,44 @@ use std::fmt::{Display, Write};
 use super::names::{Figure, Naming};
 use crate::error::{Error, Result};
 use crate::model::limits::DEFAULT_LIVE_SERIES;
-use crate::model::{Kind, NodeState};
+use crate::model::{Kind, NodeState, Point};
 use crate::query::pages::pages;
 use crate::query::running::current_totals;
-use crate::query::{Baselines, Caveat, MISSED_FOR, of_broker};
+use crate::query::{Caveat, MISSED_FOR, of_broker};
 use crate::storage::{BrokerEntry, FamilyId, Snapshot};
 use crate::store::{Engine, Health, SourceKind, Status};
 
 pub(crate) const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 const PAGE_SERIES: u32 = 4_096;
-/// Keys that come and go can put far more series in a day than are ever live, and the text is held
-/// whole. So it is limited to this much for each series that may be live.
+/// The whole text is held in memory, and short-lived keys can put far more series in a day than are
+/// ever live at once. So the text may take only this many bytes for each series that may be live.
 const BYTES_PER_LIVE_SERIES: usize = 400;
+/// The bytes that the text may take, unless the limit of live series has been raised.
 pub(crate) const DEFAULT_ROOM: usize = DEFAULT_LIVE_SERIES * BYTES_PER_LIVE_SERIES;
-/// More than a line of the longest names.
+/// No line is longer than this, even with the longest names.
 const LINE_BYTES: usize = 4 << 10;
 
-/// The lines of each metric, which the format wants together.
+/// The text of one scrape. Lines are gathered by metric, since the format wants each metric's lines
+/// together.
 #[derive(Debug, Default)]
 pub(crate) struct Exposition {
     metrics: BTreeMap<String, String>,
     read_errors: u64,
-    /// The bytes left for series.
-    room: usize,
+    /// How many more bytes the text may take before further series are left out.
+    bytes_left: usize,
 }
 
 impl Exposition {
     /// Reads the store, in one snapshot. What cannot be read is left out and counted.
     pub fn read(engine: &Engine) -> Self {
-        let room = engine.registry.limit.saturating_mul(BYTES_PER_LIVE_SERIES);
-        Self::read_within(engine, room.max(DEFAULT_ROOM))
+        let bytes_left = engine.registry.limit.saturating_mul(BYTES_PER_LIVE_SERIES);
+        Self::read_within(engine, bytes_left.max(DEFAULT_ROOM))
     }
 
-    pub(super) fn read_within(engine: &Engine, room: usize) -> Self {
+    pub(super) fn read_within(engine: &Engine, bytes_left: usize) -> Self {
         let read = engine.access.read(|snapshot| {
             let mut exposition = Self {
-                room,
+                bytes_left,
                 ..Self::default()
             };
             for broker in &snapshot.catalog.brokers {
@@ -52,14 +54,14 @@ impl Exposition {
         read.unwrap_or_else(Self::unread)
     }
 
-    /// Stands for a store that could not be read at all.
+    /// An exposition without series, for a store that could not be read at all.
     pub fn unread(cause: impl Display) -> Self {
         let mut exposition = Self::default();
         exposition.note_failure(cause);
         exposition
     }
 
-    /// The text, with the store's health, which needs no disk.
+    /// Returns the text. It always includes the store's health, which is known without the disk.
     pub fn finish(mut self, health: &Health) -> Vec<u8> {
         self.add_health(health);
         let mut text = Vec::new();
@@ -77,6 +79,8 @@ impl Exposition {
         self.read_errors += 1;
     }
 
+    /// Adds one sample's line. The first sample of a metric also writes its `HELP` and `TYPE`
+    /// lines.
     fn add(&mut self, name: &str, help: &str, labels: &[(&str, &str)], value: impl Display) {
         let Some(lines) = self.metrics.get_mut(name) else {
             let kind = if name.ends_with("_total") {
@@ -110,7 +114,7 @@ impl Exposition {
         let close = if labels.is_empty() { "" } else { "}" };
         // Writing to a string cannot fail.
         let _ = writeln!(lines, "{close} {value}");
-        self.room = self.room.saturating_sub(lines.len() - start);
+        self.bytes_left = self.bytes_left.saturating_sub(lines.len() - start);
     }
 
     fn add_broker(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) {
@@ -128,73 +132,61 @@ impl Exposition {
                 pages(snapshot, family, stat.kind, 0, PAGE_SERIES).and_then(|pages| {
                     for page in pages {
                         for series in current_totals(snapshot, &page, now)? {
-                            if self.room == 0 {
-                                return Err(Error::invalid(
-                                    "the last day's series do not fit; raise --max-series",
-                                ));
-                            }
-                            let labels = naming.labels(broker.name(), &series.key);
-                            for metric in &naming.metrics {
-                                if metric.figure != Figure::Calls || series.point.times > 0 {
-                                    self.add(
-                                        &metric.name,
-                                        &metric.help,
-                                        &labels,
-                                        metric.value(series.point),
-                                    );
-                                }
-                            }
+                            self.add_series(&naming, broker, &series.key, series.point)?;
                         }
                     }
                     Ok(())
                 }),
             );
         }
-        outcomes
-            .into_iter()
-            .filter_map(Result::err)
-            .for_each(|error| self.note_failure(error));
+        for error in outcomes.into_iter().filter_map(Result::err) {
+            self.note_failure(error);
+        }
     }
 
+    /// Adds a line for each metric that the series feeds, or fails if the text is full.
+    fn add_series(
+        &mut self,
+        naming: &Naming<'_>,
+        broker: &BrokerEntry,
+        key: &str,
+        point: Point,
+    ) -> Result<()> {
+        if self.bytes_left == 0 {
+            return Err(Error::invalid(
+                "the last day's series do not fit; raise --max-series",
+            ));
+        }
+        let labels = naming.labels(broker.name(), key);
+        for metric in &naming.metrics {
+            if metric.figure != Figure::Calls || point.times > 0 {
+                self.add(&metric.name, &metric.help, &labels, metric.value(point));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the broker's daily totals. A day that no source covers is left out, not shown as 0.
     fn add_days(&mut self, snapshot: &Snapshot, broker: &BrokerEntry, now: i64) -> Result<()> {
         let labels = [
             ("broker", broker.name().name()),
             ("cluster", broker.name().cluster()),
         ];
-        let Baselines {
-            put, get, caveats, ..
-        } = of_broker(snapshot, broker, now)?;
-        let flows = [
-            (
-                "put",
-                "put",
-                [
-                    (put.today, caveats.put_today),
-                    (put.yesterday, caveats.put_yesterday),
-                ],
-            ),
-            (
-                "get",
-                "delivered",
-                [
-                    (get.today, caveats.get_today),
-                    (get.yesterday, caveats.get_yesterday),
-                ],
-            ),
+        let days = of_broker(snapshot, broker, now)?;
+        let (put, get, caveats) = (days.put, days.get, days.caveats);
+        #[rustfmt::skip]
+        let totals = [
+            ("today", "put", "put", put.today, caveats.put_today),
+            ("yesterday", "put", "put", put.yesterday, caveats.put_yesterday),
+            ("today", "get", "delivered", get.today, caveats.get_today),
+            ("yesterday", "get", "delivered", get.yesterday, caveats.get_yesterday),
         ];
-        for (flow, verb, days) in flows {
-            for (day, (messages, caveat)) in ["today", "yesterday"].into_iter().zip(days) {
-                if caveat != Some(Caveat::Unknown) {
-                    let help = format!(
-                        "Messages {verb} {day} in the store's zone, outside system topics."
-                    );
-                    self.add(
-                        &format!("brokerstats_{day}_{flow}_messages"),
-                        &help,
-                        &labels,
-                        messages,
-                    );
-                }
+        for (day, flow, verb, messages, caveat) in totals {
+            if caveat != Some(Caveat::Unknown) {
+                let name = format!("brokerstats_{day}_{flow}_messages");
+                let help =
+                    format!("Messages {verb} {day} in the store's zone, outside system topics.");
+                self.add(&name, &help, &labels, messages);
             }
         }
         Ok(())
@@ -214,12 +206,8 @@ impl Exposition {
                 ("cluster", broker.name().cluster()),
             ];
             let is_up = u8::from(node.state == NodeState::Ok);
-            self.add(
-                "brokerstats_broker_up",
-                "Whether a collected node answered its last poll.",
-                &labels,
-                is_up,
-            );
+            let help = "Whether a collected node answered its last poll.";
+            self.add("brokerstats_broker_up", help, &labels, is_up);
             if let Some(at) = last_poll {
                 let help = "When a collected node last answered a poll.";
                 self.add("brokerstats_last_poll_timestamp_seconds", help, &labels, at);
@@ -234,12 +222,8 @@ impl Exposition {
 
     fn add_health(&mut self, health: &Health) {
         let version = [("version", env!("CARGO_PKG_VERSION"))];
-        self.add(
-            "brokerstats_build_info",
-            "The version of brokerstats.",
-            &version,
-            1,
-        );
+        let help = "The version of brokerstats.";
+        self.add("brokerstats_build_info", help, &version, 1);
         #[rustfmt::skip]
         let figures = [
             ("scrape_errors", "Reads that failed in this scrape, whose series are missing.", self.read_errors),
@@ -258,45 +242,26 @@ impl Exposition {
         }
         for (kind, count) in SourceKind::ALL.into_iter().zip(health.blind_by_kind) {
             let help = "Sources that give no figures at present.";
-            self.add(
-                "brokerstats_blind_sources",
-                help,
-                &[("kind", &kind.to_string())],
-                count,
-            );
+            let kind = kind.to_string();
+            self.add("brokerstats_blind_sources", help, &[("kind", &kind)], count);
         }
         let Some(remote) = &health.remote_write else {
             return;
         };
         let name = |name| format!("brokerstats_remote_write_{name}");
-        let (backlog, is_up) = (
-            remote.backlog_minutes.saturating_mul(60),
-            u8::from(remote.error.is_none()),
-        );
-        self.add(
-            &name("backlog_seconds"),
-            "The length of the minutes yet to be sent.",
-            &[],
-            backlog,
-        );
-        self.add(
-            &name("up"),
-            "Whether the last attempt to send succeeded.",
-            &[],
-            is_up,
-        );
+        let help = "The length of the minutes yet to be sent.";
+        let backlog = remote.backlog_minutes.saturating_mul(60);
+        self.add(&name("backlog_seconds"), help, &[], backlog);
+        let help = "Whether the last attempt to send succeeded.";
+        self.add(&name("up"), help, &[], u8::from(remote.error.is_none()));
         for (reason, minutes) in [
             ("damaged", remote.damaged_minutes),
             ("expired", remote.expired_minutes),
             ("rejected", remote.rejected_minutes),
         ] {
             let help = "The length of the minutes that were skipped, wholly or in part.";
-            self.add(
-                &name("skipped_seconds_total"),
-                help,
-                &[("reason", reason)],
-                minutes.saturating_mul(60),
-            );
+            let (labels, seconds) = ([("reason", reason)], minutes.saturating_mul(60));
+            self.add(&name("skipped_seconds_total"), help, &labels, seconds);
         }
     }
 }

@@ -2,10 +2,9 @@
 
 use std::ops::Range;
 
-use super::cursor::Position;
+use super::cursor::SeriesPosition;
 use super::wire::WriteRequest;
-use crate::error::Quoted;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Quoted, Result};
 use crate::export::names::{Figure, LABELS, Naming};
 use crate::model::{BrokerName, Kind};
 use crate::query::pages::pages;
@@ -13,13 +12,14 @@ use crate::query::running::{SeriesSamples, loaded_minutes, series_samples};
 use crate::storage::{FamilyId, Snapshot};
 
 const PAGE_SERIES: u32 = 256;
-/// A request ends with the page that takes it past either of these.
+/// Series are added a page at a time, until a request has this many samples or `REQUEST_BYTES`.
 const REQUEST_SAMPLES: usize = 5_000;
 const REQUEST_BYTES: usize = 512 << 10;
-/// With a page of the longest names, this keeps a request within the size of a record.
+/// The most that the extra labels may take. They are repeated in every series, and a request must
+/// stay small enough to be stored in the cursor even when its series have the longest names.
 const LABEL_BYTES: usize = 512;
 
-/// Labels for every series, which tell one store from another.
+/// Labels that the user adds to every series, to tell one store from another.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct ExtraLabels(Vec<(String, String)>);
 
@@ -60,24 +60,26 @@ impl ExtraLabels {
     }
 }
 
+/// One request, and where the next must start.
 #[derive(Debug, Default)]
-pub(super) struct Composed {
+pub(super) struct ComposedRequest {
     pub request: WriteRequest,
-    /// The first series that it does not cover.
-    pub next: Option<Position>,
-    /// Why some series were left out. Damage to one must not hold up the others for ever.
+    /// The first series that did not fit in the request, if any.
+    pub next: Option<SeriesPosition>,
+    /// Why some series were left out. One damaged series must not hold up the others for ever.
     pub damage: Option<Error>,
 }
 
-/// The samples for `minutes` of the series from `first` on, until the request is full.
+/// Builds a request with the samples of `minutes`, from the series `first` until the request is
+/// full.
 pub(super) fn compose(
     snapshot: &Snapshot,
     minutes: &Range<i64>,
-    first: Position,
+    first: SeriesPosition,
     extra: &ExtraLabels,
-) -> Result<Composed> {
-    let mut composed = Composed::default();
-    // The catalog lists both in the order of their ids.
+) -> Result<ComposedRequest> {
+    let mut composed = ComposedRequest::default();
+    // The catalog lists brokers and stats in the order of their ids, which is the order of sending.
     for broker in &snapshot.catalog.brokers {
         for stat in &snapshot.catalog.stats {
             let family = FamilyId {
@@ -88,14 +90,8 @@ pub(super) fn compose(
             if (at_broker, at_stat) != (broker.id, stat.id) {
                 continue;
             }
-            let Some(pages) = composed.unless_damaged(pages(
-                snapshot,
-                family,
-                stat.kind,
-                at_number,
-                PAGE_SERIES,
-            ))?
-            else {
+            let pages = pages(snapshot, family, stat.kind, at_number, PAGE_SERIES);
+            let Some(pages) = composed.unless_damaged(pages)? else {
                 continue;
             };
             let mut pages = pages.peekable();
@@ -117,8 +113,8 @@ pub(super) fn compose(
                 }
                 let found =
                     composed.unless_damaged(series_samples(snapshot, &page, minutes, &loaded))?;
-                for track in found.iter().flatten() {
-                    composed.add(&naming, broker.name(), track, extra);
+                for series in found.iter().flatten() {
+                    composed.add(&naming, broker.name(), series, extra);
                 }
             }
         }
@@ -126,11 +122,12 @@ pub(super) fn compose(
     Ok(composed)
 }
 
-impl Composed {
+impl ComposedRequest {
     fn is_full(&self) -> bool {
         self.request.samples >= REQUEST_SAMPLES || self.request.bytes.len() >= REQUEST_BYTES
     }
 
+    /// Turns an error about damaged data into `None`, and remembers it. Other errors pass.
     fn unless_damaged<T>(&mut self, outcome: Result<T>) -> Result<Option<T>> {
         match outcome {
             Err(error) if error.kind() == ErrorKind::Damaged => {
@@ -145,25 +142,18 @@ impl Composed {
         &mut self,
         naming: &Naming<'_>,
         broker: &BrokerName,
-        track: &SeriesSamples,
+        series: &SeriesSamples,
         extra: &ExtraLabels,
     ) {
         for metric in &naming.metrics {
-            if metric.figure == Figure::Calls && !track.has_calls {
+            if metric.figure == Figure::Calls && !series.has_calls {
                 continue;
             }
-            let mut labels = naming.labels(broker, &track.key);
+            let mut labels = naming.labels(broker, &series.key);
             labels.push(("__name__", &metric.name));
-            labels.extend(
-                extra
-                    .0
-                    .iter()
-                    .map(|(name, value)| (name.as_str(), value.as_str())),
-            );
-            let samples = track
-                .points
-                .iter()
-                .map(|(end, point)| (*end, point.map(|point| metric.value(point))));
+            labels.extend(extra.0.iter().map(|(name, value)| (&**name, &**value)));
+            let points = series.points.iter();
+            let samples = points.map(|(end, point)| (*end, point.map(|point| metric.value(point))));
             self.request.add(labels, samples);
         }
     }

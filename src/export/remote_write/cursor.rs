@@ -1,4 +1,4 @@
-//! How far a receiver has been sent, as the file keeps it.
+//! The stored record of how far sending to one receiver has got.
 
 use std::ops::Range;
 
@@ -12,22 +12,24 @@ use crate::time::{MAX_UNIX, MINUTE};
 
 const OWNER: &str = "remote-write";
 
-/// A broker's id, a stat's id and a series' number.
-pub(super) type Position = (u16, u16, u32);
+/// A series' place in the order of sending: its broker's id, its stat's id and its number.
+pub(super) type SeriesPosition = (u16, u16, u32);
 
-/// The order of the fields is stored.
+/// How far sending has got. The order of the fields is part of the file format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Cursor {
-    /// The minutes under way, in Unix seconds; empty between two runs. All before are done with.
+    /// The run of minutes that is being sent, in Unix seconds. Every earlier minute has been sent
+    /// or skipped. The range is empty between two runs.
     pub minutes: Range<i64>,
-    /// The first series that no request for them has covered, if one is left.
-    pub next: Option<Position>,
-    /// The body under way, if any. It is stored before it is sent, so that a resend after a crash
-    /// has the same values, whatever has arrived since.
+    /// The first series whose samples for these minutes are in no request yet, if any is left.
+    pub next: Option<SeriesPosition>,
+    /// The body of the request being sent, or nothing. It is stored before it is sent, so that a
+    /// resend after a crash has the same values even if more data has arrived since.
     pub request: Vec<u8>,
 }
 
 impl Cursor {
+    /// A cursor that has dealt with everything before `unix`, and has nothing under way.
     pub fn at(unix: i64) -> Self {
         Self {
             minutes: unix..unix,
@@ -37,10 +39,8 @@ impl Cursor {
     }
 
     pub fn load(engine: &Engine, name: &[u8]) -> Result<Option<Self>> {
-        let Some(bytes) = engine
-            .access
-            .read(|snapshot| snapshot.cursor(OWNER, name))?
-        else {
+        let stored = engine.access.read(|snapshot| snapshot.cursor(OWNER, name));
+        let Some(bytes) = stored? else {
             return Ok(None);
         };
         let cursor: Self = record::decode(&bytes)?;
@@ -60,10 +60,8 @@ impl Cursor {
             owner: OWNER,
             name: name.to_vec(),
         };
-        submission
-            .batch
-            .cursors
-            .insert(key, Some(record::encode(self)?));
+        let bytes = record::encode(self)?;
+        submission.batch.cursors.insert(key, Some(bytes));
         match engine.submit(submission)? {
             WriteVerdict::Refused(error) => Err(error),
             WriteVerdict::Applied | WriteVerdict::Repeated(_) => Ok(()),

@@ -1,10 +1,13 @@
-//! Headers that the user adds to every request, such as a tenant's name or a gateway's key.
+//! The headers that the user controls: credentials, and extras such as a tenant's name.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use ureq::http::{HeaderName, HeaderValue};
 
 use crate::error::{Error, Result};
+use crate::secret::Secret;
 
-/// These say what the body is and how it travels, so only the sender may set them.
+/// These headers describe the body and how it travels, so the user may not set them.
 const RESERVED: [&str; 8] = [
     "connection",
     "content-encoding",
@@ -16,12 +19,14 @@ const RESERVED: [&str; 8] = [
     "x-prometheus-remote-write-version",
 ];
 
-/// Any value may be a secret, so no error or debug output shows one.
+/// Headers that the user adds to every request. Any value may be a secret, so neither errors nor
+/// debug output show values.
 #[derive(Debug, Default)]
 pub(crate) struct ExtraHeaders(Vec<(HeaderName, HeaderValue)>);
 
 impl ExtraHeaders {
-    /// Reads headers written as `NAME: VALUE` or `NAME=VALUE`. No name can hold either sign.
+    /// Reads headers written as `NAME: VALUE` or `NAME=VALUE`. A name can contain neither `:` nor
+    /// `=`, so the first of those ends it.
     pub fn parse(lines: &[String]) -> Result<Self> {
         let mut headers = Self::default();
         // A variable that lists several may end with a line break.
@@ -54,7 +59,8 @@ impl ExtraHeaders {
     }
 }
 
-/// An empty value is most likely a variable that was not set, and would pick the default tenant.
+/// Reads one header. An empty value is refused: it most likely comes from a variable that was not
+/// set, and would send the samples to the default tenant.
 fn parse_line(line: &str) -> Option<(HeaderName, HeaderValue)> {
     let (name, value) = line.split_once([':', '='])?;
     let [name, value] = [name, value].map(|part| part.trim_matches([' ', '\t']));
@@ -71,4 +77,48 @@ fn malformed() -> Error {
         "write each header as 'NAME: VALUE' in printable ASCII, with a value that is not empty, \
          such as 'X-Scope-OrgID: team-a'",
     )
+}
+
+/// How the sender proves to a receiver who it is.
+pub(crate) enum Authorization {
+    Bearer(Secret),
+    Basic {
+        user: String,
+        password: Secret,
+    },
+    /// Basic authentication, from the `user:password@` of the URL.
+    InUrl {
+        user: String,
+        password: String,
+    },
+}
+
+impl Authorization {
+    /// The value of the `Authorization` header. A secret's file is read anew at each call.
+    pub(super) fn header(&self) -> Result<String> {
+        match self {
+            Self::Bearer(token) => bearer(token.line("the token")?.trim()),
+            Self::Basic { user, password } => basic(user, &password.line("the password")?),
+            Self::InUrl { user, password } => basic(user, password),
+        }
+    }
+}
+
+fn bearer(token: &str) -> Result<String> {
+    if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::invalid(
+            "the token must be one word of printable ASCII",
+        ));
+    }
+    Ok(format!("Bearer {token}"))
+}
+
+fn basic(user: &str, password: &str) -> Result<String> {
+    if user.contains(':') {
+        return Err(Error::invalid(
+            "a user name cannot hold `:`; give the password apart from it",
+        ));
+    }
+    let login = STANDARD.encode(format!("{user}:{password}"));
+    Ok(format!("Basic {login}"))
 }

@@ -7,39 +7,35 @@
 
 use std::collections::BTreeSet;
 
-use super::refusal::Refusal;
+use super::response::RejectionReason;
 use super::wire::{TimeSeries, WriteRequest, decode};
 use crate::error::Result;
 
-/// After this many refusals, no more is spent on finding single series that are out of order. A
-/// receiver that has all of them already would otherwise get a request for each sample.
+/// After this many refusals, parts are no longer halved to find the series that is out of order. A
+/// receiver that already has every sample would otherwise get a request for each.
 const SEARCH_REFUSALS: usize = 256;
 
 /// What is left to send of one stored request.
-#[derive(Debug)]
-pub(super) struct Parts {
-    /// The last is sent next. None is empty.
-    stack: Vec<Part>,
+#[derive(Debug, Default)]
+pub(super) struct DividedRequest {
+    /// The parts, of which the last is sent next. Every part has at least one sample.
+    stack: Vec<RequestPart>,
     /// Why the whole request was refused, if it was.
-    first_refusal: Option<Refusal>,
+    first_refusal: Option<RejectionReason>,
     refusals: usize,
 }
 
 #[derive(Debug, Default)]
-struct Part {
+struct RequestPart {
     series: Vec<TimeSeries>,
-    /// Whether it is what remained when its oldest minute was taken off.
+    /// Whether this part is what remained when older minutes were split off.
     is_remainder: bool,
 }
 
-impl Parts {
+impl DividedRequest {
     /// The samples of `body`, or none if it cannot be read.
     pub fn new(body: &[u8]) -> Self {
-        let mut parts = Self {
-            stack: Vec::new(),
-            first_refusal: None,
-            refusals: 0,
-        };
+        let mut parts = Self::default();
         parts.push(decode(body).unwrap_or_default(), false);
         parts
     }
@@ -51,26 +47,23 @@ impl Parts {
     /// The body of the next part.
     pub fn body(&self) -> Result<Vec<u8>> {
         let mut request = WriteRequest::default();
-        request.extend(
-            self.stack
-                .last()
-                .map_or(Vec::new(), |part| part.series.clone()),
-        );
+        request.extend(self.next_series().to_vec());
         request.compress()
     }
 
     /// The times of the next part's samples.
     pub fn times_ms(&self) -> BTreeSet<i64> {
-        let series = self.stack.last().into_iter().flat_map(|part| &part.series);
-        series
-            .flat_map(|one| &one.samples)
-            .map(|sample| sample.at_ms)
-            .collect()
+        let samples = self.next_series().iter().flat_map(|one| &one.samples);
+        samples.map(|sample| sample.at_ms).collect()
     }
 
-    /// Has the next part's samples up to `until_ms` sent apart from the later ones, and first.
+    fn next_series(&self) -> &[TimeSeries] {
+        self.stack.last().map_or(&[], |part| &part.series)
+    }
+
+    /// Splits the next part in two by time. The samples up to `until_ms` will be sent first.
     pub fn split_at(&mut self, until_ms: i64) {
-        let Part { series, .. } = self.stack.pop().unwrap_or_default();
+        let RequestPart { series, .. } = self.stack.pop().unwrap_or_default();
         let (mut earlier, mut later) = (series.clone(), series);
         for (early, late) in earlier.iter_mut().zip(&mut later) {
             early.samples.retain(|sample| sample.at_ms <= until_ms);
@@ -80,18 +73,18 @@ impl Parts {
         self.push(earlier, false);
     }
 
-    /// Is done with the next part, without dividing it.
+    /// Drops the next part, because it was accepted or is given up.
     pub fn pop(&mut self) {
         self.stack.pop();
     }
 
-    /// Divides the next part, which was refused, or else skips it. Returns the time of the samples
-    /// that are lost by this, if any are.
-    pub fn refuse(&mut self, refusal: Refusal) -> Option<i64> {
+    /// Divides the next part, which was refused, or skips it if dividing cannot help. If samples
+    /// are lost by the skip, returns their time.
+    pub fn refuse(&mut self, refusal: RejectionReason) -> Option<i64> {
         let first_refusal = *self.first_refusal.get_or_insert(refusal);
         self.refusals += 1;
-        let blames_series = refusal == Refusal::TooLarge
-            || (refusal == Refusal::OutOfOrder && self.refusals <= SEARCH_REFUSALS);
+        let blames_series = refusal == RejectionReason::TooLarge
+            || (refusal == RejectionReason::OutOfOrder && self.refusals <= SEARCH_REFUSALS);
         if blames_series && self.halve() {
             return None;
         }
@@ -106,9 +99,10 @@ impl Parts {
         if self.stack.last().is_some_and(|part| part.is_remainder) {
             self.split_at(*self.times_ms().first()?);
         }
-        // Mimir and Thanos keep the good samples of a request that they refuse for its old ones,
-        // and then call those out of order when they come again.
-        let was_kept = first_refusal == Refusal::TooOld && refusal == Refusal::OutOfOrder;
+        // When Mimir or Thanos refuses a request for its old samples, it still keeps the good ones.
+        // It then calls those out of order when they come again, although nothing is lost.
+        let was_kept =
+            first_refusal == RejectionReason::TooOld && refusal == RejectionReason::OutOfOrder;
         (!was_kept).then_some(oldest)
     }
 
@@ -126,7 +120,7 @@ impl Parts {
     fn push(&mut self, mut series: Vec<TimeSeries>, is_remainder: bool) {
         series.retain(|one| !one.samples.is_empty());
         if !series.is_empty() {
-            self.stack.push(Part {
+            self.stack.push(RequestPart {
                 series,
                 is_remainder,
             });

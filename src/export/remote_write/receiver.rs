@@ -1,4 +1,4 @@
-//! The HTTP side of a remote-write endpoint.
+//! The HTTP client for one remote-write endpoint.
 
 use std::fmt;
 use std::fs::File;
@@ -15,57 +15,28 @@ use ureq::http::header::AUTHORIZATION;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig};
 use ureq::{Agent, Proxy};
 
-use super::redact::redact;
-use super::refusal::Refusal;
-use super::{Credentials, ExtraHeaders};
+use super::headers::{Authorization, ExtraHeaders};
+use super::response::{ReceiverResponse, SendFailure, redact};
 use crate::error::{Error, Result};
 use crate::secret;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// Far more than a system's whole bundle of authorities.
+/// The most that is read of a CA file. A system's whole bundle is far smaller.
 const CA_FILE_BYTES: u64 = 16 << 20;
+/// How much of a response's body goes into the log.
 const EXPLANATION_BYTES: usize = 512;
 
-/// What became of a request.
-#[derive(Debug)]
-pub(super) enum Answer {
-    Accepted,
-    /// It may succeed later.
-    Failed(Problem),
-    /// Probably the URL or the credentials are wrong.
-    Barred(Problem),
-    /// A 5xx whose words do not blame the samples. It may succeed later.
-    ServerError(u16, Problem),
-    /// Some of its samples will never be taken.
-    Refused(Refusal, Problem),
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Problem {
-    pub summary: String,
-    /// The receiver's own words. They are only logged, since health needs no token.
-    pub explanation: String,
-    pub retry_after: Duration,
-}
-
-impl From<Error> for Problem {
-    fn from(error: Error) -> Self {
-        Self {
-            summary: error.to_string(),
-            ..Self::default()
-        }
-    }
-}
-
+/// A remote-write endpoint. It prints as its origin alone, since the rest of a URL may be secret.
 pub(crate) struct Receiver {
     agent: Agent,
     url: String,
-    /// The URL without its path and query, which may be secret.
+    /// The scheme, host and port.
     origin: String,
-    credentials: Option<Credentials>,
+    credentials: Option<Authorization>,
     headers: ExtraHeaders,
-    /// Names the cursor. It leaves out the query and the headers, so that a token there can change
-    /// and a backlog that waited for a missing header is still sent.
+    /// The name of this receiver's cursor: a hash of the URL without its credentials and query.
+    /// Those and the headers are left out so that changing a token, or adding a header that was
+    /// missing, does not abandon the backlog.
     pub(super) identity: [u8; 16],
 }
 
@@ -85,7 +56,7 @@ impl Receiver {
     /// Checks all that can be checked without the network. No error repeats the URL.
     pub fn new(
         url: &str,
-        mut credentials: Option<Credentials>,
+        mut credentials: Option<Authorization>,
         ca_file: Option<&Path>,
     ) -> Result<Self> {
         let malformed = || {
@@ -93,7 +64,7 @@ impl Receiver {
                 "that is not an http or https URL; give one such as http://localhost:8428/api/v1/write",
             )
         };
-        let uri: Uri = url.parse().map_err(|_| malformed())?;
+        let uri = Uri::try_from(url).map_err(|cause| malformed().caused_by(cause))?;
         let scheme = uri
             .scheme_str()
             .filter(|scheme| ["http", "https"].contains(scheme));
@@ -110,7 +81,7 @@ impl Receiver {
         if !login.is_empty() {
             let (user, password) = login.split_once(':').unwrap_or((login, ""));
             let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            let basic = Credentials::InUrl {
+            let basic = Authorization::InUrl {
                 user: decode(user),
                 password: decode(password),
             };
@@ -120,7 +91,10 @@ impl Receiver {
                 ));
             }
         }
-        credentials.as_ref().map(Credentials::header).transpose()?;
+        credentials
+            .as_ref()
+            .map(Authorization::header)
+            .transpose()?;
         if scheme == "http" && ca_file.is_some() {
             return Err(Error::invalid(
                 "a CA file has no use without TLS; give an https URL",
@@ -173,12 +147,12 @@ impl Receiver {
         Ok(Self { headers, ..self })
     }
 
-    pub(super) fn send(&self, body: &[u8]) -> Answer {
+    pub(super) fn send(&self, body: &[u8]) -> ReceiverResponse {
         self.try_send(body)
-            .unwrap_or_else(|error| Answer::Failed(error.into()))
+            .unwrap_or_else(|error| ReceiverResponse::Failed(error.into()))
     }
 
-    fn try_send(&self, body: &[u8]) -> Result<Answer> {
+    fn try_send(&self, body: &[u8]) -> Result<ReceiverResponse> {
         let mut request = self
             .agent
             .post(&self.url)
@@ -188,7 +162,7 @@ impl Receiver {
         let authorization = self
             .credentials
             .as_ref()
-            .map(Credentials::header)
+            .map(Authorization::header)
             .transpose()?;
         let mut secrets = Vec::new();
         if let Some(authorization) = &authorization {
@@ -205,7 +179,7 @@ impl Receiver {
         let (status, mut words) = (response.status(), Vec::new());
         // A secret that begins in the part that is shown must be read whole to be recognized.
         let longest = secrets.iter().map(|secret| secret.len()).max().unwrap_or(0);
-        // The status decides, even if the rest is cut short.
+        // The status is what matters, so a body that is cut short is no error.
         let _ = response
             .body_mut()
             .as_reader()
@@ -217,27 +191,12 @@ impl Receiver {
             .headers()
             .get("retry-after")
             .and_then(|value| value.to_str().ok()?.parse().ok());
-        let mut problem = Problem {
+        let problem = SendFailure {
             summary: format!("the receiver answered {status}"),
             explanation: String::from_utf8_lossy(&shown).trim().to_owned(),
             retry_after: Duration::from_secs(seconds.unwrap_or(0)),
         };
-        Ok(match status.as_u16() {
-            200..300 => Answer::Accepted,
-            300..400 | 401 | 403 | 404 | 405 | 407 => {
-                problem
-                    .summary
-                    .push_str("; check the URL and the credentials, and any tenant header");
-                Answer::Barred(problem)
-            }
-            408 | 429 => Answer::Failed(problem),
-            code @ 400..500 => Answer::Refused(Refusal::of_client_error(code, &words), problem),
-            code @ 500..600 => match Refusal::of_server_error(&words) {
-                Some(refusal) => Answer::Refused(refusal, problem),
-                None => Answer::ServerError(code, problem),
-            },
-            _ => Answer::Failed(problem),
-        })
+        Ok(ReceiverResponse::classify(status.as_u16(), &words, problem))
     }
 }
 

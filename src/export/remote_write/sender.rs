@@ -1,49 +1,77 @@
-//! Sends closed minutes in order, one request at a time.
+//! Sends minutes in order, one request at a time. A minute is *closed*, and ready to be sent, a few
+//! seconds after its end. Closed minutes are taken in *runs*: every series is sent for one run
+//! before the next run begins.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::compose::{ExtraLabels, compose};
-use super::cursor::{Cursor, Position};
-use super::delivery::{Delivery, Progress};
-use super::receiver::{Problem, Receiver};
+use super::cursor::{Cursor, SeriesPosition};
+use super::delivery::{AttemptOutcome, Delivery};
+use super::receiver::Receiver;
+use super::response::SendFailure;
 use crate::error::{ErrorKind, Result};
 use crate::query::running::{next_sample_time, readable_minutes};
 use crate::store::{Engine, RemoteWriteReport};
 use crate::time::{HOUR, MIN_UNIX, MINUTE};
 
 /// How long after its end a minute is closed, in seconds.
-const GRACE: i64 = 10;
-/// Series go one after another, and receivers take samples only up to an hour behind their newest.
-const RUN: i64 = 30 * MINUTE;
+const CLOSE_DELAY: i64 = 10;
+/// The longest run. Each series starts again at the run's first minute, and receivers take samples
+/// only up to an hour behind the newest that they have.
+const LONGEST_RUN: i64 = 30 * MINUTE;
 const IDLE_PAUSE: Duration = Duration::from_secs(1);
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(300);
-const FLUSH_PATIENCE: Duration = Duration::from_secs(30);
-/// How long a clock that leapt is doubted. A sample with a wrong time cannot be taken back.
-const DOUBT: Duration = Duration::from_secs(600);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(30);
+/// How long sending pauses after the clock jumps by over an hour, in case it jumps back. A sample
+/// with a wrong time cannot be recalled.
+const CLOCK_JUMP_PAUSE: Duration = Duration::from_secs(600);
 
+/// What the sender must do next. It cycles through composing a request, saving it and sending it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum SenderState {
+    /// No request is under way, and the next is yet to be read from the store.
+    Composing,
+    /// The cursor has changed. Nothing may be sent until the change is on disk.
+    Saving,
+    /// The cursor on disk holds a request that the receiver has not taken yet.
+    Sending,
+}
+
+impl SenderState {
+    /// The state of a sender whose `cursor` is on disk.
+    fn after_saving(cursor: &Cursor) -> Self {
+        match cursor.request.is_empty() {
+            true => Self::Composing,
+            false => Self::Sending,
+        }
+    }
+}
+
+/// Sends a store's minutes to one receiver. The caller drives it by calling [`Self::step`].
 #[derive(Debug)]
 pub(crate) struct Sender {
     engine: Arc<Engine>,
     delivery: Delivery,
     labels: ExtraLabels,
     cursor: Cursor,
-    is_saved: bool,
+    state: SenderState,
     backoff: Duration,
     report: RemoteWriteReport,
-    /// The times, among the minutes under way, that have been counted as rejected.
+    /// The sample times in this run that have been counted as rejected.
     rejected_ms: BTreeSet<i64>,
-    /// Whether the minutes under way have been counted as damaged.
-    is_damaged: bool,
-    /// The wall clock less the steady one when it was last believed, and the steady time then.
-    believed: (i64, Duration),
+    /// Whether this run has been counted as damaged.
+    has_counted_damage: bool,
+    /// When the wall clock was last trusted: its offset from the monotonic clock, and the monotonic
+    /// time.
+    trusted_clock: (i64, Duration),
 }
 
 impl Sender {
-    /// Resumes from the receiver's cursor, or without one starts `since` ago.
+    /// Resumes from the receiver's stored cursor. With a new receiver, starts `since` ago.
     pub fn new(
         engine: Arc<Engine>,
         receiver: Receiver,
@@ -58,22 +86,24 @@ impl Sender {
             stored => stored?,
         };
         let (now, steady) = (engine.clock.now(), engine.clock.steady());
-        let is_saved = stored.is_some();
+        let saved = stored.as_ref().map(SenderState::after_saving);
         let cursor = stored.unwrap_or_else(|| {
             let start = now.saturating_sub_unsigned(since.as_secs()).max(MIN_UNIX);
-            Cursor::at(readable_minutes(&engine.catalog(), whole(start)..whole(now)).start)
+            Cursor::at(
+                readable_minutes(&engine.catalog(), minute_start(start)..minute_start(now)).start,
+            )
         });
         let mut sender = Self {
             engine,
             delivery: Delivery::new(receiver),
             labels,
             cursor,
-            is_saved,
+            state: saved.unwrap_or(SenderState::Saving),
             backoff: Duration::ZERO,
             report: RemoteWriteReport::default(),
             rejected_ms: BTreeSet::new(),
-            is_damaged: false,
-            believed: (now.saturating_sub_unsigned(steady.as_secs()), steady),
+            has_counted_damage: false,
+            trusted_clock: (now.saturating_sub_unsigned(steady.as_secs()), steady),
         };
         sender.publish();
         Ok(sender)
@@ -93,7 +123,7 @@ impl Sender {
                     self.backoff / 4_000 * self.engine.clock.now_ms().rem_euclid(1_000) as u32;
                 let pause =
                     (self.backoff + jitter).max(problem.retry_after.min(LONGEST_RETRY_AFTER));
-                self.complain(problem, "will try again");
+                self.report_failure(problem, "will try again");
                 pause
             }
         };
@@ -101,17 +131,19 @@ impl Sender {
         pause
     }
 
-    fn work(&mut self) -> Result<Duration, Problem> {
+    /// Sends the request under way, then composes and saves the next. Returns how long to pause.
+    fn work(&mut self) -> Result<Duration, SendFailure> {
         self.save()?;
-        if !self.cursor.request.is_empty() {
+        if self.state == SenderState::Sending {
             self.deliver()?;
             if self.delivery.is_unfinished() {
                 return Ok(Duration::ZERO);
             }
             self.cursor.request = Vec::new();
-            self.is_saved = false;
+            self.state = SenderState::Saving;
         } else if !self.backoff.is_zero() {
-            // With no request under way, it was the store that failed.
+            // The last step failed with no request under way, so the store was at fault and not the
+            // receiver. That error is cleared here, and comes back if the store fails again.
             self.report.error = None;
         }
         let has_more = self.prepare()?;
@@ -120,31 +152,31 @@ impl Sender {
     }
 
     fn save(&mut self) -> Result<()> {
-        if !self.is_saved {
+        if self.state == SenderState::Saving {
             self.cursor
                 .save(&self.engine, &self.delivery.receiver.identity)?;
-            self.is_saved = true;
+            self.state = SenderState::after_saving(&self.cursor);
         }
         Ok(())
     }
 
     /// Succeeds if the request, or its next part, need not be sent again as it is.
-    fn deliver(&mut self) -> Result<(), Problem> {
+    fn deliver(&mut self) -> Result<(), SendFailure> {
         let now = self.engine.clock.now();
         match self.delivery.attempt(&self.cursor.request, now)? {
-            Progress::Accepted => {
+            AttemptOutcome::Accepted => {
                 if self.report.error.take().is_some() {
                     tracing::info!("remote write to {} works again", self.delivery.receiver);
                 }
             }
-            Progress::Divided => {}
-            Progress::Skipped(times_ms, problem) => {
+            AttemptOutcome::Divided => {}
+            AttemptOutcome::Skipped(times_ms, problem) => {
                 let counted = self.rejected_ms.len();
                 self.rejected_ms.extend(times_ms);
-                // Other series' samples of the same minutes are no news.
+                // A minute is counted and logged once, however many of its series are refused.
                 if self.rejected_ms.len() > counted {
                     self.report.rejected_minutes += (self.rejected_ms.len() - counted) as u64;
-                    self.complain(problem, "skips the samples that were refused");
+                    self.report_failure(problem, "skips the samples that were refused");
                 }
             }
         }
@@ -169,89 +201,93 @@ impl Sender {
             return Ok(true);
         };
         if let Some(damage) = &composed.damage {
-            if !std::mem::replace(&mut self.is_damaged, true) {
+            if !std::mem::replace(&mut self.has_counted_damage, true) {
                 self.report.damaged_minutes += minutes.end.abs_diff(minutes.start) / 60;
             }
             tracing::warn!("remote write leaves series out: {damage}");
         }
         if composed.request.samples > 0 {
             self.cursor.request = composed.request.compress()?;
-            self.is_saved = false;
+            self.state = SenderState::Saving;
         }
         self.cursor.next = composed.next;
         Ok(true)
     }
 
+    /// Starts the next run, or skips minutes that have expired or have no samples. Returns false if
+    /// no closed minute is left.
     fn begin_run(&mut self) -> Result<bool> {
         let start = self.cursor.minutes.end;
-        let closed = self.believed_time().map_or(start, |now| whole(now - GRACE));
-        // After a short step back, waiting keeps the order. A long one would stop the sending.
+        let closed = self
+            .trusted_time()
+            .map_or(start, |now| minute_start(now - CLOSE_DELAY));
+        // If the clock has stepped back a little, waiting for it keeps the samples in order. After
+        // a long step back, waiting would stop remote write for too long.
         if start > closed + HOUR {
             tracing::warn!("remote write was ahead of the clock, and goes back to the present");
-            (self.cursor, self.is_saved) = (Cursor::at(closed), false);
+            self.move_to(closed);
             return Ok(false);
         }
         if start >= closed {
-            self.is_saved &= self.cursor.minutes.is_empty();
-            self.cursor = Cursor::at(start);
+            self.move_to(start);
             return Ok(false);
         }
-        self.engine.flush(FLUSH_PATIENCE)?;
+        self.engine.flush(FLUSH_TIMEOUT)?;
         let kept = readable_minutes(&self.engine.catalog(), start..closed);
         if kept.start > start {
             let expired = kept.start.abs_diff(start) / 60;
             self.report.expired_minutes += expired;
             tracing::warn!("remote write skips {expired} minutes that have expired");
         }
-        self.is_saved &= kept.start == start;
-        self.cursor = Cursor::at(kept.start);
-        let news = self
-            .engine
-            .access
-            .read(|snapshot| next_sample_time(snapshot, kept.start))?
-            .min(closed);
-        if news > kept.start || kept.is_empty() {
-            (self.cursor, self.is_saved) = (Cursor::at(news), false);
+        self.move_to(kept.start);
+        let read = |snapshot: &_| next_sample_time(snapshot, kept.start);
+        let next_sample = self.engine.access.read(read)?.min(closed);
+        if next_sample > kept.start || kept.is_empty() {
+            self.move_to(next_sample);
         } else {
-            self.cursor.minutes.end = kept.end.min(kept.start + RUN);
-            self.cursor.next = Some(Position::default());
-            self.delivery.begin_minutes();
-            (self.rejected_ms, self.is_damaged) = (BTreeSet::new(), false);
+            self.cursor.minutes.end = kept.end.min(kept.start + LONGEST_RUN);
+            self.cursor.next = Some(SeriesPosition::default());
+            self.delivery.begin_run();
+            (self.rejected_ms, self.has_counted_damage) = (BTreeSet::new(), false);
         }
         Ok(true)
     }
 
-    fn believed_time(&mut self) -> Option<i64> {
+    /// Puts the cursor at `unix`, with no minutes under way.
+    fn move_to(&mut self, unix: i64) {
+        if self.cursor != Cursor::at(unix) {
+            (self.cursor, self.state) = (Cursor::at(unix), SenderState::Saving);
+        }
+    }
+
+    /// The wall time, or `None` while a jump of the clock is still in doubt.
+    fn trusted_time(&mut self) -> Option<i64> {
         let (now, steady) = (self.engine.clock.now(), self.engine.clock.steady());
         let offset = now.saturating_sub_unsigned(steady.as_secs());
-        if (offset - self.believed.0).abs() > HOUR && steady < self.believed.1 + DOUBT {
+        if (offset - self.trusted_clock.0).abs() > HOUR
+            && steady < self.trusted_clock.1 + CLOCK_JUMP_PAUSE
+        {
             return None;
         }
-        self.believed = (offset, steady);
+        self.trusted_clock = (offset, steady);
         Some(now)
     }
 
-    /// A problem is logged when it starts or changes, not at every attempt.
-    fn complain(&mut self, problem: Problem, consequence: &str) {
-        let Problem {
-            summary,
-            explanation,
-            ..
-        } = problem;
-        if self.report.error.as_ref() != Some(&summary) {
-            let words = if explanation.is_empty() {
-                explanation
-            } else {
-                format!(": {explanation:?}")
+    /// Shows a problem in health. It is logged only when it starts or changes, not at every
+    /// attempt.
+    fn report_failure(&mut self, problem: SendFailure, consequence: &str) {
+        if self.report.error.as_ref() != Some(&problem.summary) {
+            let (receiver, summary) = (&self.delivery.receiver, &problem.summary);
+            let words = match problem.explanation.as_str() {
+                "" => String::new(),
+                words => format!(": {words:?}"),
             };
-            tracing::warn!(
-                "remote write to {} {consequence}: {summary}{words}",
-                self.delivery.receiver
-            );
+            tracing::warn!("remote write to {receiver} {consequence}: {summary}{words}");
         }
-        self.report.error = Some(summary);
+        self.report.error = Some(problem.summary);
     }
 
+    /// Hands the sender's progress to the store, for `/health` and `/metrics`.
     fn publish(&mut self) {
         let is_done = self.cursor.next.is_none() && self.cursor.request.is_empty();
         let minutes = &self.cursor.minutes;
@@ -261,6 +297,6 @@ impl Sender {
 }
 
 /// The start of the minute that holds `unix`.
-fn whole(unix: i64) -> i64 {
+fn minute_start(unix: i64) -> i64 {
     unix - unix.rem_euclid(MINUTE)
 }

@@ -4,11 +4,11 @@ use prost::Message;
 
 use crate::error::{Error, Result};
 
-/// The NaN that ends a series.
+/// Prometheus' stale marker: the bits of the NaN that says that a series has ended.
 pub(super) const STALE: u64 = 0x7ff0_0000_0000_0002;
 
 #[derive(Clone, PartialEq, Message)]
-struct Body {
+struct WriteRequestMessage {
     #[prost(message, repeated, tag = 1)]
     series: Vec<TimeSeries>,
 }
@@ -47,7 +47,8 @@ pub(super) struct WriteRequest {
 }
 
 impl WriteRequest {
-    /// Adds a series. Its samples are in time order: Unix seconds, and a value or the series' end.
+    /// Adds a series. Its samples are in time order, as Unix seconds and a value. `None` becomes a
+    /// stale marker.
     pub fn add(
         &mut self,
         mut labels: Vec<(&str, &str)>,
@@ -68,10 +69,11 @@ impl WriteRequest {
         }]);
     }
 
-    /// Protobuf reads two messages in a row as one that has the series of both.
+    /// Appends series. Protobuf reads two messages in a row as one message with the series of both.
     pub fn extend(&mut self, series: Vec<TimeSeries>) {
         self.samples += series.iter().map(|one| one.samples.len()).sum::<usize>();
-        self.bytes.extend(Body { series }.encode_to_vec());
+        self.bytes
+            .extend(WriteRequestMessage { series }.encode_to_vec());
     }
 
     /// The body, in snappy's block format.
@@ -84,5 +86,5 @@ impl WriteRequest {
 /// The series in a body that [`WriteRequest::compress`] made.
 pub(super) fn decode(body: &[u8]) -> Option<Vec<TimeSeries>> {
     let bytes = snap::raw::Decoder::new().decompress_vec(body).ok()?;
-    Some(Body::decode(bytes.as_slice()).ok()?.series)
+    Some(WriteRequestMessage::decode(bytes.as_slice()).ok()?.series)
 }

@@ -1,12 +1,13 @@
-//! The answers that a broker gives of itself.
+//! Answers the requests that are about one broker: its runtime table, its counters and its topics.
 
 use serde_json::json;
 
 use super::discovery::listed_name;
-use super::{Reply, Responder, inventory, neutral};
+use super::replies::Reply;
+use super::{Responder, inventory, neutral};
 use crate::error::Result;
 use crate::model::stats::{GET, PUT};
-use crate::model::{Kind, runtime};
+use crate::model::{BrokerName, Kind, runtime};
 use crate::query::{Query, Window};
 use crate::rocketmq::wire::codes::reply;
 use crate::storage::{BrokerEntry, Selection, Snapshot};
@@ -18,9 +19,7 @@ impl Responder {
             None => (self.reader.access)
                 .read(|snapshot| Ok(self.entry(snapshot).map(|entry| entry.name().clone())))?,
         };
-        let query = broker.map_or_else(Query::new, |broker| {
-            Query::new().cluster(broker.cluster()).broker(broker.name())
-        });
+        let query = broker.map_or_else(Query::new, |broker| query_for(&broker));
         let mut table = self.reader.runtime(&query.broker_id(self.node))?.table;
         // The tools parse decimals with a point, whatever the broker's locale.
         for (key, text) in &mut table {
@@ -32,7 +31,7 @@ impl Responder {
 
     pub(super) fn stats_data(&self, stat: Option<&str>, key: Option<&str>) -> Result<Reply> {
         if let Some((stat, key)) = stat.zip(key)
-            && let Some((stat, query)) = self.find_counter_or_substitute(stat, key)?
+            && let Some((stat, query)) = self.find_counter(stat, key)?
         {
             let windows = self.reader.windows(stat, key, &query)?;
             let item = |window: Option<Window>| {
@@ -53,8 +52,9 @@ impl Responder {
         Ok(Reply::failure(reply::SYSTEM_ERROR, remark))
     }
 
-    /// One queue, whose offset is the number of messages that the store has counted for the topic.
-    /// Like a real offset it rises by one for each, which is what tools take rates from.
+    /// Describes a topic as one queue, whose offset is the number of puts that the store has
+    /// counted. Like a real offset it rises by one for each message, so tools can take rates from
+    /// it.
     pub(super) fn topic_stats(&self, topic: &str) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let broker = match self.entry(snapshot) {
@@ -83,42 +83,38 @@ impl Responder {
         })
     }
 
-    /// A collected broker has its gets only without system topics. Those are nearly all of them,
-    /// and without this the tools would show no rate for it.
-    fn find_counter_or_substitute<'a>(
-        &self,
-        stat: &'a str,
-        key: &str,
-    ) -> Result<Option<(&'a str, Query)>> {
+    /// The stat and the query that answer for a counter of this broker, if the store has it. Tools ask
+    /// for missing keys all the time, so this check spares the reader its search for similar names.
+    fn find_counter<'a>(&self, stat: &'a str, key: &str) -> Result<Option<(&'a str, Query)>> {
+        // A collected broker has a total of gets only without system topics. That is nearly all of its
+        // gets, and without this substitute the tools would show no rate for the broker.
         let substitute = (stat == GET.broker).then_some(GET.counted);
-        for stat in [stat].into_iter().chain(substitute) {
-            if let Some(query) = self.find_counter(stat, key)? {
-                return Ok(Some((stat, query)));
-            }
-        }
-        Ok(None)
-    }
-
-    /// The query for this broker, if it has that counter. Tools ask for missing keys all the time,
-    /// and the reader would search for near names to suggest.
-    fn find_counter(&self, stat: &str, key: &str) -> Result<Option<Query>> {
         self.reader.access.read(|snapshot| {
-            let catalog = &snapshot.catalog;
-            let broker = self.entry(snapshot).map(BrokerEntry::name);
-            let family = broker.and_then(|broker| catalog.family(broker, stat));
-            let kind = catalog.stat(stat).map(|stat| stat.kind);
-            let (Some(broker), Some(family), Some(Kind::Counter)) = (broker, family, kind) else {
+            let Some(broker) = self.entry(snapshot).map(BrokerEntry::name) else {
                 return Ok(None);
             };
-            let query = || Query::new().cluster(broker.cluster()).broker(broker.name());
-            Ok(snapshot.name(family, key)?.map(|_| query()))
+            for stat in [stat].into_iter().chain(substitute) {
+                let kind = snapshot.catalog.stat(stat).map(|stat| stat.kind);
+                if let Some(family) = snapshot.catalog.family(broker, stat)
+                    && kind == Some(Kind::Counter)
+                    && snapshot.name(family, key)?.is_some()
+                {
+                    return Ok(Some((stat, query_for(broker))));
+                }
+            }
+            Ok(None)
         })
     }
 
+    /// The store's entry for the broker that this responder answers for.
     fn entry<'a>(&self, snapshot: &'a Snapshot) -> Option<&'a BrokerEntry> {
         match &self.broker {
             Some(broker) => snapshot.catalog.broker(broker),
             None => snapshot.catalog.brokers.first(),
         }
     }
+}
+
+fn query_for(broker: &BrokerName) -> Query {
+    Query::new().cluster(broker.cluster()).broker(broker.name())
 }

@@ -4,23 +4,25 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
-use super::list::List;
-use super::{Place, Reply, inventory};
+use super::inventory::{self, ServedNode};
+use super::list::NameSet;
+use super::replies::Reply;
 use crate::error::Result;
 use crate::model::MASTER;
 use crate::query::Reader;
 use crate::rocketmq::wire::codes::reply;
 use crate::storage::{BrokerEntry, Snapshot};
 
-/// Where a node is answered for, as `HOST:PORT`. One without an address is not listed.
-pub(crate) type Addresses<'a> = &'a dyn Fn(&Place) -> Option<String>;
+/// Gives the `HOST:PORT` at which a node's requests are answered. A node without one is not listed.
+pub(crate) type Addresses<'a> = &'a dyn Fn(&ServedNode) -> Option<String>;
 
-pub(super) struct Discovery<'a> {
+/// The store, seen as a name server.
+pub(super) struct NameServerView<'a> {
     pub reader: &'a Reader,
     pub addresses: Addresses<'a>,
 }
 
-impl Discovery<'_> {
+impl NameServerView<'_> {
     pub fn clusters(&self) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let mut brokers = BTreeMap::new();
@@ -39,7 +41,7 @@ impl Discovery<'_> {
 
     pub fn topics(&self) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
-            let mut topics = List::default();
+            let mut topics = NameSet::default();
             for broker in self.listed(snapshot) {
                 inventory::topics(snapshot, broker, |topic| topics.add(topic))?;
             }
@@ -47,7 +49,8 @@ impl Discovery<'_> {
         })
     }
 
-    /// A route has masters only, and no queues or rights, so that no client sends messages here.
+    /// A topic's route. It lists only masters, with no queues or rights, so that no client sends
+    /// messages here.
     pub fn route(&self, topic: &str) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let (mut brokers, mut queues) = (Vec::new(), Vec::new());
@@ -78,7 +81,7 @@ impl Discovery<'_> {
 
     fn listed<'a>(&self, snapshot: &'a Snapshot) -> impl Iterator<Item = &'a BrokerEntry> {
         let brokers = snapshot.catalog.brokers.iter();
-        brokers.filter(|broker| (self.addresses)(&Place::new(broker, MASTER)).is_some())
+        brokers.filter(|broker| (self.addresses)(&ServedNode::new(broker, MASTER)).is_some())
     }
 
     fn broker_data(
@@ -87,16 +90,17 @@ impl Discovery<'_> {
         name: &str,
         nodes: impl IntoIterator<Item = u64>,
     ) -> Value {
-        let address = |node| Some((node, (self.addresses)(&Place::new(broker, node))?));
+        let address = |node| Some((node, (self.addresses)(&ServedNode::new(broker, node))?));
         let addresses: BTreeMap<_, _> = nodes.into_iter().filter_map(address).collect();
         json!({ "brokerAddrs": addresses, "brokerName": name, "cluster": broker.name().cluster() })
     }
 }
 
-/// The groups that read a topic on any broker, because tools ask only the first in its route.
+/// The groups that read a topic on any broker. Tools ask only the first broker in the topic's
+/// route, so that broker must answer for all.
 pub(super) fn groups(reader: &Reader, topic: &str) -> Result<Reply> {
     reader.access.read(|snapshot| {
-        let mut groups = List::default();
+        let mut groups = NameSet::default();
         for broker in &snapshot.catalog.brokers {
             inventory::groups(snapshot, broker, topic, |group| groups.add(group))?;
         }
@@ -104,7 +108,8 @@ pub(super) fn groups(reader: &Reader, topic: &str) -> Result<Reply> {
     })
 }
 
-/// A name server's broker names are unique, but ours only within a cluster.
+/// The name under which tools see a broker. A name server's broker names must be unique, but two
+/// clusters in a store may use the same name. The later broker is then `name@cluster`.
 pub(super) fn listed_name(snapshot: &Snapshot, broker: &BrokerEntry) -> String {
     let name = broker.name();
     let mut earlier = snapshot.catalog.brokers.iter().take(broker.id.into());

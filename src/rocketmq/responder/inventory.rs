@@ -1,5 +1,5 @@
-//! The nodes, topics and groups that a store's keys reveal. Questions about one topic seek in the
-//! index of names, because tools ask them once for every topic.
+//! Finds a store's nodes, and the topics and groups that its keys name. A question about one topic
+//! seeks in the index of names and does not scan, because tools ask it once for every topic.
 
 use std::collections::BTreeSet;
 use std::ops::{Bound, ControlFlow};
@@ -10,16 +10,16 @@ use crate::model::{BrokerName, MASTER};
 use crate::query::Reader;
 use crate::storage::{BrokerEntry, Snapshot};
 
-/// A node that can be asked about.
+/// A master or slave that tools can ask about.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct ServedNode {
     /// How many brokers the store knew before this one. It never changes.
     pub index: u16,
     pub broker: BrokerName,
     pub node: u64,
 }
 
-impl Place {
+impl ServedNode {
     pub(super) fn new(broker: &BrokerEntry, node: u64) -> Self {
         Self {
             index: broker.id,
@@ -29,14 +29,15 @@ impl Place {
     }
 }
 
-pub(crate) fn places(reader: &Reader) -> Result<Vec<Place>> {
+/// Every node of every broker in the store.
+pub(crate) fn served_nodes(reader: &Reader) -> Result<Vec<ServedNode>> {
     reader.access.read(|snapshot| {
-        let mut places = Vec::new();
+        let mut served_nodes = Vec::new();
         for broker in &snapshot.catalog.brokers {
             let nodes = nodes(snapshot, broker)?.into_iter();
-            places.extend(nodes.map(|node| Place::new(broker, node)));
+            served_nodes.extend(nodes.map(|node| ServedNode::new(broker, node)));
         }
-        Ok(places)
+        Ok(served_nodes)
     })
 }
 

@@ -1,19 +1,22 @@
-//! Answers RocketMQ's admin requests from a store. It knows nothing of networks.
+//! Answers RocketMQ's admin requests from a store, as a broker and as a name server. It turns a
+//! request into a reply and never writes; listening on ports is left to the caller.
 
 mod broker;
 mod discovery;
 mod inventory;
 mod list;
 mod neutral;
+mod replies;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-pub(crate) use self::discovery::Addresses;
-use self::discovery::Discovery;
-pub(crate) use self::inventory::{Place, places};
+use self::discovery::{Addresses, NameServerView};
+use self::inventory::ServedNode;
+pub(crate) use self::inventory::{ServedNode as Place, served_nodes as places};
+pub use self::replies::Reply;
 use super::wire::codes::{reply, request};
 use super::wire::{Credentials, Frame};
-use crate::error::{Error, ErrorKind, Result, contain};
+use crate::error::{Error, Result, contain};
 use crate::model::{BrokerName, MASTER};
 use crate::query::Reader;
 
@@ -38,23 +41,11 @@ use crate::query::Reader;
 #[derive(Clone, Debug)]
 pub struct Responder {
     reader: Reader,
-    /// `None` is the store's first, which need not exist yet.
+    /// The broker to answer for. `None` means the store's first broker, which need not exist yet.
     broker: Option<BrokerName>,
     node: u64,
     address: Option<String>,
     credentials: Option<Credentials>,
-}
-
-/// What a reply frame carries.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Reply {
-    /// RocketMQ's response code; 0 is success.
-    pub code: i32,
-    /// Why the request failed; empty on success.
-    pub remark: String,
-    /// JSON on success, otherwise empty.
-    pub body: Vec<u8>,
 }
 
 impl Responder {
@@ -112,23 +103,25 @@ impl Responder {
         self.with_own_address(|addresses| self.reply(&request, addresses))
     }
 
+    /// Requires requests to be signed with `credentials`, if there are any.
     pub(crate) fn guarded(mut self, credentials: Option<Credentials>) -> Self {
         self.credentials = credentials;
         self
     }
 
-    pub(crate) fn at(mut self, place: &Place) -> Self {
-        (self.broker, self.node) = (Some(place.broker.clone()), place.node);
+    /// Answers for this node instead.
+    pub(crate) fn at(mut self, served: &ServedNode) -> Self {
+        (self.broker, self.node) = (Some(served.broker.clone()), served.node);
         self
     }
 
-    /// Like [`Self::respond`], as the name server of every node that has one of the `addresses`.
+    /// Like [`Self::respond`], but also acts as the name server of every node that has an address.
     pub(crate) fn respond_among(
         &self,
         request: &Frame,
         addresses: Option<Addresses<'_>>,
     ) -> Result<Option<Vec<u8>>> {
-        // No request changes anything, so one whose answer is not wanted needs no work.
+        // No request changes anything, so a request that wants no reply can be ignored.
         if request.is_one_way() || request.is_response() {
             return Ok(None);
         }
@@ -144,10 +137,12 @@ impl Responder {
         )
     }
 
+    /// Calls `work` with the addresses of a name server that lists only this responder's node, or
+    /// with `None` if no address is advertised.
     fn with_own_address<T>(&self, work: impl FnOnce(Option<Addresses<'_>>) -> T) -> T {
-        let own = |place: &Place| {
-            let is_named = self.broker.as_ref().map(|own| *own == place.broker);
-            let is_own = is_named.unwrap_or(place.index == 0) && place.node == self.node;
+        let own = |served: &ServedNode| {
+            let is_named = self.broker.as_ref().map(|own| *own == served.broker);
+            let is_own = is_named.unwrap_or(served.index == 0) && served.node == self.node;
             self.address.clone().filter(|_| is_own)
         };
         work(self.address.is_some().then_some(&own))
@@ -167,7 +162,7 @@ impl Responder {
         let field = |name: &str| frame.fields.get(name).map(String::as_str);
         let topic = || field("topic").ok_or_else(|| Error::invalid("the request names no `topic`"));
         let reader = &self.reader;
-        let discovery = addresses.map(|addresses| Discovery { reader, addresses });
+        let discovery = addresses.map(|addresses| NameServerView { reader, addresses });
         match (frame.code, discovery) {
             (request::GET_BROKER_RUNTIME_INFO, _) => self.runtime_info(),
             (request::VIEW_BROKER_STATS_DATA, _) => {
@@ -177,8 +172,8 @@ impl Responder {
             (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(),
             (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => discovery.topics(),
             (request::GET_ROUTEINFO_BY_TOPIC, Some(discovery)) => discovery.route(topic()?),
-            // rocketmq-exporter sends these to every broker that it discovers, and logs an error
-            // for code 3. It takes these answers quietly.
+            // rocketmq-exporter sends the next requests to every broker that it discovers, and logs
+            // an error if one is "not supported". It accepts these answers quietly.
             (request::GET_TOPIC_STATS_INFO, Some(_)) => self.topic_stats(topic()?),
             (request::GET_ALL_PRODUCER_INFO, Some(_)) => Ok(Reply::success(&json!({ "data": {} }))),
             (request::GET_CONSUMER_CONNECTION_LIST | request::GET_CONSUME_STATS, Some(_)) => {
@@ -190,37 +185,5 @@ impl Responder {
                 format!(" request type {code} not supported"),
             )),
         }
-    }
-}
-
-impl Reply {
-    fn success(body: &Value) -> Self {
-        Self::of_json(body.to_string().into_bytes())
-    }
-
-    fn of_json(body: Vec<u8>) -> Self {
-        Self {
-            code: reply::SUCCESS,
-            remark: String::new(),
-            body,
-        }
-    }
-
-    fn failure(code: i32, remark: impl Into<String>) -> Self {
-        Self {
-            code,
-            remark: remark.into(),
-            body: Vec::new(),
-        }
-    }
-
-    fn of_error(error: Error) -> Self {
-        if matches!(error.kind(), ErrorKind::Invalid | ErrorKind::NotFound) {
-            return Self::failure(reply::SYSTEM_ERROR, error.to_string());
-        }
-        // The message can name paths, which are not the caller's business.
-        tracing::warn!("cannot answer a RocketMQ request: {error}");
-        let remark = "the store cannot be read; the server's log says why";
-        Self::failure(reply::SYSTEM_ERROR, remark)
     }
 }

@@ -1,13 +1,15 @@
-//! Stand-ins for the keys that rocketmq-exporter cannot do without: one that is missing loses it
-//! all of the broker's runtime metrics. They are sent, and never stored.
+//! Neutral values for the runtime keys that rocketmq-exporter requires. If one key is missing, the
+//! exporter drops all of the broker's runtime metrics. These values are sent, and never stored.
 
 use std::collections::BTreeMap;
 
 const NO_RATE: &str = "0.0 0.0 0.0";
-/// Before RocketMQ 5 and since. Each version of `mqadmin` reads only its own.
+/// One key, as spelt before RocketMQ 5 and since. Each version of `mqadmin` reads only its own
+/// spelling.
 const TRANSFER_RATE: [&str; 2] = ["getTransferedTps", "getTransferredTps"];
 
-/// The six daily totals are not here, because every table has them.
+/// Each value, and the keys that get it. The six daily totals are absent because every table has
+/// them.
 const NEUTRAL: &[(&str, &[&str])] = &[
     (
         "0",
@@ -50,13 +52,14 @@ const NEUTRAL: &[(&str, &[&str])] = &[
     ("-1", &["earliestMessageTimeStamp"]),
     // What a broker without the pool reports. With 0, the pool would seem exhausted.
     ("2147483647", &["remainTransientStoreBufferNumbs"]),
-    // The exporter makes this a label, and without it fails every scrape as a whole.
+    // The exporter makes this key a label, and without the key every scrape of the exporter fails.
     ("unknown", &["brokerVersionDesc"]),
     ("0 B", &["remainHowManyDataToFlush"]),
     ("Total : 0 B, Free : 0 B.", &["commitLogDirCapacity"]),
     ("null", &["putMessageDistributeTime"]),
 ];
 
+/// Adds the required keys that `table` lacks.
 pub(super) fn complete(table: &mut BTreeMap<String, String>) {
     let rate = TRANSFER_RATE
         .iter()

@@ -1,9 +1,10 @@
 //! Messages that reach their topic without a line in the log.
 //!
 //! A delayed or transactional message is first put into a system topic, which the daily totals
-//! leave out. RocketMQ logs its arrival in the real topic only from 4.9.0 if it is delayed, and from
-//! 5.3.0 if it is transactional. For an older broker, the line of the first put stands in for the
-//! arrival. A log does not name its version, so that is judged from the stats that it has.
+//! leave out. RocketMQ logs its arrival in the real topic only from 4.9.0 if it is delayed, and
+//! from 5.3.0 if it is transactional. For an older broker, the line of the first put stands in for
+//! the arrival. A log does not name its version, so the version is inferred from the stats in the
+//! log.
 
 use std::str::FromStr;
 
@@ -16,9 +17,9 @@ const HALF_TOPIC: &str = "RMQ_SYS_TRANS_HALF_TOPIC";
 
 /// A release of RocketMQ, as its first two numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Release(u32, u32);
+pub(crate) struct RocketMqVersion(u32, u32);
 
-impl FromStr for Release {
+impl FromStr for RocketMqVersion {
     type Err = Error;
 
     /// `5.1.4`, `5.1`, or `V5_1_4` as a broker reports it.
@@ -43,10 +44,11 @@ pub(super) enum Deferred {
 }
 
 impl Deferred {
-    /// The messages that a series counts as they are sent, if they are such, and the stat in which
-    /// their arrival belongs.
+    /// If a series counts the first puts of deferred messages, returns their kind and the stat
+    /// under which their arrival should count.
     pub fn sent_in(stat: &str, key: &str) -> Option<(Self, &'static str)> {
-        // A broker that logs no arrivals logs no first put of a retry either.
+        // An older broker does not log the put of a retry into the schedule topic, so its
+        // send-backs are counted instead.
         if stat == SNDBCK_PUT_NUMS {
             return Some((Self::Delayed, PUT.nums));
         }
@@ -58,7 +60,7 @@ impl Deferred {
         }
     }
 
-    /// Stands for the real topics, which the log does not name.
+    /// The topic under which these messages count, since the log does not name their real topics.
     pub fn topic(self) -> &'static str {
         match self {
             Self::Delayed => "__delayed__",
@@ -75,14 +77,16 @@ pub(super) enum Arrivals {
     Unknown,
 }
 
-/// The Unix minutes with lines that only newer brokers write. Once a broker has written a series,
-/// it does so every minute until it stops.
+/// The Unix minutes that have lines which only newer brokers write. Once a broker has logged a
+/// series, it logs that series every minute until the broker stops.
 #[derive(Default)]
 pub(super) struct VersionSigns {
     since_5_0: Ranges<i64>,
-    /// These lines begin with the first delayed message that is sent.
+    /// Puts to the queues of the schedule topic, which are logged from the first delayed message
+    /// on.
     since_4_9_2: Ranges<i64>,
-    /// These lines begin only when one arrives, which can be hours later.
+    /// Arrivals of delayed messages, whose lines can begin hours after the first such message was
+    /// sent.
     arrivals: Ranges<i64>,
 }
 
@@ -103,24 +107,26 @@ impl VersionSigns {
         minutes.insert(minute..minute + 1);
     }
 
-    /// `logged` is all the minutes of the logs, and `release` is what the user said, if anything.
-    pub fn judge(
+    /// Decides whether the broker logged the arrival of `deferred` messages in `minute`. `logged`
+    /// is all the minutes of the logs, and `release` is the version that the user gave, if any.
+    pub fn infer_arrivals(
         &self,
         deferred: Deferred,
         minute: i64,
         logged: &Ranges<i64>,
-        release: Option<Release>,
+        release: Option<RocketMqVersion>,
     ) -> Arrivals {
-        // A file can start or end amid the lines of a minute, so its neighbours speak for it too.
+        // A file can start or end amid the lines of a minute, so the neighbouring minutes count as
+        // evidence too.
         let near = minute - 1..minute + 2;
         let is_5 = self.since_5_0.overlaps(near.clone());
         let is_logged = match (deferred, release) {
-            (Deferred::Transactional, Some(release)) => release >= Release(5, 3),
+            (Deferred::Transactional, Some(release)) => release >= RocketMqVersion(5, 3),
             // 5.2 and 5.3 write the same stats.
             (Deferred::Transactional, None) if is_5 => return Arrivals::Unknown,
             (Deferred::Transactional, None) => false,
             (Deferred::Delayed, _) => {
-                is_5 || release.is_some_and(|release| release >= Release(4, 9))
+                is_5 || release.is_some_and(|release| release >= RocketMqVersion(4, 9))
                     || self.since_4_9_2.overlaps(near.clone())
                     || self.arrivals.overlaps(near)
                     || self.shows_arrival_later(minute, logged)

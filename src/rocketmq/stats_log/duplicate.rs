@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
-use super::Import;
-use super::ledger::Ledger;
+use super::import::Import;
+use super::imported::ImportedLines;
 use super::line::Line;
 use super::records::ImportRecord;
 use super::survey::minute_of;
@@ -19,22 +19,24 @@ use crate::time::{HOUR, MINUTE, Zone};
 
 /// No two zones are further apart.
 const WIDEST_SHIFT: i64 = 27 * HOUR;
-/// Once this many more stamps differ than agree, the log is another, and the rest is not read.
+/// Once this many more stamps differ than agree, the log is clearly a different one, and the rest
+/// of it is not read.
 const DECISIVE_LEAD: u64 = 16;
 /// The zone that an import takes by default. Format 1 did not record which one was used.
 const USUAL_ZONE: &str = "GMT+8";
 
-/// One way in which earlier logs were imported.
-struct Earlier {
+/// A broker, node and zone under which logs were imported before.
+struct EarlierImport {
     broker: BrokerName,
     node: u64,
     zone: Zone,
-    /// The imports that did so.
+    /// The imports that used them, with their ids.
     records: Vec<(u32, ImportRecord)>,
 }
 
+/// How the logs compare with what one earlier import stored.
 #[derive(Default)]
-struct Comparison {
+struct LogComparison {
     /// The stamps with traffic whose lines are all the same, and the stamps whose lines differ.
     same: u64,
     different: u64,
@@ -44,41 +46,45 @@ struct Comparison {
     stamps: BTreeMap<i64, (u32, bool)>,
 }
 
-pub(super) fn refuse(import: &Import, store: &Access) -> Result<()> {
-    let Some(minutes) = import.survey.visited.extent() else {
-        return Ok(());
-    };
-    let near = minutes.start * MINUTE - WIDEST_SHIFT..minutes.end * MINUTE + WIDEST_SHIFT;
-    for earlier in store.read(|snapshot| earlier_imports(snapshot, &near, &import.logs.zone))? {
-        let is_own_node = (&earlier.broker, earlier.node) == (import.broker(), import.node);
-        if is_own_node && earlier.zone.same_as(&import.logs.zone) {
-            continue;
+impl Import {
+    /// Refuses logs that the store has already taken under another broker, node or zone.
+    pub fn refuse_duplicate(&self, store: &Access) -> Result<()> {
+        let Some(minutes) = self.survey.visited.extent() else {
+            return Ok(());
+        };
+        let near = minutes.start * MINUTE - WIDEST_SHIFT..minutes.end * MINUTE + WIDEST_SHIFT;
+        for earlier in store.read(|snapshot| earlier_imports(snapshot, &near, &self.logs.zone))? {
+            let is_own_node = (&earlier.broker, earlier.node) == (self.broker(), self.node);
+            if is_own_node && earlier.zone.same_as(&self.logs.zone) {
+                continue;
+            }
+            let comparison = compare(self, store, &earlier, is_own_node)?;
+            if let Some(minute) = comparison.first_same_minute
+                && comparison.same > comparison.different
+            {
+                return Err(refusal(&earlier, minute));
+            }
         }
-        let comparison = compare(import, store, &earlier, is_own_node)?;
-        if let Some(minute) = comparison
-            .first_same_minute
-            .filter(|_| comparison.same > comparison.different)
-        {
-            return Err(refusal(&earlier, minute));
-        }
+        Ok(())
     }
-    Ok(())
 }
 
+/// Lists each broker, node and zone under which the store holds logs within the time `near`.
 fn earlier_imports(
     snapshot: &Snapshot,
     near: &Range<i64>,
     named_zone: &Zone,
-) -> Result<Vec<Earlier>> {
-    let (records, mut found) = (ImportRecord::all(snapshot)?, Vec::<Earlier>::new());
+) -> Result<Vec<EarlierImport>> {
+    let (records, mut found) = (ImportRecord::all(snapshot)?, Vec::<EarlierImport>::new());
     for entry in &snapshot.catalog.brokers {
         let broker = entry.name();
-        for (lane, extent) in snapshot.coverage_keys(entry.id)? {
-            if !lane.source.is_log() || extent.end < near.start || near.end < extent.start {
+        for (coverage, extent) in snapshot.coverage_keys(entry.id)? {
+            if !coverage.source.is_log() || extent.end < near.start || near.end < extent.start {
                 continue;
             }
             let own = Vec::from_iter(records.iter().filter(|(_, it)| {
-                (&*it.cluster, &*it.broker, it.node) == (broker.cluster(), broker.name(), lane.node)
+                (&*it.cluster, &*it.broker, it.node)
+                    == (broker.cluster(), broker.name(), coverage.node)
             }));
             let mut zones = Vec::from_iter(own.iter().map(|(_, it)| it.log_zone.as_str()));
             if own
@@ -89,17 +95,17 @@ fn earlier_imports(
             }
             for name in zones {
                 let zone = Zone::named(name)?;
-                let is_listed = |it: &Earlier| {
-                    (&it.broker, it.node) == (broker, lane.node) && it.zone.same_as(&zone)
+                let is_listed = |it: &EarlierImport| {
+                    (&it.broker, it.node) == (broker, coverage.node) && it.zone.same_as(&zone)
                 };
                 if !found.iter().any(is_listed) {
                     let records = own
                         .iter()
                         .filter(|(_, it)| it.log_zone == name)
                         .map(|it| (*it).clone());
-                    found.push(Earlier {
+                    found.push(EarlierImport {
                         broker: broker.clone(),
-                        node: lane.node,
+                        node: coverage.node,
                         zone,
                         records: records.collect(),
                     });
@@ -110,58 +116,58 @@ fn earlier_imports(
     Ok(found)
 }
 
+/// Reads the logs as the `earlier` import would have, and compares each stamp with what it stored.
 fn compare(
     import: &Import,
     store: &Access,
-    earlier: &Earlier,
+    earlier: &EarlierImport,
     is_own_node: bool,
-) -> Result<Comparison> {
-    let mut ledger = Ledger::load(Some(store), &earlier.broker, earlier.node)?;
-    let mut comparison = Comparison::default();
+) -> Result<LogComparison> {
+    let mut imported = ImportedLines::load(Some(store), &earlier.broker, earlier.node)?;
+    let mut comparison = LogComparison::default();
     for log in &import.logs.files {
         log.in_zone(&earlier.zone)?
             .read_until(&|_| (), |line, position| {
-                let Line::Figure(figure) = line else {
+                let Line::StatLine(stat_line) = line else {
                     return Ok(ControlFlow::Continue(()));
                 };
                 if minute_of(position.at) != comparison.minute {
-                    comparison.end_minute(&mut ledger)?;
+                    comparison.end_minute(&mut imported)?;
                     comparison.minute = minute_of(position.at);
                 }
-                // A line that lands where it did before is simply skipped as already imported.
+                // A line of the same node that gets the same time in both zones cannot count twice:
+                // the import skips it as already imported.
                 let lands_alike =
-                    || <[i64; 2]>::from(figure.stamp.instants(&log.zone)).contains(&position.at);
+                    || <[i64; 2]>::from(stat_line.stamp.instants(&log.zone)).contains(&position.at);
                 if !(is_own_node && lands_alike()) {
-                    let (stat, key) = import.survey.series_of(&figure, earlier.broker.cluster());
-                    let number = ledger.find(stat, key).unwrap_or(u32::MAX);
+                    let (stat, key) = import
+                        .survey
+                        .series_of(&stat_line, earlier.broker.cluster());
+                    let number = imported.find(stat, key).unwrap_or(u32::MAX);
                     let (sum, is_busy) = comparison.stamps.entry(position.at).or_default();
-                    *sum = sum.wrapping_add(digest(number, figure.point));
-                    *is_busy |= figure.point.sum > 0;
+                    *sum = sum.wrapping_add(digest(number, stat_line.point));
+                    *is_busy |= stat_line.point.sum > 0;
                 }
-                Ok(
-                    match comparison.different > comparison.same + DECISIVE_LEAD {
-                        true => ControlFlow::Break(()),
-                        false => ControlFlow::Continue(()),
-                    },
-                )
+                if comparison.different > comparison.same + DECISIVE_LEAD {
+                    return Ok(ControlFlow::Break(()));
+                }
+                Ok(ControlFlow::Continue(()))
             })?;
-        comparison.end_minute(&mut ledger)?;
+        comparison.end_minute(&mut imported)?;
     }
     Ok(comparison)
 }
 
-impl Comparison {
-    fn end_minute(&mut self, ledger: &mut Ledger<'_>) -> Result<()> {
+impl LogComparison {
+    fn end_minute(&mut self, imported: &mut ImportedLines<'_>) -> Result<()> {
         if self.stamps.is_empty() {
             return Ok(());
         }
-        for taken in ledger.minute(self.minute)?.stamps {
-            match self
-                .stamps
-                .get(&(self.minute * MINUTE + i64::from(taken.second)))
-            {
+        for taken in imported.minute(self.minute)?.stamps {
+            let stamp = self.minute * MINUTE + i64::from(taken.second);
+            match self.stamps.get(&stamp) {
                 Some((digest, _)) if *digest != taken.digest => self.different += 1,
-                // All idle brokers log the same.
+                // Only a stamp with traffic is evidence, since all idle brokers log the same lines.
                 Some((_, true)) => {
                     self.same += 1;
                     self.first_same_minute.get_or_insert(self.minute);
@@ -174,14 +180,12 @@ impl Comparison {
     }
 }
 
-fn refusal(earlier: &Earlier, minute: i64) -> Error {
-    let Earlier {
-        broker,
-        node,
-        zone,
-        records,
-    } = earlier;
-    let record = records.iter().find(|(_, it)| it.minutes.contains(&minute));
+fn refusal(earlier: &EarlierImport, minute: i64) -> Error {
+    let (broker, node, zone) = (&earlier.broker, earlier.node, &earlier.zone);
+    let record = earlier
+        .records
+        .iter()
+        .find(|(_, it)| it.minutes.contains(&minute));
     let import = record.map_or_else(
         || "an earlier import".to_owned(),
         |(id, it)| {

@@ -5,6 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::ControlFlow;
 use std::path::Path;
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::read::MultiGzDecoder;
 
 use super::line::{self, Line, WallTime};
@@ -18,19 +19,21 @@ const LONGEST_LINE: usize = 4_096;
 /// How far a stamp may step back without meaning that the clocks were turned back.
 const JITTER: i64 = 2 * MINUTE;
 
-/// Every pass reads the same bytes, although the broker may append to the file or rotate it.
+/// An open log. Its handle and length are kept so that every pass reads the same bytes, even if the
+/// broker appends to the file or rotates it.
 pub(super) struct LogFile {
     pub name: String,
     pub length: u64,
     file: File,
     pub zone: Zone,
-    /// Whether it begins in the second run of an hour that the zone repeats.
+    /// When clocks are turned back, an hour of stamps occurs twice. This says whether the file
+    /// begins in the second occurrence.
     starts_late: bool,
 }
 
-/// Where a line stands: its number from 1 and, for a figure, its Unix time.
+/// A line's number, from 1, and the Unix time of its stamp if it is a stats line.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
+pub(super) struct LinePosition {
     pub number: u64,
     pub at: i64,
 }
@@ -46,9 +49,21 @@ impl LogFile {
             )));
         }
         let file = File::open(path).map_err(unreadable)?;
+        let length = file.metadata().map_err(unreadable)?.len();
+        Self::new(name, length, file, zone)
+    }
+
+    /// The same bytes, with their stamps read in another zone.
+    pub fn in_zone(&self, zone: &Zone) -> Result<Self> {
+        let file = self.file.try_clone();
+        let file = file.map_err(|cause| Error::io(format_args!("read {}", self.name), cause))?;
+        Self::new(self.name.clone(), self.length, file, zone)
+    }
+
+    fn new(name: String, length: u64, file: File, zone: &Zone) -> Result<Self> {
         let mut log = Self {
-            length: file.metadata().map_err(unreadable)?.len(),
             name,
+            length,
             file,
             zone: zone.clone(),
             starts_late: false,
@@ -57,24 +72,12 @@ impl LogFile {
         Ok(log)
     }
 
-    /// The same bytes, with their stamps read in another zone.
-    pub fn in_zone(&self, zone: &Zone) -> Result<Self> {
-        let file = self.file.try_clone();
-        let mut log = Self {
-            name: self.name.clone(),
-            file: file.map_err(|cause| Error::io(format_args!("read {}", self.name), cause))?,
-            zone: zone.clone(),
-            ..*self
-        };
-        log.starts_late = log.leaves_repeated_hour_at_once()?;
-        Ok(log)
-    }
-
-    /// Visits the lines that are not blank, and tells `advance` of the file's bytes as they go by.
+    /// Visits the lines that are not blank. `advance` is told how many of the file's bytes have
+    /// been read.
     pub fn read(
         &self,
         advance: &dyn Fn(u64),
-        mut visit: impl FnMut(Line<'_>, Position) -> Result<()>,
+        mut visit: impl FnMut(Line<'_>, LinePosition) -> Result<()>,
     ) -> Result<()> {
         self.read_until(advance, |line, position| {
             visit(line, position).map(ControlFlow::Continue)
@@ -85,28 +88,29 @@ impl LogFile {
     pub fn read_until(
         &self,
         advance: &dyn Fn(u64),
-        mut visit: impl FnMut(Line<'_>, Position) -> Result<ControlFlow<()>>,
+        mut visit: impl FnMut(Line<'_>, LinePosition) -> Result<ControlFlow<()>>,
     ) -> Result<()> {
         let mut last: Option<(WallTime, i64)> = None;
         self.lines(advance, |line, number| {
-            if let Line::Figure(figure) = &line
-                && last.is_none_or(|(stamp, _)| stamp != figure.stamp)
+            if let Line::StatLine(stat_line) = &line
+                && last.is_none_or(|(stamp, _)| stamp != stat_line.stamp)
             {
-                let (early, late) = figure.stamp.instants(&self.zone);
+                let (early, late) = stat_line.stamp.instants(&self.zone);
                 let is_late = last.map_or(self.starts_late, |(_, at)| early < at - JITTER);
-                last = Some((figure.stamp, if is_late { late } else { early }));
+                last = Some((stat_line.stamp, if is_late { late } else { early }));
             }
             let at = last.map_or(0, |(_, at)| at);
-            visit(line, Position { number, at })
+            visit(line, LinePosition { number, at })
         })
     }
 
-    /// Whether the stamps begin in a repeated hour and run out of it without stepping back.
+    /// Whether the stamps begin in a repeated hour and leave it without stepping back, which shows
+    /// that they began in its second occurrence.
     fn leaves_repeated_hour_at_once(&self) -> Result<bool> {
         let (mut previous, mut leaves) = (None, false);
         self.lines(&|_| (), |line, _| {
-            if let Line::Figure(figure) = line {
-                let (early, late) = figure.stamp.instants(&self.zone);
+            if let Line::StatLine(stat_line) = line {
+                let (early, late) = stat_line.stamp.instants(&self.zone);
                 leaves = early == late && previous.is_some();
                 if early == late || previous.is_some_and(|previous| early < previous - JITTER) {
                     return Ok(ControlFlow::Break(()));
@@ -118,6 +122,7 @@ impl LogFile {
         Ok(leaves)
     }
 
+    /// Unpacks, decodes and parses the file from its start, and visits each line with its number.
     fn lines(
         &self,
         advance: &dyn Fn(u64),
@@ -126,18 +131,20 @@ impl LogFile {
         let unreadable = |cause| Error::io(format_args!("read {}", self.name), cause);
         (&self.file).rewind().map_err(unreadable)?;
         let source = (&self.file).take(self.length);
-        let mut raw = BufReader::with_capacity(64 << 10, Metered { source, advance });
+        let mut raw = BufReader::with_capacity(64 << 10, ProgressReader { source, advance });
         let is_gzip = raw.fill_buf().map_err(unreadable)?.starts_with(&GZIP_MAGIC);
-        let mut text: Box<dyn BufRead + '_> = if is_gzip {
-            Box::new(BufReader::new(MultiGzDecoder::new(raw)))
-        } else {
-            Box::new(raw)
+        let unpacked: Box<dyn Read + '_> = match is_gzip {
+            true => Box::new(MultiGzDecoder::new(raw)),
+            false => Box::new(raw),
         };
-        let unreadable = |cause| match is_gzip {
-            true => Error::io(
-                format_args!("unpack {}", self.name),
-                format!("{cause}; copy it again, or import what `zcat` recovers"),
-            ),
+        // UTF-16 is converted, and a byte-order mark is dropped. Other bytes pass as they are.
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        let mut text = BufReader::new(decoder.utf8_passthru(true).strip_bom(true).build(unpacked));
+        let unreadable = |cause: io::Error| match is_gzip {
+            true => {
+                let advice = format!("{cause}; copy it again, or import what `zcat` recovers");
+                Error::io(format_args!("unpack {}", self.name), advice).caused_by(cause)
+            }
             false => unreadable(cause),
         };
         let (mut bytes, mut number, mut lacks_averages) = (Vec::new(), 1, false);
@@ -151,17 +158,18 @@ impl LogFile {
                 };
                 let line = match line::parse(&text, true) {
                     _ if bytes.len() >= LONGEST_LINE => Line::Other,
-                    // In a log without averages, such a line is whole even at the file's end.
-                    Line::Figure(figure) if lacks_averages && !figure.has_calls => {
-                        Line::Figure(figure)
+                    // A last line with no line break and no average looks cut short. But if the
+                    // line before had no average either, this log has none, and the line is whole.
+                    Line::StatLine(stat_line) if lacks_averages && !stat_line.has_calls => {
+                        Line::StatLine(stat_line)
                     }
                     line if is_ended => line,
                     _ => line::parse(&text, false),
                 };
-                if let Line::Figure(figure) = &line
-                    && figure.kind == Kind::Counter
+                if let Line::StatLine(stat_line) = &line
+                    && stat_line.kind == Kind::Counter
                 {
-                    lacks_averages = !figure.has_calls;
+                    lacks_averages = !stat_line.has_calls;
                 }
                 if visit(line, number)?.is_break() {
                     return Ok(());
@@ -177,35 +185,32 @@ impl LogFile {
 
 /// Fills `line`, and returns the byte that ended it, or `None` at the end of the file.
 ///
-/// Zero bytes are dropped: truncating an open log leaves a run of them, and UTF-16, as PowerShell
-/// writes it, has one beside each ASCII character.
+/// Zero bytes are skipped, because truncating a log that a broker has open leaves a run of them.
 fn next_line(text: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<u8>> {
     line.clear();
     loop {
         let buffer = text.fill_buf()?;
-        let end = buffer.iter().position(|byte| matches!(byte, b'\n' | b'\r'));
+        let end = buffer
+            .iter()
+            .position(|byte| matches!(byte, b'\n' | b'\r' | 0));
         let (part, rest) = buffer.split_at(end.unwrap_or(buffer.len()));
-        let room = LONGEST_LINE - line.len();
-        if part.contains(&0) {
-            line.extend(part.iter().filter(|byte| **byte != 0).take(room));
-        } else {
-            line.extend_from_slice(&part[..part.len().min(room)]);
-        }
+        line.extend_from_slice(&part[..part.len().min(LONGEST_LINE - line.len())]);
         let ending = rest.first().copied();
         let used = part.len() + usize::from(ending.is_some());
         text.consume(used);
-        if ending.is_some() || used == 0 {
+        if matches!(ending, Some(b'\n' | b'\r')) || used == 0 {
             return Ok(ending);
         }
     }
 }
 
-struct Metered<'a, R> {
+/// Tells `advance` how many bytes each read takes from `source`, for a progress bar.
+struct ProgressReader<'a, R> {
     source: R,
     advance: &'a dyn Fn(u64),
 }
 
-impl<R: Read> Read for Metered<'_, R> {
+impl<R: Read> Read for ProgressReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.source.read(buffer)?;
         (self.advance)(length as u64);

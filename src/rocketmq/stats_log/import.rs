@@ -1,20 +1,15 @@
-//! The steps of an import, in order.
+//! Opens the logs, and works out which broker they belong to.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use super::arrivals::{Arrivals, Deferred, Release};
+use super::arrivals::{Arrivals, Deferred, RocketMqVersion};
 use super::file::LogFile;
-use super::ledger::Ledger;
-use super::pass::Pass;
-use super::survey::Survey;
-use super::writer::Writer;
-use super::{Summary, duplicate};
+use super::survey::LogSurvey;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::{DEFAULT_CLUSTER, is_key_part};
 use crate::model::{BrokerName, SystemTopics};
-use crate::storage::{Access, Catalog};
-use crate::store::Engine;
+use crate::storage::Catalog;
 use crate::time::Zone;
 
 const DEFAULT_BROKER: &str = "broker-a";
@@ -22,7 +17,7 @@ const DEFAULT_BROKER: &str = "broker-a";
 /// The open files of one node.
 pub(crate) struct Logs {
     pub(super) files: Vec<LogFile>,
-    /// That of the stamps which name none.
+    /// The zone of the stamps that do not name their own.
     pub(super) zone: Zone,
 }
 
@@ -34,13 +29,14 @@ pub(crate) struct Target<'a> {
     pub node: u64,
 }
 
-/// Logs that have been surveyed. Each pass tells `advance` of the bytes that it reads.
+/// Logs that have been surveyed, and are ready for a dry run or to be stored. Methods that read the
+/// logs call `advance` with the number of bytes read, for a progress bar.
 pub(crate) struct Import {
     pub(super) logs: Logs,
-    pub(super) survey: Survey,
+    pub(super) survey: LogSurvey,
     pub(super) system_topics: SystemTopics,
     pub(super) node: u64,
-    release: Option<Release>,
+    release: Option<RocketMqVersion>,
 }
 
 impl Logs {
@@ -59,7 +55,8 @@ impl Logs {
 }
 
 impl Import {
-    /// `catalog` is the store's, if there is one yet.
+    /// Reads the logs once, and settles their broker and cluster. `catalog` is the store's, if the
+    /// store exists yet.
     pub fn survey(
         logs: Logs,
         target: Target<'_>,
@@ -84,7 +81,7 @@ impl Import {
                 Quoted(name)
             )));
         }
-        let mut survey = Survey::default();
+        let mut survey = LogSurvey::default();
         for log in &logs.files {
             survey.add(log, now, advance)?;
         }
@@ -104,7 +101,8 @@ impl Import {
             },
         };
         let broker = BrokerName::new(cluster, name)?;
-        // The broker named its own topics after the cluster in its log, whatever we call that.
+        // Some system topics are named after the cluster. They keep the name in the log, even if
+        // the user files the broker under another cluster.
         let mut extra: BTreeSet<_> = (survey.clusters.iter())
             .filter(|logged| *logged != cluster)
             .flat_map(|logged| [logged.clone(), format!("{logged}_REPLY_TOPIC")])
@@ -122,8 +120,8 @@ impl Import {
         })
     }
 
-    /// Takes the broker's version from the user, where it would be judged from the logs.
-    pub fn written_by(self, release: Option<Release>) -> Self {
+    /// Uses the version of RocketMQ that the user gave, in place of inferring it from the logs.
+    pub fn written_by(self, release: Option<RocketMqVersion>) -> Self {
         Self { release, ..self }
     }
 
@@ -140,24 +138,6 @@ impl Import {
     /// Whether the broker logged the arrival of such messages in a Unix minute.
     pub(super) fn arrivals(&self, deferred: Deferred, minute: i64) -> Arrivals {
         let survey = &self.survey;
-        (survey.version_signs).judge(deferred, minute, &survey.visited, self.release)
-    }
-
-    /// Refuses logs that the store has taken under another broker, node or zone.
-    pub fn refuse_duplicate(&self, store: &Access) -> Result<()> {
-        duplicate::refuse(self, store)
-    }
-
-    /// Finds what [`Self::store`] would do, and every reason to refuse, without writing.
-    pub fn dry_run(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
-        let ledger = Ledger::load(store, self.broker(), self.node)?;
-        Pass::new(self, ledger, None).run(&self.logs.files, advance)
-    }
-
-    /// Each commit holds whole lines and the record of them, so a run may stop anywhere.
-    pub fn store(&self, engine: &Engine, advance: &dyn Fn(u64)) -> Result<Summary> {
-        let writer = Writer::new(engine, self)?;
-        let ledger = Ledger::load(Some(&engine.access), self.broker(), self.node)?;
-        Pass::new(self, ledger, Some(writer)).run(&self.logs.files, advance)
+        (survey.version_signs).infer_arrivals(deferred, minute, &survey.visited, self.release)
     }
 }

@@ -8,7 +8,7 @@ use crate::model::names::as_configured;
 use crate::model::{Kind, Point, stats};
 use crate::time::{Date, Zone, parse_offset};
 
-/// What consumers log, in the same words as a broker.
+/// Stats that a consumer logs, in lines of the same form as a broker's.
 const CLIENT_STATS: [&str; 5] = [
     "CONSUME_OK_TPS",
     "CONSUME_FAILED_TPS",
@@ -18,9 +18,10 @@ const CLIENT_STATS: [&str; 5] = [
 ];
 const STAMP_SHAPE: &[u8; 19] = b"0000-00-00 00:00:00";
 
+/// What a line of a log turns out to be.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Line<'a> {
-    Figure(Figure<'a>),
+    StatLine(StatLine<'a>),
     /// An hour or day line of this stat, which repeats the traffic of the minute lines.
     Repeat(&'a str),
     Client,
@@ -29,17 +30,19 @@ pub(super) enum Line<'a> {
     Other,
 }
 
+/// A line that gives one series' count for a minute, or a gauge's reading.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) struct Figure<'a> {
+pub(super) struct StatLine<'a> {
     pub stamp: WallTime,
     pub stat: &'a str,
     pub key: &'a str,
     pub kind: Kind,
     pub point: Point,
-    /// Whether `point` has its calls. They follow from an average, which some logs leave out.
+    /// Whether `point.times` is known. It is worked out from an average, which some logs leave out.
     pub has_calls: bool,
 }
 
+/// A stamp as it is written, before a zone is applied.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct WallTime {
     pub date: Date,
@@ -49,7 +52,8 @@ pub(super) struct WallTime {
 }
 
 impl WallTime {
-    /// The earlier and the later instant that it can mean. The stamp's own offset wins over `zone`.
+    /// The earlier and the later Unix time that the stamp can mean. They differ only in an hour
+    /// that the zone repeats. The stamp's own offset wins over `zone`.
     pub fn instants(self, zone: &Zone) -> (i64, i64) {
         match self.offset {
             Some(offset) => {
@@ -81,19 +85,18 @@ pub(super) fn plain(bytes: &[u8]) -> Cow<'_, str> {
 /// The line inside a record of Docker's `json-file` driver, and whether that line is whole.
 pub(super) fn unwrap_container(text: &str) -> Option<(String, bool)> {
     #[derive(Deserialize)]
-    struct Record {
+    struct DockerLogRecord {
         log: String,
     }
-    let json = text.trim_start_matches('\u{feff}');
-    let Record { log } = json
-        .starts_with('{')
-        .then(|| serde_json::from_str(json).ok())??;
+    let is_json = text.starts_with('{');
+    let DockerLogRecord { log } = is_json.then(|| serde_json::from_str(text).ok())??;
     Some((plain(log.as_bytes()).into_owned(), log.ends_with('\n')))
 }
 
-/// `is_ended` says whether a line break followed.
+/// Parses one line. `is_ended` says whether a line break followed it.
 ///
-/// It reads from the right, because a restarted broker appends to the line that a crash cut short.
+/// The line is read from the right, because a restarted broker appends to a line that a crash cut
+/// short.
 pub(super) fn parse(text: &str, is_ended: bool) -> Line<'_> {
     let Some((head, tail)) = text.rsplit_once("] Stats ") else {
         return if is_ended {
@@ -123,7 +126,7 @@ fn stats_line<'a>(head: &'a str, tail: &str, is_ended: bool) -> Option<Line<'a>>
     if stats::known(stat).is_some_and(|known| known.kind != kind) {
         return None;
     }
-    Some(Line::Figure(Figure {
+    Some(Line::StatLine(StatLine {
         stamp: last_stamp(head.as_bytes())?,
         stat,
         key,
@@ -154,7 +157,8 @@ fn counter(values: &str) -> Option<Point> {
     }
 }
 
-/// Only a line break tells this form from a line that was cut before its average.
+/// Reads the form `SUM: s TPS: r`. A line that was cut before its average looks the same, so the
+/// caller must check that a line break followed.
 fn sum_without_average(values: &str) -> Option<Point> {
     let mut words = values.split_ascii_whitespace();
     match std::array::from_fn(|_| words.next().unwrap_or_default()) {
@@ -170,7 +174,8 @@ fn gauge(values: &str) -> Option<Point> {
     Some(Point::new(value.parse().ok()?, 1))
 }
 
-/// Reads Java's `%.2f` in any locale. A number with fewer decimals was cut.
+/// Reads Java's `%.2f`, with a decimal point or comma. Fewer than two decimals mean that the line
+/// was cut short.
 fn hundredths(text: &str) -> Option<u128> {
     let (whole, fraction) = text.split_once(['.', ','])?;
     let fraction = number(fraction.as_bytes()).filter(|_| fraction.len() == 2)?;

@@ -1,64 +1,87 @@
-//! One pass over the logs that tells new lines from known ones, a minute at a time.
+//! Goes through the logs a minute at a time, tells new lines from imported ones, and stores the
+//! new. A dry run is the same pass without a writer.
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
 use super::arrivals::{Arrivals, Deferred};
-use super::file::{LogFile, Position};
-use super::ledger::{Ledger, dated};
-use super::line::{Figure, Line};
+use super::file::{LinePosition, LogFile};
+use super::import::Import;
+use super::imported::{ImportedLines, dated};
+use super::line::{Line, StatLine};
+use super::summary::Summary;
 use super::survey::minute_of;
-use super::writer::Writer;
-use super::{Import, Summary};
+use super::writer::ImportWriter;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::{is_key, is_name};
 use crate::model::stats::{FLOWS, GET, PUT};
 use crate::model::{Kind, Point};
+use crate::storage::Access;
 use crate::storage::logged::{MinuteRecord, NumberSet, StampRecord, digest};
+use crate::store::Engine;
 use crate::time::MINUTE;
 
 /// The lines of one stamp, by series number.
-type Lines = BTreeMap<u32, Value>;
+type Lines = BTreeMap<u32, LineValue>;
 
+/// What one line says, and its number in the file.
 #[derive(Clone, Copy)]
-struct Value {
+struct LineValue {
     kind: Kind,
     point: Point,
-    /// The part of `point.sum` that events have counted, in a line that holds a broker's total.
+    /// In a line with a broker's total: the part of `point.sum` that events have already counted.
     posted: u64,
     has_calls: bool,
     line: u64,
 }
 
-pub(super) struct Pass<'a> {
+struct ImportPass<'a> {
     import: &'a Import,
-    ledger: Ledger<'a>,
-    /// `None` in a rehearsal.
-    writer: Option<Writer<'a>>,
+    imported: ImportedLines<'a>,
+    /// `None` in a dry run.
+    writer: Option<ImportWriter<'a>>,
     summary: Summary,
     /// The minute being read, and its lines so far by their Unix time.
     minute: i64,
     stamps: BTreeMap<i64, Lines>,
 }
 
-impl<'a> Pass<'a> {
-    pub fn new(import: &'a Import, ledger: Ledger<'a>, writer: Option<Writer<'a>>) -> Self {
-        Self {
+impl Import {
+    /// Finds what [`Self::store`] would do, and every reason to refuse, without writing.
+    pub fn dry_run(&self, store: Option<&Access>, advance: &dyn Fn(u64)) -> Result<Summary> {
+        ImportPass::new(self, store, None)?.run(advance)
+    }
+
+    /// Stores the new lines. Each commit holds whole lines together with the record that they were
+    /// imported, so an import may be interrupted anywhere and run again.
+    pub fn store(&self, engine: &Engine, advance: &dyn Fn(u64)) -> Result<Summary> {
+        let writer = ImportWriter::new(engine, self)?;
+        ImportPass::new(self, Some(&engine.access), Some(writer))?.run(advance)
+    }
+}
+
+impl<'a> ImportPass<'a> {
+    fn new(
+        import: &'a Import,
+        store: Option<&'a Access>,
+        writer: Option<ImportWriter<'a>>,
+    ) -> Result<Self> {
+        Ok(Self {
             import,
-            ledger,
+            imported: ImportedLines::load(store, import.broker(), import.node)?,
             writer,
             summary: Summary::default(),
             minute: 0,
             stamps: BTreeMap::new(),
-        }
+        })
     }
 
-    pub fn run(mut self, logs: &[LogFile], advance: &dyn Fn(u64)) -> Result<Summary> {
-        for log in logs {
+    fn run(mut self, advance: &dyn Fn(u64)) -> Result<Summary> {
+        for log in &self.import.logs.files {
             log.read(advance, |line, position| {
                 let summary = &mut self.summary;
                 match line {
-                    Line::Figure(figure) => self.gather(log, &figure, position)?,
+                    Line::StatLine(stat_line) => self.gather(log, &stat_line, position)?,
                     Line::Repeat(_) => summary.hour_and_day += 1,
                     Line::Client => summary.client += 1,
                     Line::Other => summary.other += 1,
@@ -73,65 +96,65 @@ impl<'a> Pass<'a> {
             self.end_minute(log)?;
         }
         if let Some(writer) = &mut self.writer {
-            writer.commit(&mut self.ledger, &self.summary)?;
+            writer.commit(&mut self.imported, &self.summary)?;
         } else {
-            self.ledger.check_room()?;
+            self.imported.check_limits()?;
         }
         Ok(self.summary)
     }
 
-    fn gather(&mut self, log: &LogFile, figure: &Figure<'_>, position: Position) -> Result<()> {
+    /// Adds a line to the minute being read, unless it is to be skipped.
+    fn gather(
+        &mut self,
+        log: &LogFile,
+        stat_line: &StatLine<'_>,
+        position: LinePosition,
+    ) -> Result<()> {
         let minute = minute_of(position.at);
         if minute != self.minute {
             self.end_minute(log)?;
             self.minute = minute;
         }
-        if self.ledger.is_recorded(minute) {
+        if self.imported.is_recorded(minute) {
             self.summary.recorded += 1;
             self.summary.recorded_minutes.insert(minute..minute + 1);
             return Ok(());
         }
-        let &Figure {
-            kind,
-            point,
-            has_calls,
-            ..
-        } = figure;
-        if self.ledger.stored_kind(figure.stat).unwrap_or(kind) != kind {
+        let (kind, point) = (stat_line.kind, stat_line.point);
+        if self.imported.stored_kind(stat_line.stat).unwrap_or(kind) != kind {
             self.summary.wrong_kind += 1;
             return Ok(());
         }
-        self.summary.invalid_names += u64::from(!is_name(figure.stat) || !is_key(figure.key));
-        let (stat, key) = self
-            .import
-            .survey
-            .series_of(figure, self.import.broker().cluster());
-        let number = self.ledger.number(stat, key)?;
+        self.summary.invalid_names += u64::from(!is_name(stat_line.stat) || !is_key(stat_line.key));
+        let cluster = self.import.broker().cluster();
+        let (stat, key) = self.import.survey.series_of(stat_line, cluster);
+        let number = self.imported.number(stat, key)?;
         match self.stamps.entry(position.at).or_default().entry(number) {
             Entry::Occupied(first) if first.get().point == point => {
                 self.summary.already_imported += 1;
             }
-            // After a pause, a broker makes up for the minutes it missed within one second.
+            // After a pause, a broker logs a line for each minute that it missed, all with one
+            // stamp. Only the first is taken.
             Entry::Occupied(_) => self.summary.doubled += 1,
             Entry::Vacant(entry) => {
-                let line = position.number;
-                entry.insert(Value {
+                entry.insert(LineValue {
                     kind,
                     point,
                     posted: 0,
-                    has_calls,
-                    line,
+                    has_calls: stat_line.has_calls,
+                    line: position.number,
                 });
             }
         }
         Ok(())
     }
 
+    /// Compares the minute's lines with those imported before, and stores the new ones.
     fn end_minute(&mut self, log: &LogFile) -> Result<()> {
         if self.stamps.is_empty() {
             return Ok(());
         }
-        let held = self.ledger.minute(self.minute)?;
+        let held = self.imported.minute(self.minute)?;
         let has_left_out = self.leave_out_posted()?;
         let mut record = held.clone();
         for (stamp, lines) in std::mem::take(&mut self.stamps) {
@@ -141,12 +164,13 @@ impl<'a> Pass<'a> {
         if record == held && !has_left_out {
             return Ok(());
         }
-        // A rehearsal never commits, so it keeps only the records that it will look at again.
+        // A dry run never commits, so to save memory it keeps only the records of minutes that come
+        // again.
         if self.writer.is_some() || self.import.survey.revisited.contains(self.minute) {
-            self.ledger.set_minute(self.minute, record);
+            self.imported.set_minute(self.minute, record);
         }
         match &mut self.writer {
-            Some(writer) => writer.end_minute(&mut self.ledger, &self.summary),
+            Some(writer) => writer.end_minute(&mut self.imported, &self.summary),
             None => Ok(()),
         }
     }
@@ -155,16 +179,17 @@ impl<'a> Pass<'a> {
     /// off the broker's totals, so that the topics still add up. Returns whether there were any.
     fn leave_out_posted(&mut self) -> Result<bool> {
         let at = self.minute * MINUTE;
-        if self.ledger.load_posted(self.minute)?.is_empty() {
+        if self.imported.load_posted(self.minute)?.is_empty() {
             return Ok(false);
         }
-        let (ledger, before) = (&self.ledger, self.summary.posted);
-        let posted = ledger.posted();
-        // For each flow: what its topic lines that are left out add to its two totals.
+        let (imported, before) = (&self.imported, self.summary.posted);
+        let posted = imported.posted();
+        // For puts and for gets: how many messages to take off the broker's two totals, with and
+        // without system topics.
         let (mut left_out, mut has_topics) = ([[0_u64; 2]; 2], [false; 2]);
         for lines in self.stamps.values() {
             for (number, value) in lines {
-                let (stat, key) = ledger.name(*number);
+                let (stat, key) = imported.name(*number);
                 let Some(flow) = FLOWS.iter().position(|flow| flow.nums == stat) else {
                     continue;
                 };
@@ -172,17 +197,15 @@ impl<'a> Pass<'a> {
                 if posted.has(stat, key, at) {
                     let [all, counted] = &mut left_out[flow];
                     *all = all.saturating_add(value.point.sum);
-                    *counted = counted.saturating_add(if self.import.is_system(key) {
-                        0
-                    } else {
-                        value.point.sum
-                    });
+                    if !self.import.is_system(key) {
+                        *counted = counted.saturating_add(value.point.sum);
+                    }
                 }
             }
         }
         for lines in self.stamps.values_mut() {
             lines.retain(|number, value| {
-                let (stat, key) = ledger.name(*number);
+                let (stat, key) = imported.name(*number);
                 let total = (0..FLOWS.len()).find_map(|flow| {
                     let which = [FLOWS[flow].broker, FLOWS[flow].counted]
                         .iter()
@@ -194,11 +217,12 @@ impl<'a> Pass<'a> {
                     Some((flow, which)) => {
                         value.posted = left_out[flow][which].min(value.point.sum);
                         left_out[flow][which] -= value.posted;
-                        // Without topics on both sides, the totals themselves are compared.
+                        // Topics can be compared only if both the log and the events have them.
+                        // Otherwise the whole total is skipped when events cover it.
                         let nums = FLOWS[flow].nums;
-                        match ledger.was_sent(nums) {
+                        match imported.was_sent(nums) {
                             true => !has_topics[flow] && posted.has_any(nums, at),
-                            false => ledger.was_sent(stat) && posted.has(stat, key, at),
+                            false => imported.was_sent(stat) && posted.has(stat, key, at),
                         }
                     }
                 };
@@ -213,6 +237,8 @@ impl<'a> Pass<'a> {
         Ok(self.summary.posted > before)
     }
 
+    /// Stores the new lines of one stamp, and notes them in `record`. Fails if the other lines
+    /// contradict what was imported with that stamp before.
     fn take_stamp(
         &mut self,
         log: &LogFile,
@@ -223,7 +249,7 @@ impl<'a> Pass<'a> {
         let second = (stamp - self.minute * MINUTE) as u8;
         let position = record.stamps.iter().position(|held| held.second == second);
         let mut taken = position.map_or_else(StampRecord::default, |at| record.stamps.remove(at));
-        let mut known = taken.series.numbers(self.ledger.series_count())?;
+        let mut known = taken.series.numbers(self.imported.series_count())?;
         if let Some((line, what)) = self.difference(&taken, &known, stamp, lines)? {
             return Err(Error::conflict(format!(
                 "{}, line {line}: {what} from what is already imported for {} with that stamp, so \
@@ -241,7 +267,7 @@ impl<'a> Pass<'a> {
             }
             known.push(number);
             taken.digest = taken.digest.wrapping_add(digest(number, value.point));
-            if [PUT.broker, GET.broker].contains(&self.ledger.name(number).0) {
+            if [PUT.broker, GET.broker].contains(&self.imported.name(number).0) {
                 taken.witnesses.push((number, value.point.sum));
             }
             self.store_line(record, number, stamp, value)?;
@@ -256,7 +282,8 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// The line at which `lines` contradict those taken before, and the start of a sentence on it.
+    /// Finds where `lines` contradict those imported before. Returns the line's number, and the
+    /// start of a message about it.
     fn difference(
         &self,
         taken: &StampRecord,
@@ -276,9 +303,10 @@ impl<'a> Pass<'a> {
             let value = lines.get(number).filter(|value| value.point.sum != *sum)?;
             Some((*number, value.line))
         });
-        // The history changes under the last pass, which must not refuse what was rehearsed.
+        // Only a dry run compares with the history. The writing pass changes the history as it
+        // goes, and must not refuse halfway what the dry run accepted.
         if differing.is_none() && self.writer.is_none() {
-            let history = self.ledger.history(known, self.minute, stamp)?;
+            let history = self.imported.history(known, self.minute, stamp)?;
             let stored = || known.iter().copied().zip(history.iter().copied());
             // The digest proves that the history is still exactly the lines that were taken.
             if digest_of(stored()) == taken.digest {
@@ -290,7 +318,7 @@ impl<'a> Pass<'a> {
         }
         Ok(match differing {
             Some((number, line)) => {
-                let (stat, key) = self.ledger.name(number);
+                let (stat, key) = self.imported.name(number);
                 Some((line, format!("{stat} of {} differs", Quoted(key))))
             }
             None => is_whole.then(|| (first_line, "this line or one after it differs".to_owned())),
@@ -302,13 +330,11 @@ impl<'a> Pass<'a> {
         record: &mut MinuteRecord,
         number: u32,
         stamp: i64,
-        value: &Value,
+        value: &LineValue,
     ) -> Result<()> {
-        let (kind, point) = (
-            value.kind,
-            Point::new(value.point.sum - value.posted, value.point.times),
-        );
-        let (stat, key) = self.ledger.name(number);
+        let kind = value.kind;
+        let point = Point::new(value.point.sum - value.posted, value.point.times);
+        let (stat, key) = self.imported.name(number);
         self.summary.used += 1;
         (self.summary.used_minutes).insert(self.minute..self.minute + 1);
         let mut is_total = false;
@@ -331,8 +357,9 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// Counts a line's messages as having reached their topics, if the broker would not log that.
-    /// It is asked of known lines too, since a later import may be told the broker's version.
+    /// If the line counts deferred messages whose arrival the broker does not log, counts them as
+    /// having arrived. Lines that were imported before come here too, since the user may give the
+    /// broker's version only in a later import.
     fn add_arrivals(
         &mut self,
         record: &mut MinuteRecord,
@@ -340,14 +367,14 @@ impl<'a> Pass<'a> {
         number: u32,
         point: Point,
     ) -> Result<()> {
-        let (stat, key) = self.ledger.name(number);
+        let (stat, key) = self.imported.name(number);
         let Some((deferred, stat)) = Deferred::sent_in(stat, key) else {
             return Ok(());
         };
         let at = self.minute * MINUTE;
         let is_added = || taken.witnesses.iter().any(|(held, _)| *held == number);
         // Events name the real topics, so those of this minute may hold the same messages.
-        if point.sum == 0 || is_added() || self.ledger.posted().has_any(PUT.nums, at) {
+        if point.sum == 0 || is_added() || self.imported.posted().has_any(PUT.nums, at) {
             return Ok(());
         }
         let messages = if stat == PUT.nums { point.sum } else { 0 };
@@ -376,6 +403,8 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
+    /// Adds to the daily totals what this minute still owes them. The broker's own totals are used
+    /// if the log has them, and otherwise the sum of its topics.
     fn store_totals(&mut self, record: &mut MinuteRecord) -> Result<()> {
         let has_totals = record.has_totals || self.import.survey.with_totals.contains(self.minute);
         let totals = record.totals.iter_mut().zip(&mut self.summary.messages);

@@ -11,7 +11,8 @@ use crate::storage::logged::Keys;
 use crate::storage::{Snapshot, record};
 
 const OWNER: &str = "import";
-/// Keeps the record small, since each commit of its import rewrites it.
+/// The most file names in a record. Each commit of an import rewrites the record, so it must stay
+/// small.
 pub(super) const LISTED_FILES: usize = 100;
 
 /// One run of `import` that stored anything.
@@ -32,7 +33,7 @@ pub(super) struct ImportRecord {
 }
 
 impl ImportRecord {
-    /// With their ids, which count from 1.
+    /// Every import so far, with its id. Ids count from 1.
     pub fn all(snapshot: &Snapshot) -> Result<Vec<(u32, Self)>> {
         let mut records = Vec::new();
         snapshot.cursors(OWNER, &[], |name, bytes| {
@@ -44,10 +45,8 @@ impl ImportRecord {
 
     pub fn put(&self, id: u32, batch: &mut Batch) -> Result<()> {
         let name = id.to_be_bytes().to_vec();
-        batch.cursors.insert(
-            CursorKey { owner: OWNER, name },
-            Some(record::encode(self)?),
-        );
+        let key = CursorKey { owner: OWNER, name };
+        batch.cursors.insert(key, Some(record::encode(self)?));
         Ok(())
     }
 }

@@ -2,35 +2,38 @@
 
 use crate::model::Ranges;
 
-/// Every line that is not blank is in exactly one of the counts.
+/// How many lines met each fate, and what they added. Every line that is not blank is in exactly
+/// one of the counts from `used` to `other`.
 #[derive(Debug, Default)]
 pub(crate) struct Summary {
     pub used: u64,
     pub already_imported: u64,
-    /// In minutes that the store recorded or collected itself.
+    /// Lines in minutes that an embedding broker or the collector covered.
     pub recorded: u64,
-    /// Of a series that events have fed in the same minute.
+    /// Lines of a series that events have fed in the same minute.
     pub posted: u64,
-    /// With the series and stamp of a line just before, but other values.
+    /// Lines with the same series and stamp as an earlier line, but other values.
     pub doubled: u64,
     pub hour_and_day: u64,
     pub client: u64,
-    /// Of a stat that the store holds as the other kind.
+    /// Lines of a counter that the store holds as a gauge, or the reverse.
     pub wrong_kind: u64,
     pub unreadable: u64,
     pub other: u64,
-    /// Lines, among the others, whose stat or key breaks the rules for names.
+    /// Lines whose stat or key breaks the rules for names. They are in one of the counts above too.
     pub invalid_names: u64,
-    /// The file and line.
+    /// The file and line number of the first unreadable line.
     pub first_unreadable: Option<String>,
     /// Unix minutes, as are `recorded_minutes`.
     pub used_minutes: Ranges<i64>,
     pub recorded_minutes: Ranges<i64>,
     /// What the daily totals gain: puts, then gets.
     pub messages: [u64; 2],
-    /// Of those puts, the ones counted as they were sent, because their arrival is not logged.
+    /// The delayed and transactional puts that were counted as sent, because their arrival is not
+    /// logged.
     pub delayed: u64,
     pub transactional: u64,
-    /// Transactional messages that were sent, where the log does not show if it has their arrival.
+    /// Transactional messages that were sent in minutes where the log may or may not include their
+    /// arrival.
     pub doubtful: u64,
 }

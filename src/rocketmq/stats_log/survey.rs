@@ -1,17 +1,18 @@
-//! The first pass: what the logs are, before any store is looked at.
+//! The first pass, which learns what the logs hold without looking at any store.
 
 use std::collections::BTreeSet;
 
 use super::arrivals::VersionSigns;
 use super::file::LogFile;
-use super::line::{Figure, Line};
+use super::line::{Line, StatLine};
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::{INVALID, is_name};
 use crate::model::stats::{self, GET, KeyShape, PUT};
 use crate::model::{Ranges, limits};
 use crate::time::MINUTE;
 
-/// More names than this are not one broker's past, and would only fill memory.
+/// The most cluster names that are remembered. One broker cannot have had more, and they would only
+/// fill memory.
 const MOST_CLUSTERS: usize = 8;
 
 /// The Unix minute that ends nearest to a stamp.
@@ -19,8 +20,9 @@ pub(super) fn minute_of(stamp: i64) -> i64 {
     (stamp + MINUTE / 2).div_euclid(MINUTE) - 1
 }
 
+/// What the later passes need to know about the logs as a whole. Minutes are Unix minutes.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct LogSurvey {
     pub clusters: BTreeSet<String>,
     /// The minutes for which the broker logged its own daily totals, as it does from 5.1.
     pub with_totals: Ranges<i64>,
@@ -30,22 +32,23 @@ pub(super) struct Survey {
     pub version_signs: VersionSigns,
 }
 
-impl Survey {
+impl LogSurvey {
     pub fn add(&mut self, log: &LogFile, now: i64, advance: &dyn Fn(u64)) -> Result<()> {
         let (mut is_brokers, mut is_clients) = (false, false);
         let mut current = None;
         log.read(advance, |line, position| {
             match line {
-                Line::Figure(figure) => {
+                Line::StatLine(stat_line) => {
                     let place = || format!("{}, line {}", log.name, position.number);
                     check_stamp(position.at, now).map_err(|error| error.at(place()))?;
-                    is_brokers = is_brokers || stats::known(figure.stat).is_some();
+                    is_brokers = is_brokers || stats::known(stat_line.stat).is_some();
                     let minute = minute_of(position.at);
                     if current.replace(minute) != Some(minute) {
                         self.visit(minute);
                     }
-                    self.note_total(figure.stat, figure.key, minute);
-                    self.version_signs.note(figure.stat, figure.key, minute);
+                    self.note_total(stat_line.stat, stat_line.key, minute);
+                    self.version_signs
+                        .note(stat_line.stat, stat_line.key, minute);
                 }
                 Line::Repeat(stat) => is_brokers = is_brokers || stats::known(stat).is_some(),
                 Line::Client => is_clients = true,
@@ -91,10 +94,10 @@ impl Survey {
         }
     }
 
-    /// The stat and key under which a line is stored. The broker's own stats are keyed by the
-    /// `cluster` that the store knows it in.
-    pub fn series_of<'f>(&self, figure: &Figure<'f>, cluster: &'f str) -> (&'f str, &'f str) {
-        let &Figure { stat, key, .. } = figure;
+    /// The stat and key under which a line is stored. A broker's totals have its cluster for their
+    /// key, and `cluster` replaces the name that the log gives.
+    pub fn series_of<'f>(&self, stat_line: &StatLine<'f>, cluster: &'f str) -> (&'f str, &'f str) {
+        let &StatLine { stat, key, .. } = stat_line;
         if !is_name(stat) {
             (INVALID, INVALID)
         } else if self.clusters.contains(key) && stats::shape_of(stat) == KeyShape::Cluster {

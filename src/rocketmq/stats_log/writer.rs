@@ -1,8 +1,9 @@
 //! Gathers new lines into writes, and commits each with the record of its lines.
 
-use super::ledger::Ledger;
+use super::import::Import;
+use super::imported::ImportedLines;
 use super::records::{ImportRecord, LISTED_FILES};
-use super::{Import, Summary};
+use super::summary::Summary;
 use crate::error::Result;
 use crate::ingest::{Write, WriterKind};
 use crate::model::{CoverageKey, Kind, Point, Quality, Reading, Source, SystemTopics};
@@ -13,7 +14,8 @@ use crate::time::MINUTE;
 const BATCH_POINTS: usize = 500_000;
 const BATCH_MINUTES: usize = 1_440;
 
-pub(super) struct Writer<'a> {
+/// Writes the lines of one import.
+pub(super) struct ImportWriter<'a> {
     engine: &'a Engine,
     import: &'a Import,
     id: u32,
@@ -24,7 +26,7 @@ pub(super) struct Writer<'a> {
     observed: Option<(i64, bool)>,
 }
 
-impl<'a> Writer<'a> {
+impl<'a> ImportWriter<'a> {
     pub fn new(engine: &'a Engine, import: &'a Import) -> Result<Self> {
         let last = engine.access.read(ImportRecord::all)?.pop();
         Ok(Self {
@@ -57,49 +59,49 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
+    /// Marks a Unix minute as observed by the log.
     pub fn observe(&mut self, minute: i64, has_calls: bool) {
         if self.observed.replace((minute, has_calls)) != Some((minute, has_calls)) {
-            let source = if has_calls {
-                Source::Log
-            } else {
-                Source::LogWithoutCalls
+            let source = match has_calls {
+                true => Source::Log,
+                false => Source::LogWithoutCalls,
             };
-            let lane = CoverageKey {
-                node: self.import.node,
-                ..CoverageKey::observed(self.import.broker(), source)
-            };
-            self.write
-                .batch
-                .cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
+            self.cover(minute, source, Quality::Observed);
         }
     }
 
     /// Marks a minute whose puts include messages that were counted as they were sent.
     pub fn estimate(&mut self, minute: i64) {
-        // Of the two sources for logs, this one leaves it to the lines whether calls are known.
-        let lane = CoverageKey {
-            node: self.import.node,
-            quality: Quality::Estimated,
-            ..CoverageKey::observed(self.import.broker(), Source::LogWithoutCalls)
-        };
-        (self.write.batch).cover(lane, minute * MINUTE..(minute + 1) * MINUTE);
+        // `Source::Log` would claim that the minute's calls are known, which only its lines can say.
+        self.cover(minute, Source::LogWithoutCalls, Quality::Estimated);
     }
 
-    /// Follows the new lines of a minute, once the ledger has their record.
-    pub fn end_minute(&mut self, ledger: &mut Ledger<'_>, summary: &Summary) -> Result<()> {
+    fn cover(&mut self, minute: i64, source: Source, quality: Quality) {
+        let mut key = CoverageKey::observed(self.import.broker(), source);
+        (key.node, key.quality) = (self.import.node, quality);
+        (self.write.batch).cover(key, minute * MINUTE..(minute + 1) * MINUTE);
+    }
+
+    /// Ends a minute, and commits if the write is full. The caller must first have set the minute's
+    /// record, so that the lines and their record are committed together.
+    pub fn end_minute(
+        &mut self,
+        imported: &mut ImportedLines<'_>,
+        summary: &Summary,
+    ) -> Result<()> {
         self.minutes += 1;
         if self.minutes >= BATCH_MINUTES || self.write.batch.entries.len() >= BATCH_POINTS {
-            self.commit(ledger, summary)?;
+            self.commit(imported, summary)?;
         }
         Ok(())
     }
 
-    pub fn commit(&mut self, ledger: &mut Ledger<'_>, summary: &Summary) -> Result<()> {
+    pub fn commit(&mut self, imported: &mut ImportedLines<'_>, summary: &Summary) -> Result<()> {
         if std::mem::take(&mut self.minutes) == 0 {
             return Ok(());
         }
         let mut write = std::mem::replace(&mut self.write, self.engine.write(WriterKind::Import));
-        ledger.drain_into(&mut write.batch)?;
+        imported.drain_into(&mut write.batch)?;
         let SystemTopics { broker, extra } = self.import.system_topics.clone();
         if let Some(minutes) = summary.used_minutes.extent() {
             let files = self.import.logs.files.iter().take(LISTED_FILES);

@@ -9,23 +9,20 @@ use serde::{Deserialize, Deserializer};
 use crate::error::{Error, Quoted, Result};
 
 const MAX_DEPTH: usize = 64;
-/// Of a string or a key, which is copied several times on its way.
+/// The longest string or key. Parsing copies each several times.
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 const PIECE_BYTES: usize = 8 << 10;
 
 /// Parses a body. A map with bare keys can have an integer key type, and one with objects for keys
 /// has [`ObjectKey`]s.
 pub(crate) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
-    let text = Standardised {
+    let text = StandardJson {
         rest: body,
-        ..Standardised::default()
+        ..StandardJson::default()
     };
     serde_json::from_reader(BufReader::new(text)).map_err(|cause| {
-        let cause = cause.to_string();
-        Error::invalid(format!(
-            "the body is not the JSON expected: {}",
-            Quoted(&cause)
-        ))
+        let words = Quoted(&cause.to_string()).to_string();
+        Error::invalid(format!("the body is not the JSON expected: {words}")).caused_by(cause)
     })
 }
 
@@ -41,11 +38,12 @@ impl<'de, T: DeserializeOwned> Deserialize<'de> for ObjectKey<T> {
     }
 }
 
-/// A body as standard JSON, made a piece at a time, because a body can be too large to copy. What
-/// is wrong with it in other ways is left for serde to find.
+/// Reads a body as standard JSON. It converts a piece at a time, because a body can be too large to
+/// copy. Faults other than fastjson's keys are left for serde to find.
 #[derive(Default)]
-struct Standardised<'a> {
+struct StandardJson<'a> {
     rest: &'a [u8],
+    /// The `{` and `[` that have not been closed yet.
     open: Vec<u8>,
     expects_key: bool,
     piece: Vec<u8>,
@@ -53,7 +51,7 @@ struct Standardised<'a> {
     taken: usize,
 }
 
-impl Read for Standardised<'_> {
+impl Read for StandardJson<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if self.taken == self.piece.len() {
             self.piece.clear();
@@ -70,7 +68,7 @@ impl Read for Standardised<'_> {
     }
 }
 
-impl Standardised<'_> {
+impl StandardJson<'_> {
     /// Moves the token that starts with `byte` from the body to the piece.
     fn add_token(&mut self, byte: u8) -> Result<(), String> {
         let rest = self.rest;
@@ -86,7 +84,7 @@ impl Standardised<'_> {
             _ if is_odd_key => rest
                 .iter()
                 .position(|byte| *byte == b':' || byte.is_ascii_whitespace()),
-            // Whole, so that the limit on a token's length holds for a number too.
+            // A number is one token, so that the limit on a token's length holds for numbers too.
             b'0'..=b'9' => Some(rest.iter().take_while(|it| it.is_ascii_digit()).count()),
             _ => Some(1),
         };
@@ -114,7 +112,7 @@ impl Standardised<'_> {
     }
 }
 
-/// Of the string that `text` starts with, quotes included.
+/// The length of the string that `text` starts with, quotes included.
 fn string_length(text: &[u8]) -> Option<usize> {
     let mut at = 1;
     loop {
@@ -126,7 +124,7 @@ fn string_length(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// Of the object that `text` starts with.
+/// The length of the object that `text` starts with.
 fn object_length(text: &[u8]) -> Option<usize> {
     let (mut at, mut depth) = (1, 1_usize);
     while depth > 0 {

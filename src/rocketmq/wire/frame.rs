@@ -1,15 +1,10 @@
-//! A request or a reply, and its bytes: the length of the rest (4), the header's encoding (1), the
-//! header's length (3), the header and the body.
+//! A message of RocketMQ's protocol. It has nothing to do with the frames that the store keeps.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{header, malformed};
-use crate::error::{Error, Result};
-
 const RESPONSE: i32 = 1;
 const ONE_WAY: i32 = 2;
-const MAX_HEADER_BYTES: u32 = 0x00ff_ffff;
 
 /// How a header is written. A reply need not use the encoding of its request.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,6 +14,7 @@ pub(crate) enum Encoding {
     Binary = 1,
 }
 
+/// A request or a reply.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Frame {
     pub encoding: Encoding,
@@ -28,8 +24,9 @@ pub(crate) struct Frame {
     pub flag: i32,
     /// The sender's release, by RocketMQ's numbering. Ours is 0.
     pub version: i32,
-    /// Empty if there is none.
+    /// Why a request failed, or nothing.
     pub remark: String,
+    /// A request's arguments, which RocketMQ calls `extFields`.
     pub fields: BTreeMap<String, String>,
     pub body: Vec<u8>,
 }
@@ -56,64 +53,9 @@ impl Frame {
     pub fn is_one_way(&self) -> bool {
         self.flag & ONE_WAY != 0
     }
-
-    /// Reads exactly one frame, its length included.
-    pub fn decode(bytes: &[u8]) -> Result<Self> {
-        let (length, content) = bytes
-            .split_first_chunk()
-            .ok_or_else(|| malformed("it ends within its length"))?;
-        let length = u32::from_be_bytes(*length);
-        if u32::try_from(content.len()) != Ok(length) {
-            return Err(malformed(format_args!(
-                "its length says {length} bytes, but {} follow",
-                content.len()
-            )));
-        }
-        Self::from_content(content.to_vec())
-    }
-
-    /// Reads what follows the length. The buffer becomes the body, which can be large.
-    pub fn from_content(mut content: Vec<u8>) -> Result<Self> {
-        let (&[encoding, high, middle, low], rest) = content
-            .split_first_chunk()
-            .ok_or_else(|| malformed("it ends before its header"))?;
-        let header = rest
-            .get(..u32::from_be_bytes([0, high, middle, low]) as usize)
-            .ok_or_else(|| malformed("its header is longer than itself"))?;
-        let frame = match encoding {
-            0 => header::read_json(header)?,
-            1 => header::read_binary(header)?,
-            _ => return Err(malformed(format_args!("{encoding} is no header encoding"))),
-        };
-        content.drain(..4 + header.len());
-        Ok(Self {
-            body: content,
-            ..frame
-        })
-    }
-
-    /// The whole frame, its length included. It fails if a part does not fit its place.
-    pub fn encode(&self) -> Result<Vec<u8>> {
-        self.try_encode()
-            .ok_or_else(|| Error::invalid("a part of the RocketMQ frame is too large to send"))
-    }
-
-    fn try_encode(&self) -> Option<Vec<u8>> {
-        let header = match self.encoding {
-            Encoding::Json => header::write_json(self)?,
-            Encoding::Binary => header::write_binary(self)?,
-        };
-        let header_length = u32::try_from(header.len())
-            .ok()
-            .filter(|length| *length <= MAX_HEADER_BYTES)?;
-        let length = i32::try_from(4 + header.len() + self.body.len()).ok()?;
-        let marked = (self.encoding as u32) << 24 | header_length;
-        let (length, marked) = (length.to_be_bytes(), marked.to_be_bytes());
-        Some([&length[..], &marked, &header, &self.body].concat())
-    }
 }
 
-/// Leaves out the fields' values, because a signature can be replayed.
+/// Leaves out the fields' values, because they include the signature, which could be replayed.
 impl fmt::Debug for Frame {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Frame")

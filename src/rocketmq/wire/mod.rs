@@ -1,24 +1,19 @@
-//! RocketMQ's remoting protocol, for clients and servers alike.
+//! RocketMQ's remoting protocol, for the collector and the responder alike: frames and their bytes,
+//! signatures, and the dialect of JSON in bodies. Nothing here knows of the store.
 
+mod codec;
 pub(crate) mod codes;
 pub(crate) mod fastjson;
 mod frame;
-mod header;
 mod signature;
 #[cfg(feature = "cli")]
 mod stream;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use frame::{Encoding, Frame};
+pub(crate) use frame::Frame;
 pub(crate) use signature::Credentials;
 #[cfg(all(feature = "cli", test))]
 pub(crate) use stream::read_frame;
 #[cfg(feature = "cli")]
 pub(crate) use stream::{read_content, read_length};
-
-use crate::error::Error;
-
-fn malformed(cause: impl std::fmt::Display) -> Error {
-    Error::invalid(format!("not a RocketMQ frame: {cause}"))
-}

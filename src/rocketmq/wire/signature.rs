@@ -44,7 +44,8 @@ impl Credentials {
         request.fields.insert(SIGNATURE.to_owned(), signature);
     }
 
-    /// Whether these credentials signed the request. The time taken does not tell which was wrong.
+    /// Whether these credentials signed the request. Both comparisons run in constant time, so
+    /// timing does not reveal whether the access key or the signature was wrong.
     pub fn signed(&self, request: &Frame) -> bool {
         let holds = |name: &str, expected: &str| {
             let given = request.fields.get(name).map_or("", String::as_str);

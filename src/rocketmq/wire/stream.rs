@@ -1,11 +1,12 @@
-//! Frames from a connection.
+//! Reads frames from a connection in two steps, so that the caller can reserve memory in between.
 
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use super::Frame;
 use crate::error::{Error, Result};
 
-/// The length of the next frame, or `None` if the peer closed the connection between two.
+/// Reads the length of the next frame. Returns `None` if the peer closed the connection between
+/// frames.
 ///
 /// After an error or a cancellation, here or in [`read_content`], the connection is of no more use.
 pub(crate) async fn read_length(
@@ -28,8 +29,8 @@ pub(crate) async fn read_length(
     Ok(Some(length))
 }
 
-/// The frame that follows its length. It takes that much memory at once, and no more for its body,
-/// so the caller must first have found room for it.
+/// Reads the `length` bytes of a frame. They are allocated at once and become the frame's body, so
+/// the caller must first have reserved that much memory.
 pub(crate) async fn read_content(
     stream: &mut (impl AsyncRead + Unpin),
     length: usize,

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::fastjson::{self, ObjectKey};
+use super::frame::Encoding;
 use super::*;
 
 fn folder() -> PathBuf {
@@ -67,7 +68,7 @@ fn a_binary_header_is_written_as_java_writes_it_but_for_the_language() {
 #[test]
 fn a_json_header_may_hold_numbers_and_nulls_for_fields() {
     let header = br#"{"code":30,"flag":2,"extFields":{"queueId":3,"a":null,"b":"\u00e9"}}"#;
-    let frame = header::read_json(header).unwrap();
+    let frame = codec::read_json(header).unwrap();
     assert_eq!(json!(frame.fields), json!({"queueId": "3", "b": "é"}));
     assert!(frame.is_one_way() && !frame.is_response());
 }

@@ -6,7 +6,7 @@ use crate::rocketmq::stats_log::{Import, Logs, Target};
 use crate::storage::logged::{MOST_SERIES, MinuteRecord};
 use crate::time::Zone;
 
-/// A log file, through all of a dry run, and the record that an import keeps of a minute.
+/// Reads the bytes as an import's record of a minute, and then as a log file in a whole dry run.
 pub fn stats_log(bytes: &[u8]) {
     for stamp in record_of::<MinuteRecord>(bytes).unwrap_or_default().stamps {
         let numbers = stamp.series.numbers(MOST_SERIES).unwrap_or_default();

@@ -1,13 +1,14 @@
-//! The codec's entry points for fuzzing.
+//! The fuzzing entry points for RocketMQ's protocol.
 
 use serde_json::Value;
 
 use crate::rocketmq::wire::{Credentials, Frame, fastjson};
 
-/// A frame, which reads the same when it is sent on, and passes once it is signed.
+/// Decodes a frame. A frame that decodes must survive a round trip, and pass once it is signed.
 pub fn remoting(bytes: &[u8]) {
     let _ = Frame::decode(bytes);
-    // Chance seldom gets two lengths right, so the first byte chooses the encoding of a header.
+    // Random bytes seldom have both lengths right, so they are also tried as a bare header. The
+    // first byte chooses its encoding.
     let Some((encoding, header)) = bytes.split_first() else {
         return;
     };
@@ -21,7 +22,7 @@ pub fn remoting(bytes: &[u8]) {
     }
 }
 
-/// A body. One that is standard JSON keeps its meaning, unless it is too deep.
+/// Parses a body. Standard JSON must keep its meaning, unless it nests too deep.
 pub fn fastjson(bytes: &[u8]) {
     match (
         fastjson::parse::<Value>(bytes),

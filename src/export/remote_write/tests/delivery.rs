@@ -1,7 +1,7 @@
 //! How it gets there.
 
 use super::*;
-use crate::export::remote_write::Credentials;
+use crate::export::remote_write::headers::Authorization;
 use crate::secret::Secret;
 use crate::store::Status;
 
@@ -118,7 +118,7 @@ fn a_token_file_is_read_afresh_and_labels_are_added_in_order() {
     let (rig, file) = (Rig::new(), tempfile::NamedTempFile::new().unwrap());
     rig.put(-1, 7);
     std::fs::write(&file, "old\n").unwrap();
-    let token = Credentials::Bearer(Secret::File(file.path().into()));
+    let token = Authorization::Bearer(Secret::File(file.path().into()));
     let receiver = Receiver::new(&rig.mock.url, Some(token), None).unwrap();
     let labels = ExtraLabels::parse(&["site=paris".into(), "Az=1".into()]).unwrap();
     std::fs::write(&file, "new\n").unwrap();

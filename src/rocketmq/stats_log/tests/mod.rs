@@ -17,7 +17,7 @@ const TAILS: [&str; 3] = [
 
 fn point(text: &str, is_ended: bool) -> Option<Point> {
     match parse(text, is_ended) {
-        Line::Figure(figure) => Some(figure.point),
+        Line::StatLine(stat_line) => Some(stat_line.point),
         _ => None,
     }
 }
@@ -136,8 +136,8 @@ proptest! {
             let byte = if byte % 2 == 0 { b'0' + byte / 2 % 10 } else { byte };
             bytes.splice(at..=at, std::iter::repeat_n(byte, count));
         }
-        if let Line::Figure(figure) = parse(&plain(&bytes), is_ended) {
-            prop_assert!(figure.stamp.second_of_day < 86_400);
+        if let Line::StatLine(stat_line) = parse(&plain(&bytes), is_ended) {
+            prop_assert!(stat_line.stamp.second_of_day < 86_400);
         }
     }
 

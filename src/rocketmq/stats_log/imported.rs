@@ -1,4 +1,4 @@
-//! What a store holds of one node's logs, together with what this run has yet to commit.
+//! Tracks which lines of one node's logs have been imported, and which minutes other sources cover.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,10 +13,11 @@ use crate::storage::logged::{Keys, MOST_SERIES, MinuteRecord, OWNER, Row};
 use crate::storage::{Access, Catalog, Level, Selection, Slot, Snapshot, record};
 use crate::time::{MAX_UNIX, MINUTE};
 
-/// Records are read in pages of the minutes that share all but their last byte.
+/// Minute records are read 256 at a time: all whose keys differ only in the last byte.
 const PAGE_BITS: u32 = 8;
 
-pub(super) struct Ledger<'a> {
+/// What the store holds of one node's logs, together with what this import has yet to commit.
+pub(super) struct ImportedLines<'a> {
     store: Option<&'a Access>,
     catalog: Option<Arc<Catalog>>,
     broker: BrokerName,
@@ -25,7 +26,8 @@ pub(super) struct Ledger<'a> {
     posted: PostedHour,
     /// Unix seconds that the store recorded or collected itself.
     recorded: Ranges<i64>,
-    /// By number: the stat, a space and the key.
+    /// Each series' stat, a space and its key. The index is the number by which records refer to
+    /// the series.
     names: Vec<Arc<str>>,
     numbers: HashMap<Arc<str>, u32>,
     committed_names: usize,
@@ -34,13 +36,15 @@ pub(super) struct Ledger<'a> {
     changed: BTreeMap<u32, MinuteRecord>,
 }
 
-impl<'a> Ledger<'a> {
+impl<'a> ImportedLines<'a> {
     pub fn load(store: Option<&'a Access>, broker: &BrokerName, node: u64) -> Result<Self> {
         let keys = Keys::new(broker, node);
         let read = |snapshot: &Snapshot| {
             let catalog = Some(Arc::clone(&snapshot.catalog));
             let recorded = recorded_seconds(snapshot, broker, node)?;
-            Ok((catalog, recorded, series_names(snapshot, &keys)?))
+            let mut names = Vec::<Arc<str>>::new();
+            snapshot.each_logged_name(&keys, |_, name| names.push(name.into()))?;
+            Ok((catalog, recorded, names))
         };
         let (catalog, recorded, names) = store
             .map(|store| store.read(read))
@@ -63,7 +67,7 @@ impl<'a> Ledger<'a> {
         })
     }
 
-    /// Whether the store has any of this minute from a source of its own.
+    /// Whether an embedding broker or the collector covered any part of this Unix minute.
     pub fn is_recorded(&self, minute: i64) -> bool {
         (self.recorded).overlaps(minute * MINUTE..(minute + 1) * MINUTE)
     }
@@ -84,15 +88,13 @@ impl<'a> Ledger<'a> {
 
     /// Whether events have ever fed `stat` on this broker.
     pub fn was_sent(&self, stat: &str) -> bool {
-        let broker = self
-            .catalog
-            .as_ref()
-            .and_then(|catalog| catalog.broker(&self.broker));
+        let catalog = self.catalog.as_ref();
+        let broker = catalog.and_then(|catalog| catalog.broker(&self.broker));
         broker.is_some_and(|broker| broker.facts.sent_since.contains_key(stat))
     }
 
     /// Refuses the import if the stats and series that it adds would not fit in the store.
-    pub fn check_room(&self) -> Result<()> {
+    pub fn check_limits(&self) -> Result<()> {
         let new =
             (self.committed_names as u32..self.series_count()).map(|number| self.name(number));
         let new_stats: HashSet<_> = new
@@ -116,12 +118,10 @@ impl<'a> Ledger<'a> {
         let series = self.store.map_or(Ok(0), |store| {
             store.read(|snapshot| Ok(snapshot.state.series))
         })?;
-        match new.len() as u64 {
-            1.. if series + new.len() as u64 > limits::STORED_SERIES => {
-                Err(limits::too_many_stored_series(limits::STORED_SERIES))
-            }
-            _ => Ok(()),
+        if new.len() > 0 && series + new.len() as u64 > limits::STORED_SERIES {
+            return Err(limits::too_many_stored_series(limits::STORED_SERIES));
         }
+        Ok(())
     }
 
     pub fn stored_kind(&self, stat: &str) -> Option<Kind> {
@@ -162,6 +162,7 @@ impl<'a> Ledger<'a> {
             .unwrap_or_default()
     }
 
+    /// The record of the lines that have been imported for a Unix minute.
     pub fn minute(&mut self, minute: i64) -> Result<MinuteRecord> {
         let minute = minute as u32;
         if let Some(record) = self.changed.get(&minute) {
@@ -206,8 +207,8 @@ impl<'a> Ledger<'a> {
         Ok(())
     }
 
-    /// What the history holds now for the lines of these series with this stamp. Other lines may
-    /// have added to it, or it may have expired.
+    /// Reads the stored points of the series `numbers` at one stamp. They need not equal the lines
+    /// that were imported: other lines may have added to them, or they may have expired.
     pub fn history(&self, numbers: &[u32], minute: i64, stamp: i64) -> Result<Vec<Point>> {
         let read = |snapshot: &Snapshot| {
             let catalog = &snapshot.catalog;
@@ -246,26 +247,21 @@ pub(super) fn dated(kind: Kind, minute: i64, stamp: i64) -> i64 {
     }
 }
 
-fn series_names(snapshot: &Snapshot, keys: &Keys) -> Result<Vec<Arc<str>>> {
-    let mut names = Vec::new();
-    snapshot.each_logged_name(keys, |_, name| names.push(name.into()))?;
-    Ok(names)
-}
-
-/// Events are left out, because their overlap with a log is judged series by series.
+/// The time in which an embedding broker or the collector covered this node. Events are left out,
+/// because their overlap with a log is decided series by series.
 fn recorded_seconds(snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Result<Ranges<i64>> {
     let mut seconds = Ranges::default();
     let Some(broker) = snapshot.catalog.broker(broker) else {
         return Ok(seconds);
     };
-    for (lane, _) in snapshot.coverage_keys(broker.id)? {
-        let holds_this_node = match lane.source {
-            Source::Recorder => lane.node == node,
-            // Offsets move whichever node served the messages.
+    for (coverage, _) in snapshot.coverage_keys(broker.id)? {
+        let holds_this_node = match coverage.source {
+            Source::Recorder => coverage.node == node,
+            // The collector counts for the whole broker, whichever node served the messages.
             source => source.is_collector(),
         };
         if holds_this_node {
-            seconds.extend(snapshot.spans(lane, &(0..MAX_UNIX))?);
+            seconds.extend(snapshot.spans(coverage, &(0..MAX_UNIX))?);
         }
     }
     Ok(seconds)
