@@ -1,9 +1,10 @@
 //! The schema, as ordered steps. A store's format version is the number of steps it has had.
 //!
-//! Creating a file runs them all and opening one runs those it lacks, each in one transaction with
-//! its record. A released step never changes: it spells out the keys and records of its own
-//! time, so that later types cannot alter what it does. A test on each format's sample file holds
-//! it to that.
+//! Creating a file runs every step, and opening a file runs the steps that it lacks. Each step
+//! commits together with the record that it has run. A released step never changes: it spells out
+//! the keys and records of its own time, so that later types cannot alter what it does. A test on
+//! each format's sample file holds the steps to that. The steps are part of the `storage` layer,
+//! and may use what it may.
 
 mod m0001_create_tables;
 mod m0002_format_2;

@@ -1,4 +1,9 @@
 //! Verify, back up, compact and salvage, as library calls.
+//!
+//! This layer is the public face of `storage::repair`. Each job works on a file by its path, needs
+//! no open `Store`, and runs on the caller's thread. Only compaction changes the file that it is
+//! given. A backup or a salvage writes a new file, which appears only once it is whole and
+//! verified.
 
 use std::fmt;
 use std::path::{Path, PathBuf};

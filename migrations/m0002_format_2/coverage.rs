@@ -1,4 +1,5 @@
-//! Coverage is kept by what its source can supply, and the store knows its uptime.
+//! Splits format 1's coverage by what each source can supply, and derives the store's uptime from
+//! it.
 
 use std::collections::BTreeMap;
 
@@ -15,7 +16,7 @@ use crate::storage::tables::{RowsMut, Table, spans};
 // The sources of format 1.
 const LIVE: u8 = 0;
 const COLLECTED: u8 = 2;
-// Those that are new. `COLLECTED` goes on standing for puts.
+// The sources that format 2 adds. `COLLECTED` keeps its number, and stands for puts alone.
 const SENDER: u8 = 4;
 const GET_COUNTER: u8 = 7;
 const GROUP_OFFSETS: u8 = 8;
@@ -27,6 +28,7 @@ const MASTER: [u8; 8] = [0; 8];
 /// Format 1 did not store the collector's interval. This was its default.
 const POLL_SECONDS: u32 = 15;
 
+/// A row of the table `coverage` in format 1.
 struct OldSpan {
     broker: [u8; 2],
     node: [u8; 8],
@@ -50,6 +52,7 @@ impl OldSpan {
         })
     }
 
+    /// The prefix of the same node's spans under another source and quality.
     fn coverage_key(&self, source: u8, quality: u8) -> Vec<u8> {
         [&self.broker[..], &self.node, &[source, quality]].concat()
     }
@@ -105,7 +108,8 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
     Ok(())
 }
 
-/// One span stood for all that the collector supplied. A slave's stood for its gets alone.
+/// Copies a collected span to each of the collector's sources in format 2. In format 1 a master's
+/// span stood for all that the collector supplied, and a slave's span for its gets alone.
 fn split_collected(rows: &mut RowsMut<'_>, span: &OldSpan) -> Result<()> {
     let mut copy = |source, quality| {
         spans::add(

@@ -1,5 +1,7 @@
-//! The collector's cursors gain room for the evidence that offsets are checked against. None of it
-//! is known yet, so the first poll afterwards dates every rise.
+//! Adds fields to the collector's cursors, for the evidence that offsets are checked against.
+//!
+//! Format 1 has none of that evidence, so the first poll after the migration asks the broker when
+//! each new message was stored.
 
 use redb::WriteTransaction;
 
@@ -42,7 +44,7 @@ pub(super) fn apply(transaction: &WriteTransaction) -> Result<()> {
         match rewritten {
             Ok(Some(payload)) => rows.put(key, &payload),
             Ok(None) => rows.remove(key),
-            // It was unreadable before too.
+            // A cursor that cannot be decoded was unreadable in format 1 too, and is left as it is.
             Err(_) => Ok(()),
         }
     })

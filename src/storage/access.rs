@@ -1,4 +1,8 @@
-//! Gets a snapshot of a store, whether its writer is here, elsewhere, stopped or was killed.
+//! Gives a reader a snapshot of a store, wherever the store's writer is.
+//!
+//! If the writer is in this process, the snapshot comes from the writer's own handle. Otherwise the
+//! file is opened for the one query, whether its writer runs elsewhere, has stopped or was killed.
+//! Reading never changes the file: a repair or a migration that it needs is made in memory.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -7,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use redb::{Database, DatabaseError, ReadTransaction, ReadableDatabase};
 
 use super::failure::{guarded, translate};
-use super::file::{Attempt, Checked, Disk, Mismatches, Overlay, View, redb_builder};
+use super::file::{Attempt, Checked, Disk, Mismatches, Overlay, Tolerance, View, redb_builder};
 use super::migrate::{self, MigrationStep};
 use super::migrations;
 use super::tables::{Catalog, Snapshot, State, Table, Tables, meta};
@@ -16,16 +20,19 @@ use crate::error::{Error, ErrorKind, Result};
 /// How long to wait for a file that is locked only while someone else creates it.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The way into one store, shared by its writer and its readers.
 #[derive(Debug)]
 pub(crate) struct Access {
     pub(super) disk: Box<dyn Disk>,
+    /// The migrations of this build. Tests replace them to act as a later build.
     pub steps: &'static [MigrationStep],
     /// The handle of the writer in this process, while there is one.
     pub(super) database: RwLock<Option<Database>>,
+    /// The catalog that was loaded last. A snapshot reuses it if the stamps match.
     pub(super) catalog: Mutex<Option<Arc<Catalog>>>,
 }
 
-/// What a look at the file found.
+/// Whether [`Access::look`] found a store, and the query's answer if so.
 pub(crate) enum Found<T> {
     /// No file, or one whose creation was cut short.
     Nothing,
@@ -54,12 +61,13 @@ impl Access {
         self.disk.as_ref()
     }
 
-    /// Runs `query` on the latest commit. It runs again if the handle under it fails, or if a
-    /// writer in another process has reused pages that it needed.
+    /// Runs `query` on the latest commit, and fails if there is no store. The query is run again if
+    /// the writer's handle fails under it, or if a writer in another process has reused pages that
+    /// the query needed.
     ///
-    /// A snapshot pins every later commit, so `query` must not wait for anything else.
+    /// While a snapshot lives the writer cannot reuse pages, so `query` must not wait for anything.
     pub fn read<T>(&self, mut query: impl FnMut(&Snapshot) -> Result<T>) -> Result<T> {
-        // The second try meets the new handle if the writer has just reopened.
+        // If the writer has just reopened the file, the second try gets its new handle.
         for _ in 0..2 {
             match guarded(|| self.through_writer(&mut query)) {
                 Ok(Some(answer)) => return Ok(answer),
@@ -87,6 +95,8 @@ impl Access {
         }
     }
 
+    /// Runs `query` on the handle of this process's writer. Returns `None` if there is no such
+    /// writer, or if it has made no commit yet.
     fn through_writer<T>(&self, query: impl FnOnce(&Snapshot) -> Result<T>) -> Result<Option<T>> {
         let transaction = self.database.read().as_ref().map(Database::begin_read);
         match transaction.transpose().map_err(translate)? {
@@ -104,7 +114,9 @@ impl Access {
             };
             let known = mismatches.count();
             let found = guarded(|| self.read_view(&view, &mismatches, &mut query));
-            // A page that fails in two commits is part of both, so it was damaged and not reused.
+            // A page that fails its checksum may only have been reused by a later commit, and then
+            // the query is tried again. If the same page fails in the next attempt, it belongs to
+            // both commits and is really damaged.
             if mismatches.count() == known || !view.is_outdated()? {
                 return found.map(Some);
             }
@@ -118,11 +130,12 @@ impl Access {
         found.map_err(|error| self.name_file(error))
     }
 
-    /// `None` if there is no file, or its creation was cut short.
+    /// Pins the latest commit. Returns `None` if there is no file, or its creation was cut short.
     pub(super) fn view(&self, attempt: Attempt) -> Result<Option<View>> {
         retry_while_in_use(LOCK_TIMEOUT, || View::open(self.disk(), attempt))
     }
 
+    /// Opens redb on a pinned commit, with every page checked, and runs `query`.
     fn read_view<T>(
         &self,
         view: &View,
@@ -133,7 +146,7 @@ impl Access {
             Some(snapshot) => query(&snapshot).map(|answer| Found::Store { answer }),
             None => Ok(Found::Nothing),
         };
-        let tolerance = view.tolerance(self.disk());
+        let tolerance = Tolerance::for_view(view, self.disk());
         let file = Checked::for_reader(view.clone(), tolerance, mismatches);
         match redb_builder(true).open_read_only_with_backend(file) {
             Ok(database) => {
@@ -147,7 +160,7 @@ impl Access {
             Err(DatabaseError::RepairAborted) => {}
             Err(error) => return Err(translate(error)),
         }
-        // The file needs a repair or a migration, which is made in memory.
+        // The file needs a repair or a migration. Both are made on an overlay in memory.
         let file = Checked::for_reader(Overlay::new(view)?, tolerance, mismatches);
         let database = redb_builder(false).create_with_backend(file);
         let database = database.map_err(translate)?;
@@ -155,7 +168,8 @@ impl Access {
         answer(database.begin_read().map_err(translate)?)
     }
 
-    /// `None` until the store has had its first commit.
+    /// Adds the catalog and the state to a transaction. Returns `None` until the store has had its
+    /// first commit.
     pub(super) fn snapshot(&self, transaction: ReadTransaction) -> Result<Option<Snapshot>> {
         let state = transaction
             .rows(Table::Meta)?
@@ -184,6 +198,7 @@ impl Access {
     }
 }
 
+/// Repeats `attempt` for as long as it finds the file locked, up to `timeout`.
 pub(super) fn retry_while_in_use<T>(
     timeout: Duration,
     mut attempt: impl FnMut() -> Result<T>,

@@ -1,4 +1,4 @@
-//! Turns redb's errors and panics into ours.
+//! Turns the errors and panics of redb into this crate's errors, which name the remedy.
 
 use std::io;
 
@@ -53,6 +53,7 @@ pub(super) fn cut_short() -> Error {
     broken("it is cut short")
 }
 
+/// The error for damage to the file's own structure, as opposed to a single row.
 pub(super) fn broken(cause: &str) -> Error {
     Error::damaged(format!(
         "the file is damaged ({cause}); copy what is readable with `brokerstats salvage`, or restore a backup"
@@ -65,7 +66,8 @@ pub(super) fn mismatched_page() -> Error {
     )
 }
 
-/// redb trusts the pages that it reads, and can panic on a damaged one.
+/// Runs `work`, and reports a panic in it as damage. redb trusts the pages that it reads, and can
+/// panic on a damaged page.
 pub(super) fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     contain(work).unwrap_or_else(|panic| Err(broken(&panic)))
 }

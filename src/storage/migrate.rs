@@ -1,4 +1,7 @@
-//! Brings a file to this build's format.
+//! Brings a file to this build's format by running the steps in `migrations/`.
+//!
+//! Each step commits together with the record that it has run, so a crash leaves the file in one
+//! format or the next, and never between the two.
 
 use redb::{Database, ReadTransaction, ReadableDatabase, TableHandle, WriteTransaction};
 
@@ -6,6 +9,7 @@ use super::failure::{not_a_store, translate};
 use super::tables::{RowsMut, Table, Tables, begin_write, meta};
 use crate::error::{Error, ErrorKind, Result, contain};
 
+/// The change from one format to the next. Its name is stored, and so must never change.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MigrationStep {
     pub name: &'static str,
@@ -13,8 +17,8 @@ pub(crate) struct MigrationStep {
 }
 
 impl MigrationStep {
-    /// A step that gives up or panics is this build's failing. It must not pass for damage, which
-    /// would send an operator to the backups while the file is whole.
+    /// Applies the step. A step that gives up or panics has met a bug in this build. That must not
+    /// be reported as damage, which would send an operator to the backups while the file is whole.
     fn run(&self, transaction: &WriteTransaction) -> Result<()> {
         let cause = match contain(|| (self.apply)(transaction)) {
             Ok(Ok(())) => return Ok(()),
@@ -62,7 +66,8 @@ pub(crate) fn version(transaction: &ReadTransaction, steps: &[MigrationStep]) ->
     Ok(applied.len())
 }
 
-/// The format that a file's tables point to, if it is not this build's.
+/// Infers an older format from which tables exist, for a file whose record of migrations is lost.
+/// Returns `None` if the tables are those of this build's format.
 pub(crate) fn version_by_tables(transaction: &ReadTransaction) -> Option<usize> {
     let mut tables = transaction.list_tables().ok()?;
     let added = [Table::Sources, Table::Uptime, Table::Happenings].map(Table::name);
@@ -77,7 +82,7 @@ pub(crate) fn tables(database: &Database) -> Result<Vec<Table>> {
     Ok(known.collect())
 }
 
-/// Runs the missing steps, each in one transaction with its record.
+/// Runs the steps that the file has not had, each in its own transaction.
 pub(crate) fn run(database: &Database, steps: &[MigrationStep]) -> Result<()> {
     let done = version(&database.begin_read().map_err(translate)?, steps)?;
     for (index, step) in steps.iter().enumerate().skip(done) {

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use super::{DAY, Date, HOUR, MINUTE, Timestamp, Zone, unix};
 
-/// No zone puts a midnight this far from UTC's.
+/// No zone's midnight lies this far from midnight in UTC.
 const MAX_SHIFT: i64 = 2 * DAY;
 
 /// A local day: the instants from `start` up to, but not including, `end`.
@@ -60,14 +60,15 @@ impl Calendar {
 
     /// Fixes a day's bounds for good: storing its date again changes nothing.
     ///
-    /// A day that this calendar gave out is kept as it is. Any other is first made to fit.
+    /// A day that this calendar gave out is kept as it is. Any other day is first fitted between
+    /// its stored neighbours.
     pub(crate) fn store(&mut self, day: Day) {
         if !self.is_stored(day.date) {
             self.stored.insert(day.date, self.fit(day));
         }
     }
 
-    /// The bounds of `date`. They are equal if the zone skipped it.
+    /// The bounds of `date`. The start equals the end if the zone skipped that date.
     pub(crate) fn day(&self, date: Date) -> Day {
         self.stored.get(&date).copied().unwrap_or_else(|| {
             let start = self.zone.instant(date, 0);

@@ -28,7 +28,7 @@ pub(crate) struct Instants {
 }
 
 impl Instants {
-    /// The most by which the two clocks may differ between two readings, and be said to agree.
+    /// The wall clock has jumped if it moves this much more, or less, than the steady clock.
     const JUMP_MS: u64 = 2_000;
 
     pub fn elapsed_since(self, earlier: Self) -> Duration {
@@ -44,7 +44,7 @@ impl Instants {
 }
 
 impl Clock {
-    /// Both clocks, with no move of a manual clock between the two.
+    /// Reads both clocks together, so that a manual clock cannot move between the two readings.
     pub(crate) fn read(&self) -> Instants {
         let Some(manual) = &self.manual else {
             return Instants {
@@ -59,7 +59,7 @@ impl Clock {
         }
     }
 
-    /// Wall time, clamped. It can jump either way.
+    /// The wall time in Unix milliseconds, clamped. It can jump either way.
     pub(crate) fn now_ms(&self) -> i64 {
         let manual = self.manual.as_ref();
         unix_ms(manual.map_or_else(SystemTime::now, ManualClock::now))
@@ -148,7 +148,7 @@ impl ManualClock {
     }
 
     fn make_move(&self, change: impl FnOnce(&mut ManualReading)) {
-        // A copy, so that listeners run with no lock held and may use the clock.
+        // The list is copied, so that listeners run with no lock held and may use the clock.
         let listeners = self.0.listeners.lock().clone();
         let notify = || {
             for listener in listeners.iter().filter_map(Weak::upgrade) {

@@ -44,13 +44,13 @@ impl Date {
         self.0.day()
     }
 
-    /// Saturates at the first and the last date.
+    /// The date `days` later, saturating at the first and the last date.
     pub(crate) fn add_days(self, days: i64) -> Self {
         let days = days.clamp(Self::FIRST.days_since(self), Self::LAST.days_since(self));
         Self(self.0 + TimeDelta::days(days))
     }
 
-    /// Negative if `other` is the later date.
+    /// The days from `other` to this date, which are negative if `other` is later.
     pub(crate) fn days_since(self, other: Self) -> i64 {
         i64::from(self.0.num_days_from_ce() - other.0.num_days_from_ce())
     }
@@ -59,7 +59,7 @@ impl Date {
         self.0.with_day(1).map_or(self, Self)
     }
 
-    /// Saturates at the last date.
+    /// The first day of the next month, saturating at the last date.
     pub(crate) fn first_of_next_month(self) -> Self {
         let next = self.first_of_month().0.checked_add_months(Months::new(1));
         next.map_or(Self::LAST, Self).min(Self::LAST)
@@ -81,7 +81,8 @@ impl Date {
         Self::new(digits(year, 4..=4)?, digits(month, 1..=2)?, 1)
     }
 
-    /// `None` if `text` is not shaped like a date, and an error if it is but names none.
+    /// Parses a date. Returns `None` if `text` is not shaped like a date, and an error if it has
+    /// the shape but is ambiguous or is no day of the calendar.
     pub(super) fn recognize(text: &str) -> Option<Result<Self>> {
         let refuse = |reason| Error::invalid(format!("{} {reason}", Quoted(text)));
         let (year, month, day) = fields(text)?;
@@ -115,7 +116,7 @@ fn fields(text: &str) -> Option<(&str, &str, &str)> {
     }
 }
 
-/// A number of so many ASCII digits. `parse` alone would also take a sign.
+/// Parses a number of `count` ASCII digits. `str::parse` alone would also take a sign.
 pub(super) fn digits<T: FromStr>(text: &str, count: RangeInclusive<usize>) -> Option<T> {
     let well_formed = count.contains(&text.len()) && text.bytes().all(|b| b.is_ascii_digit());
     text.parse().ok().filter(|_| well_formed)

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use crate::error::{Error, Quoted, Result};
 
-// humantime 2.4 panics on a sum just past `u64::MAX` seconds. Text within these cannot reach it.
+// humantime 2.4 panics on a sum just past `u64::MAX` seconds. Text within these two limits cannot
+// add up to that.
 const MAX_LENGTH: usize = 64;
 const MAX_DIGITS: usize = 11;
 
@@ -24,7 +25,8 @@ pub(crate) fn parse_duration(text: &str) -> Result<Duration> {
     humantime::parse_duration(text).map_err(|cause| refuse("is not a duration").caused_by(cause))
 }
 
-/// Writes a duration in the largest unit that divides it. Months and years vary, so never those.
+/// Writes a duration in the largest unit that divides it. Months and years are never used, since
+/// their lengths vary.
 pub(crate) fn format_duration(duration: Duration) -> String {
     const SECOND: u128 = 1_000_000_000;
     const UNITS: [(u128, &str); 6] = [

@@ -1,7 +1,12 @@
-//! Clock, zone and calendar.
+//! Clocks, zones, calendars, and times as text.
 //!
-//! An instant is an `i64` of Unix seconds, unless its name ends in `_ms`. This is the only layer
-//! that uses chrono and tz-rs, and neither shows in a signature, so each can be replaced here.
+//! An instant is an `i64` of Unix seconds, unless its name ends in `_ms`. Instants are clamped to
+//! the years 1970 to 5000, so arithmetic on them cannot overflow. A [`Calendar`] divides time into
+//! local days with no gap or overlap, whatever the zone's rules do.
+//!
+//! This layer imports only `error`. It reads the system's clocks, the `TZ` variable and the
+//! system's zone database, and writes nothing. It is the only user of chrono and tz-rs, and neither
+//! shows in a signature, so each can be replaced here.
 
 mod calendar;
 mod clock;

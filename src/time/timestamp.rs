@@ -16,7 +16,8 @@ use super::{DAY, Date, MINUTE, system_time, unix};
 #[derive(Clone, Copy)]
 pub struct Timestamp {
     unix: i64,
-    /// RFC 3339 has no seconds in an offset, though Liberia's had until 1972.
+    /// The offset is in minutes because RFC 3339 allows no seconds there, though Liberia's offset
+    /// had some until 1972.
     offset_minutes: i32,
 }
 
@@ -37,7 +38,7 @@ impl Timestamp {
         self.offset_minutes == other.offset_minutes
     }
 
-    /// Another instant that is known to have the same offset.
+    /// Another instant with this offset. The caller must know that the offset holds there too.
     pub(crate) fn moved_to(self, unix: i64) -> Self {
         Self {
             unix: unix::clamp(unix),
@@ -69,8 +70,8 @@ impl Timestamp {
     }
 }
 
-/// Spells timestamps in a template on the stack. One answer can hold thousands, so it keeps the
-/// date and the offset for as long as they stay the same.
+/// Formats timestamps without allocating. One answer can hold thousands, so the date and the offset
+/// are rewritten only when they change.
 #[derive(Default)]
 pub(crate) struct TimestampText {
     day_and_offset: Option<(i64, i32)>,

@@ -56,7 +56,7 @@ impl When {
         clamp_ms(self.span_ms(calendar, now_ms).start)
     }
 
-    /// The end of a range up to here, clamped: past a whole day or month, or at an instant.
+    /// The end of a range that ends with this time, clamped. A day or a month is included whole.
     pub(crate) fn end_ms(&self, calendar: &Calendar, now_ms: i64) -> i64 {
         clamp_ms(self.span_ms(calendar, now_ms).end)
     }
@@ -114,7 +114,8 @@ impl FromStr for When {
 }
 
 impl When {
-    /// The clock is only asked whether digits that look like a date are likely to be Unix time.
+    /// Parses a time. `clock` only helps to decide whether digits that look like a date are Unix
+    /// time.
     pub(super) fn parse(text: &str, clock: &Clock) -> Result<Self> {
         let text = text.trim();
         let form = Date::recognize(text)
@@ -148,7 +149,8 @@ fn keyword(text: &str) -> Option<Form> {
     .find_map(|(word, form)| text.eq_ignore_ascii_case(word).then_some(form))
 }
 
-/// A number too large for seconds is milliseconds, which leaves out only those before 1973.
+/// Reads Unix seconds or milliseconds. A number too large for seconds is taken as milliseconds, so
+/// only times before 1973 cannot be given in milliseconds.
 fn unix_time(text: &str, clock: &Clock) -> Option<Result<Form>> {
     let (whole, fraction_ms) = split_fraction(text)?;
     let ms = match digits::<u128>(whole, 1..=38).map(i64::try_from)? {

@@ -8,10 +8,10 @@ use tz::{DateTime, TimeZone, UtcDateTime};
 use super::{Date, Timestamp, offset, unix, zone_rules};
 use crate::error::{Error, Quoted, Result};
 
-/// Java's limit, and so a broker's. Real zones stay within 14 hours.
+/// The largest offset that Java, and so a broker, accepts. Real zones stay within 14 hours.
 const MAX_FIXED_OFFSET: i32 = 18 * 3600;
 
-/// A named set of rules. Clones share them.
+/// A time zone: a name and its rules. Clones share the rules.
 #[derive(Clone)]
 pub(crate) struct Zone {
     name: Arc<str>,
@@ -81,7 +81,8 @@ impl Zone {
         zone_rules::by_name(name).map(|(name, rules)| Self::new(&name, rules))
     }
 
-    /// A host may spell out its daylight saving in `TZ`. Such a zone has no other name.
+    /// A zone from a POSIX rule with daylight saving, as a host may set in `TZ`. The rule is also
+    /// the zone's name.
     fn daylight_rule(rule: &str) -> Option<Self> {
         if !rule.contains(',') || !rule.bytes().all(|byte| byte.is_ascii_graphic()) {
             return None;

@@ -1,4 +1,5 @@
-//! What a block of 256 series got in one slot. Rewritten at every flush, so built for speed.
+//! The encoding of a frame: what a block of 256 series got in one slot. A frame is rewritten at
+//! every flush, so its encoding is built for speed.
 
 use super::{Malformed, varint};
 use crate::model::Point;

@@ -1,8 +1,9 @@
-//! The byte formats of stored points, specified in `docs/encodings.md`.
+//! The byte formats of stored values. `docs/encodings.md` specifies frames, tiles and chunks, which
+//! hold points, and `docs/format.md` specifies the records.
 //!
-//! Files outlive programs: none of these bytes may change. Encoders append to their output and
-//! take no idle points. Decoders accept any bytes, and may have visited some points before they
-//! find a fault.
+//! Files outlive programs, so none of these bytes may change. The encoders of points append to
+//! their output, and must be given no idle point. The decoders accept any bytes without panicking,
+//! and may have visited some points before they find a fault.
 
 pub(crate) mod chunk;
 pub(crate) mod frame;

@@ -25,6 +25,7 @@ pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// Decodes a record, which must take up all of `bytes`.
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let undecodable = || Error::damaged("a stored record cannot be decoded");
     match bincode::serde::decode_from_slice(bytes, CONFIG) {

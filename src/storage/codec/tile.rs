@@ -1,11 +1,12 @@
-//! The chunks of neighbouring series for one period, packed to fill one page.
+//! The encoding of a tile: the chunks of neighbouring series for one period, packed to fill a page.
 
 use std::{iter, mem};
 
 use super::{Malformed, varint};
 
 const PAGE: usize = 4096;
-/// A redb leaf of one entry: its header, then where the key and the value end.
+/// What a redb leaf with one entry takes: its header, and the offsets of the key's and value's
+/// ends.
 const LEAF_OVERHEAD: usize = 4 + 4 + 4;
 const KEY: usize = 12;
 /// The codec byte and the checksum.
@@ -38,11 +39,14 @@ impl TileBuilder {
         self.last = Some(n);
     }
 
-    /// Takes the last `n` and the tile, if it holds anything, and starts another.
+    /// Returns the tile's last series number and its bytes, unless it is empty, and starts a new
+    /// tile.
     pub fn finish(&mut self) -> Option<(u32, Vec<u8>)> {
         Some((self.last.take()?, mem::take(&mut self.bytes)))
     }
 
+    /// The varints before a chunk: its length and a flag, and then how many series were skipped, if
+    /// any.
     fn header(&self, n: u32, chunk: &[u8]) -> impl Iterator<Item = u64> + use<> {
         let next = self.last.map_or(0, |last| last.wrapping_add(1));
         let gap = u64::from(n.wrapping_sub(next)).checked_sub(1);
@@ -50,7 +54,7 @@ impl TileBuilder {
     }
 }
 
-/// Each series' `n` and chunk, ascending. Ends after an error.
+/// The number and the chunk of each series in a tile, in ascending order. It ends after an error.
 pub(crate) fn chunks(mut bytes: &[u8]) -> impl Iterator<Item = Result<(u32, &[u8]), Malformed>> {
     let mut next = 0;
     iter::from_fn(move || {

@@ -1,4 +1,4 @@
-//! x
+//! What the backends in this folder share, and the settings that redb is opened with.
 
 use std::sync::Arc;
 
@@ -33,9 +33,10 @@ macro_rules! forward {
 }
 pub(super) use forward;
 
-/// redb's default of 1 GiB is no faster.
+/// The size of redb's page cache. Its default of 1 GiB is no faster.
 const CACHE_BYTES: usize = 16 << 20;
 
+/// With `shared`, redb takes the locks that let other processes read beside one writer.
 pub(crate) fn redb_builder(shared: bool) -> redb::Builder {
     let mut builder = redb::Builder::new();
     builder.set_cache_size(CACHE_BYTES);
@@ -45,7 +46,7 @@ pub(crate) fn redb_builder(shared: bool) -> redb::Builder {
     builder
 }
 
-/// Lets redb, which takes a backend by value, have one whose type is not known.
+/// Wraps a backend of any type, since redb takes its backend by value.
 #[derive(Debug)]
 pub(crate) struct Backend(pub Arc<dyn StorageBackend>);
 

@@ -1,4 +1,8 @@
-//! Checks each page against the checksum that its parent holds for it, as redb reads it.
+//! Checks each page, as redb reads it, against the checksum that its parent holds for it.
+//!
+//! redb reads a tree from its root down, so a page's parent has always been read first. Each page
+//! that passes tells what its children must be, and the header tells that for the roots. Every page
+//! that redb is given therefore belongs to the header's commit, within the chosen [`Tolerance`].
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -8,6 +12,7 @@ use parking_lot::Mutex;
 use redb::{BackendError, StorageBackend};
 
 use super::backend::forward;
+use super::disk::Disk;
 use super::header::Header;
 use super::page::{self, Expected, Geometry, Link, TreePage};
 use super::view::View;
@@ -19,10 +24,12 @@ use crate::storage::tables::Table;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Tolerance {
     Nothing,
-    /// A leaf whose failure is explained by rows that fail their own checksum. Those rows then
-    /// name what is lost, and the others still answer.
+    /// A leaf in which some rows fail their own checksum, which explains the page's failure.
+    /// Reading those rows gives an error that names what is lost, and the other rows can still be
+    /// read.
     DamagedRows,
-    /// Whatever may lead to rows, but for a leaf of sound rows, which must be of another commit.
+    /// Any page that may lead to rows. The exception is a failed leaf whose rows are all sound,
+    /// since that leaf must belong to another commit.
     Salvage,
 }
 
@@ -31,11 +38,22 @@ pub(crate) enum Tolerance {
 enum Condition {
     Sound,
     DamagedRows,
+    /// The page fails although every row in it is sound, so it belongs to another commit.
     OtherRows,
     Unexplained,
 }
 
 impl Tolerance {
+    /// Which failed pages a reader may still use. A file that is marked as open but has no writer
+    /// was either left by a crash or copied while it was written. In such a copy, a page that seems
+    /// to have one damaged row can be a mix of two other pages, so nothing is tolerated there.
+    pub fn for_view(view: &View, disk: &dyn Disk) -> Self {
+        match view.header().is_open() && !view.has_writer && disk.may_be_copy(view.header()) {
+            true => Self::Nothing,
+            false => Self::DamagedRows,
+        }
+    }
+
     fn admits(self, condition: Condition) -> bool {
         match condition {
             Condition::Sound => true,
@@ -51,8 +69,8 @@ fn examine(bytes: &[u8], expected: &Expected, geometry: Geometry) -> (Condition,
     let Some(page) = TreePage::new(bytes, expected) else {
         return (Condition::Unexplained, Vec::new());
     };
-    // A checksum that differs in one byte is itself damaged, in a parent that was tolerated: the
-    // checksum of another page would differ all over.
+    // If the two checksums differ in a single byte, the page is sound and the damage is in the
+    // parent's copy of the checksum. The checksum of a different page would differ all over.
     let difference = page.checksum().unwrap_or(!expected.checksum) ^ expected.checksum;
     let wrong_bytes = difference.to_le_bytes().into_iter().filter(|it| *it != 0);
     if wrong_bytes.count() <= 1 {
@@ -72,13 +90,13 @@ fn examine(bytes: &[u8], expected: &Expected, geometry: Geometry) -> (Condition,
     (condition, page.links(geometry))
 }
 
-/// The pages that have failed their checksum. Clones share them.
+/// The pages that have failed their checksum. Clones share one list.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Mismatches(Arc<Mutex<MismatchList>>);
 
 #[derive(Debug, Default)]
 struct MismatchList {
-    /// Each has its offset and the checksum that it should have had.
+    /// Each page's offset, and the checksum that the page should have had.
     pages: BTreeSet<(u64, u64)>,
     has_doubtful: bool,
 }
@@ -88,26 +106,28 @@ impl Mismatches {
         self.0.lock().pages.len()
     }
 
-    /// Whether one was let through that leads to rows, which may then be the wrong ones.
+    /// Whether a failed page that points to other pages was let through. The rows that were reached
+    /// through it may be of another commit.
     pub fn has_doubtful(&self) -> bool {
         self.0.lock().has_doubtful
     }
 }
 
-/// A file whose pages are checked as they are read. One that is not tolerated reads as a
-/// placeholder, which fails whatever needs it.
+/// A file whose pages are checked as they are read. A failed page that is not tolerated reads as a
+/// placeholder, which makes whatever needs that page fail.
 #[derive(Debug)]
 pub(crate) struct Checked<F> {
     file: F,
     tolerance: Tolerance,
     mismatches: Mismatches,
-    /// A writer checks a page once, since nobody else changes it. That keeps `pending` small.
+    /// A writer checks each page only once, since nobody else changes it. That keeps `pending`
+    /// small.
     is_writer: bool,
     pending: Mutex<ExpectedPages>,
 }
 
-/// What the pages that have been read say of the pages below them. A page that was written through
-/// this handle is not among them, and is trusted.
+/// The checksums that the pages read so far hold for their children, by each child's offset. A page
+/// that was written through this handle is not listed, and is trusted.
 #[derive(Debug, Default)]
 struct ExpectedPages {
     geometry: Geometry,
@@ -148,7 +168,7 @@ impl<F: StorageBackend> StorageBackend for Checked<F> {
         let mut pending = self.pending.lock();
         if let Some(header) = Header::at(offset, out) {
             pending.geometry = header.geometry();
-            // A repair may fall back on the commit before.
+            // redb's repair may fall back on the previous commit, so its roots are expected too.
             pending.add(header.clone().previous().roots());
             pending.add(header.roots());
         }

@@ -1,4 +1,4 @@
-//! The one seam between the store and its bytes.
+//! Where a store's bytes live: in a file, in memory, or on the tests' simulated disk.
 
 use std::fmt;
 use std::fs::{self, File, OpenOptions};
@@ -13,8 +13,8 @@ use super::backend::Backend;
 use super::header::Header;
 use super::stamp;
 
-/// The most that a new file allows. The API may need a token, which a file that every user can
-/// read would get round.
+/// The widest permissions that a new file gets. Other users may not read it, since that would get
+/// round a token that the HTTP API requires.
 #[cfg(unix)]
 pub(crate) const WIDEST_MODE: u32 = 0o640;
 
@@ -26,10 +26,10 @@ pub(crate) trait Disk: fmt::Debug + fmt::Display + Send + Sync + 'static {
     /// Opens the bytes for writing, creating them if there are none.
     fn create(&self) -> io::Result<Box<dyn StorageBackend>>;
 
-    /// Fails if what was opened for writing has since been deleted or replaced.
+    /// The size in bytes. This fails if what was opened for writing has been deleted or replaced.
     fn size(&self) -> io::Result<u64>;
 
-    /// Whether other processes can open it, so that it must be locked.
+    /// Whether other processes can open the store, so that locks are needed.
     fn is_shared(&self) -> bool {
         false
     }
@@ -40,10 +40,12 @@ pub(crate) trait Disk: fmt::Debug + fmt::Display + Send + Sync + 'static {
     }
 }
 
+/// A store in a file.
 #[derive(Debug)]
 pub(crate) struct FileDisk {
-    /// Absolute, so that reopening survives a change of the working directory.
+    /// The absolute path, so that reopening survives a change of the working directory.
     path: PathBuf,
+    /// The path as the user gave it, for messages.
     shown: PathBuf,
     /// The file that was opened for writing.
     written: OnceLock<FileId>,
@@ -57,7 +59,8 @@ fn file_id(file: &fs::Metadata) -> FileId {
     (file.dev(), file.ino())
 }
 
-/// Only a missing file is noticed here, and not a replaced one.
+/// Without inodes a replaced file cannot be told from the original. A missing file is still
+/// noticed.
 #[cfg(not(unix))]
 fn file_id(_: &fs::Metadata) -> FileId {
     (0, 0)
@@ -72,7 +75,8 @@ impl FileDisk {
         }
     }
 
-    /// Opening a pipe would block, and writing to a device could do harm.
+    /// Refuses anything but a regular file. Opening a pipe would block, and writing to a device
+    /// could do harm.
     fn require_regular(&self) -> io::Result<()> {
         match fs::metadata(&self.path) {
             Ok(found) if found.is_dir() => {
@@ -139,8 +143,9 @@ impl Disk for FileDisk {
     }
 }
 
-/// An empty file that was made beforehand, as by `touch`, becomes a new store too. Only its owner
-/// can change its mode; if that is somebody else, the mode is their choice.
+/// Narrows the permissions of an empty file that was made beforehand, as by `touch`, and is
+/// becoming a store. Only a file's owner can do so. If the owner is somebody else, the permissions
+/// are their choice, so a failure is ignored.
 #[cfg(unix)]
 fn narrow_mode(file: &File, metadata: &fs::Metadata) {
     use std::os::unix::fs::PermissionsExt;

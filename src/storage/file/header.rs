@@ -17,7 +17,8 @@ const REGION_HEADER_PAGES: usize = 16;
 const REGION_DATA_PAGES: usize = 20;
 const FULL_REGIONS: usize = 24;
 const LAST_REGION_PAGES: usize = 28;
-/// Each slot describes one commit, and a flag says which is the primary, or later, one.
+/// redb's two commit slots. Each describes one commit, and a flag says which is the primary, or
+/// later, commit.
 const SLOTS: [Range<usize>; 2] = [64..192, 192..320];
 
 const PRIMARY_SLOT: u8 = 1;
@@ -40,6 +41,7 @@ const NEW_PAGE_SIZE: u32 = 4096;
 const NEW_REGION_DATA_PAGES: u32 = 1 << 20;
 const NEW_FILE_BYTES: u64 = 72 << 10;
 
+/// A copy of the first bytes of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Header([u8; Header::BYTES]);
 
@@ -84,13 +86,15 @@ impl Header {
         self.0[FLAGS] & IS_OPEN != 0
     }
 
-    /// Whether the primary commit may be half written, so that redb must choose between the two.
-    /// Every commit to a store has two phases, which rules that out, but another program's may not.
+    /// Whether the primary commit may be half written, so that redb must choose between the two. A
+    /// store commits in two phases, which rules that out, but another program that used redb on the
+    /// file may not have.
     pub fn needs_repair(&self) -> bool {
         self.is_open() && self.0[FLAGS] & TWO_PHASE == 0
     }
 
-    /// Refuses a closed file that is shorter than it was. An open one may be changing its length.
+    /// Refuses a closed file that is shorter than its header says. An open file may be changing its
+    /// length, so it is not checked.
     pub fn require_len(&self, len: u64) -> Result<()> {
         let number = |at| u128::from(self.number(at));
         let pages =
@@ -101,9 +105,9 @@ impl Header {
         Ok(())
     }
 
-    /// Makes the commit that readers should see the primary. While a writer is still syncing its
-    /// commit, that is the one before. A killed writer's last commit stands, as it will for the
-    /// next writer.
+    /// Makes the commit that readers should see the primary. While a running writer is still
+    /// syncing its commit, readers get the previous commit. A killed writer's last commit stands,
+    /// as it will for the next writer.
     pub fn published(mut self, has_writer: bool) -> Self {
         if has_writer && self.0[FLAGS] & PRIMARY_UNSYNCED != 0 {
             self = self.previous();
@@ -149,7 +153,8 @@ impl Header {
             .collect()
     }
 
-    /// The same commits with redb's own tables alone. A slot that is torn stays so.
+    /// The same commits with the store's tables hidden, so that only redb's own tables are left. A
+    /// slot that fails its checksum is not touched, and still fails.
     pub fn without_tables(mut self) -> Self {
         for (index, range) in SLOTS.into_iter().enumerate() {
             if self.sound_slot(index).is_some() {
@@ -162,8 +167,9 @@ impl Header {
         self
     }
 
-    /// The header of a damaged file, with every field that is the same in all stores put right.
-    /// It describes a file of whole regions, whose length comes with it.
+    /// The header of a damaged file, with every field that is the same in all stores reset to its
+    /// proper value. Also returns the length that this header implies: the file's, rounded up to
+    /// whole regions.
     pub fn normalized(file: &dyn StorageBackend) -> Result<(Self, u64)> {
         let len = file.len().map_err(from_backend)?;
         let mut header = Self([0; Self::BYTES]);
@@ -222,7 +228,8 @@ fn wrong_magic_bytes(bytes: &[u8]) -> usize {
     MAGIC.iter().enumerate().filter(is_wrong).count()
 }
 
-/// redb sizes a new file, writes the header, and writes the magic number last.
+/// Whether the file is empty, or its creation was cut short. redb sizes a new file, then writes the
+/// header, and writes the magic number last.
 fn is_uninitialized(file: &dyn StorageBackend, len: u64) -> Result<bool> {
     if len != NEW_FILE_BYTES {
         return Ok(len == 0);

@@ -12,7 +12,7 @@ use crate::storage::failure::{from_backend, held_by_writer};
 
 // These are redb's, from its `docs/design.md`.
 const REDB: u64 = 1 << 62;
-/// A writer holds it exclusively, so whoever holds it shared keeps writers out.
+/// A writer holds this lock exclusively, so whoever holds it shared keeps writers out.
 pub(crate) const WRITER: LockByte = LockByte(REDB);
 /// Held by readers that use redb's own protocol, as earlier releases of brokerstats do.
 pub(super) const UNCHECKED_READER: LockByte = LockByte(REDB + 2);
@@ -32,14 +32,15 @@ pub(crate) const SALVAGE: LockByte = LockByte(OWN + 3);
 /// Held by the job that is building the file as its draft.
 pub(crate) const DRAFT: LockByte = LockByte(OWN + 4);
 /// Nobody locks this byte for its own sake. If it is held, somebody has locked the whole file, as
-/// an earlier release does to read one after a crash, and the other bytes tell nothing.
+/// an earlier release does to read a file after a crash, and the other locks mean nothing.
 pub(super) const WHOLE_FILE: LockByte = LockByte(OWN + 5);
 
+/// A lock on one byte, whose position gives the lock its meaning.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct LockByte(u64);
 
 impl LockByte {
-    /// The pin of a commit, unless its id is too large to be a true one.
+    /// The lock that pins a commit. Returns `None` for an id so large that it must be damaged.
     pub(super) fn pin(transaction_id: u64) -> Option<Self> {
         (transaction_id < OWN).then(|| Self(FIRST_PIN + transaction_id))
     }
@@ -48,7 +49,7 @@ impl LockByte {
         (Included(self.0), Included(self.0))
     }
 
-    /// Locks it shared until `file` is closed. Only a writer's lock can be in the way.
+    /// Takes the lock shared until `file` is closed. Only a writer's lock can be in the way.
     pub fn share(self, file: &dyn StorageBackend) -> Result<()> {
         let (start, end) = self.range();
         match file.try_lock_shared_range(start, end) {
@@ -58,7 +59,7 @@ impl LockByte {
         }
     }
 
-    /// Locks it exclusively until `file` is closed, unless it is held.
+    /// Takes the lock exclusively until `file` is closed. Returns `false` if it is held.
     pub fn try_take(self, file: &dyn StorageBackend) -> Result<bool> {
         let (start, end) = self.range();
         file.try_lock_range(start, end).map_err(from_backend)
@@ -69,7 +70,7 @@ impl LockByte {
         file.unlock_range(start, end).map_err(from_backend)
     }
 
-    /// Whether it is locked through any handle but `file`.
+    /// Whether the lock is held through any handle but `file`.
     pub fn is_held(self, file: &dyn StorageBackend) -> Result<bool> {
         let (start, end) = self.range();
         file.query_lock_range(start, end).map_err(from_backend)

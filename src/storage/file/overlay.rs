@@ -13,6 +13,7 @@ use crate::storage::failure::from_backend;
 
 const PAGE: u64 = 4096;
 
+/// A backend that reads from a view, and keeps whatever is written in memory.
 #[derive(Debug)]
 pub(crate) struct Overlay {
     file: View,
@@ -23,7 +24,8 @@ pub(crate) struct Overlay {
 struct OverlayChanges {
     pages: BTreeMap<u64, Vec<u8>>,
     len: u64,
-    /// How much of the file still shows through; what was cut off must not come back.
+    /// How much of the file still shows through. A part that was cut off must read as zeros if the
+    /// overlay grows again.
     file_len: u64,
 }
 
@@ -51,7 +53,8 @@ impl Overlay {
     }
 }
 
-/// Cuts `len` bytes at `offset` into pages: each one's number, its part, and that part of the whole.
+/// Cuts `len` bytes at `offset` into pages. Each item is a page's number, the range within that
+/// page, and the matching range within the `len` bytes.
 fn pieces(offset: u64, len: usize) -> impl Iterator<Item = (u64, Range<usize>, Range<usize>)> {
     let mut done = 0;
     std::iter::from_fn(move || {

@@ -58,7 +58,8 @@ pub(super) struct Link {
     pub expected: Expected,
 }
 
-/// What a page must be. Very many of these are kept, so each holds only half of the checksum.
+/// What a page's parent says of it. Very many of these are kept, so each holds only half of the
+/// checksum.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Expected {
     pub checksum: u64,
@@ -67,7 +68,7 @@ pub(super) struct Expected {
 }
 
 impl Link {
-    /// `root` starts with a page number and its checksum.
+    /// The link to a list of tables, from bytes that start with a page number and its checksum.
     pub fn to_table_list(root: &[u8], geometry: Geometry) -> Option<Self> {
         Self::new(
             root,
@@ -137,7 +138,7 @@ impl<'a> TreePage<'a> {
         })
     }
 
-    /// It covers the part of the page that is in use.
+    /// The low half of the checksum of the part of the page that is in use.
     pub fn checksum(&self) -> Option<u64> {
         let end = match self.is_leaf {
             true => self.value_end(self.keys)?,
@@ -220,9 +221,9 @@ fn offset_at(bytes: &[u8], at: usize) -> Option<usize> {
     usize::try_from(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?)).ok()
 }
 
-/// Overwrites `page` with a branch whose children cannot exist, so that redb reports damage to
-/// whoever needs the page, and goes on serving the rest. After a failed read it would refuse every
-/// later one, and at a blank page it would panic.
+/// Overwrites `page` with a branch whose children cannot exist. redb then reports damage to whoever
+/// needs the page, and goes on serving the rest. A failed read would make redb refuse every later
+/// read, and a blank page would make it panic. `failure::translate` recognises the report.
 pub(super) fn fill_with_placeholder(page: &mut [u8]) {
     const KEY_START: usize = branch_offsets(1) + OFFSET_BYTES;
     page.fill(0xff);

@@ -1,8 +1,11 @@
 //! Bounds how much a reader in another process can make the file grow.
 //!
-//! While a commit is pinned, redb reuses no page that was freed after it, so the file grows by all
-//! that is written. The writer therefore hides a pin from redb once it has written an allowance of
-//! bytes. If the reader then meets a reused page, it starts again and asks for a larger allowance.
+//! A reader pins its commit with a lock. While a commit is pinned, redb reuses no page that was
+//! freed after it, so the file grows by all that is written. The writer therefore hides a pin from
+//! redb once it has written an *allowance* of bytes since the pinned commit. If the reader then
+//! meets a reused page, the page fails its checksum, and the reader starts again with a larger
+//! allowance. So a slow reader may have to retry, but it never gets a wrong answer and never fills
+//! the disk.
 
 use std::collections::VecDeque;
 use std::ops::Bound::{self, Excluded, Included};
@@ -38,7 +41,8 @@ impl Attempt {
         }
     }
 
-    /// It follows the file's length, since a larger file takes longer to read.
+    /// How many bytes may be written before this attempt's pin is hidden. The allowance grows with
+    /// the file, since a larger file takes longer to read.
     fn allowance(self, file_len: u64) -> u64 {
         match self {
             Self::First => (file_len / 8).max(4 << 20),
@@ -55,16 +59,19 @@ pub(crate) struct PinLimit {
     writes: Mutex<Writes>,
 }
 
+/// How much this writer has written, and how that total grew from commit to commit.
 #[derive(Debug, Default)]
 struct Writes {
     bytes: u64,
     file_len: u64,
-    /// Oldest first. Pins from before this writer started lie before all of them, or else a series
-    /// of short-lived writers would each grant a new allowance.
+    /// The checkpoints, oldest first. A pin on a commit before the first checkpoint is hidden, even
+    /// if it was taken before this writer started. Otherwise each of a series of short-lived
+    /// writers would grant a new allowance.
     checkpoints: VecDeque<Checkpoint>,
 }
 
-/// How things stood when a commit had just been followed by the next.
+/// The bytes written and the file's length at the moment when the commit `transaction_id` stopped
+/// being the latest.
 #[derive(Debug)]
 struct Checkpoint {
     transaction_id: u64,
@@ -93,6 +100,7 @@ impl Writes {
         spent.min(self.checkpoints.len().saturating_sub(1))
     }
 
+    /// The oldest commit whose pin is still honoured for a reader on this attempt.
     fn oldest_kept_commit(&self, attempt: Attempt) -> u64 {
         let checkpoint = self.checkpoints.get(self.expired(attempt));
         checkpoint.map_or(0, |checkpoint| checkpoint.transaction_id)
@@ -108,9 +116,11 @@ impl PinLimit {
         Ok(Self { file, writes })
     }
 
+    /// The oldest commit whose pin is still honoured, by the largest allowance that any reader has
+    /// asked for.
     fn oldest_kept_commit(&self) -> Result<u64, BackendError> {
         let is_held = |byte: LockByte| self.file.query_lock_range(byte.range().0, byte.range().1);
-        // Such a reader would not notice a reused page.
+        // A reader that does not check pages would not notice a reused page, so every pin is kept.
         if is_held(locks::UNCHECKED_READER)? {
             return Ok(0);
         }
@@ -146,6 +156,7 @@ impl StorageBackend for PinLimit {
         Ok(())
     }
 
+    /// redb finds pins by asking which ranges are locked. The answer leaves out the expired pins.
     fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Result<bool, BackendError> {
         let is_held = self.file.query_lock_range(start, end)?;
         let (Included(first @ locks::FIRST_PIN..), Excluded(_), true) = (start, end, is_held)

@@ -1,8 +1,9 @@
-//! Tells a file that its writer left from a copy of one, whose bytes can look the same.
+//! Tells a file that its writer left from a copy of that file, whose bytes can look the same.
 //!
-//! The writer keeps an extended attribute that names the file's inode and its latest commit. A copy
-//! has another inode, and one that was put over the original has an earlier commit. A stamp only
-//! spares a check, so where it cannot be kept nothing is lost but time.
+//! The writer keeps a *stamp*: an extended attribute that names the file's inode and its latest
+//! commit. A copy has another inode, and a copy that was written over the original has an earlier
+//! commit. A stamp only spares a check of every page, so on a file system without attributes
+//! nothing is lost but time.
 
 use std::fs::File;
 use std::path::Path;

@@ -1,4 +1,12 @@
-//! One commit of a file, for a reader that is not its writer.
+//! One commit of a file, for a reader outside the writer's process.
+//!
+//! A view reads the header once and shows redb that copy from then on, so redb sees a file that
+//! stands still while the writer goes on committing. The view *pins* its commit with a lock, which
+//! asks the writer not to reuse the commit's pages.
+//!
+//! A view holds no lock that a writer waits for, so its process may be paused at any moment. In
+//! return the writer may ignore an old pin (see `pins`), so every page must be checked as it is
+//! read (see `checked`).
 
 use std::io;
 use std::ops::Bound;
@@ -7,7 +15,6 @@ use std::time::Duration;
 
 use redb::{BackendError, StorageBackend};
 
-use super::checked::Tolerance;
 use super::disk::Disk;
 use super::header::Header;
 use super::locks::{self, LockByte};
@@ -16,20 +23,17 @@ use crate::error::Result;
 use crate::storage::failure::{from_backend, translate};
 
 /// A read-only file whose header and length stay as they were when it was opened.
-///
-/// It holds no lock that a writer waits for, so its process may be paused at any moment. Its pin
-/// only asks the writer to leave the commit's pages alone, so each must be checked as it is read.
 #[derive(Clone, Debug)]
 pub(crate) struct View {
     file: Arc<OpenFile>,
     header: Header,
     len: u64,
     pub has_writer: bool,
-    /// Whether what the disk cannot read counts as damage to step over.
+    /// Whether a part that the disk cannot read is given as zeros, for a salvage to step over.
     skips_errors: bool,
 }
 
-/// Releases its locks when the last view of it goes.
+/// Closes the file, which releases its locks, when the last view of it is dropped.
 #[derive(Debug)]
 struct OpenFile(Box<dyn StorageBackend>);
 
@@ -64,8 +68,9 @@ impl View {
             pin.map_or(Ok(()), |pin| pin.share(file))?;
             let len = file.len().map_err(from_backend)?;
             let is_compacting = is_held(locks::COMPACTION)?;
-            // A header that is the same twice was not half written, and its commit was still the
-            // latest when it was pinned.
+            // If the header reads the same a second time, it was not half written, and its commit
+            // was still the latest when the pin was taken. Otherwise the pin is released for
+            // another try.
             if !is_compacting && Header::read(file)?.as_ref() == Some(&found) {
                 header.require_len(len)?;
                 return Ok(Some(Self {
@@ -83,7 +88,7 @@ impl View {
         }
     }
 
-    /// A damaged file under a mended header, which no writer may have open.
+    /// A view of a damaged file under [`Header::normalized`]. The caller must keep writers out.
     pub fn normalized(file: Box<dyn StorageBackend>) -> Result<Self> {
         let file = Arc::new(OpenFile(file));
         let (header, len) = Header::normalized(file.0.as_ref())?;
@@ -114,24 +119,16 @@ impl View {
         Ok(latest.is_none_or(|latest| latest.commit_checksum() != self.header.commit_checksum()))
     }
 
-    /// An open file without a writer was either left by a crash or copied while it was written.
-    /// In such a copy, a page that seems to have one damaged row can be a mix of two other pages.
-    pub fn tolerance(&self, disk: &dyn Disk) -> Tolerance {
-        match self.header.is_open() && !self.has_writer && disk.may_be_copy(&self.header) {
-            true => Tolerance::Nothing,
-            false => Tolerance::DamagedRows,
-        }
-    }
-
-    /// What lies past the file's end reads as zeros, which no checksum accepts. An error would make
-    /// redb refuse every later read.
+    /// Reads from the file, and gives zeros for what lies past its end. No checksum accepts those
+    /// zeros, whereas an error would make redb refuse every later read.
     fn read_file(&self, offset: u64, out: &mut [u8]) -> Result<(), BackendError> {
         let file = &self.file.0;
         match file.read(offset, out) {
             Err(BackendError::Io(cause)) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 out.fill(0);
                 let held = file.len()?.saturating_sub(offset).min(out.len() as u64);
-                // A writer may be shortening the file further, which the checksum shows too.
+                // This read fails if a writer shortens the file further. The page then fails its
+                // checksum, so the error is not needed.
                 let _ = file.read(offset, &mut out[..held as usize]);
             }
             Err(_) if self.skips_errors => out.fill(0),
@@ -141,7 +138,7 @@ impl View {
     }
 }
 
-/// The view has the locks that it needs, so those that redb asks for are granted unseen.
+/// Implements lock methods that succeed without locking. A view already holds the locks it needs.
 macro_rules! grant {
     ($($method:ident -> $output:ty = $answer:expr;)*) => {
         $(fn $method(&self, _: Bound<u64>, _: Bound<u64>) -> Result<$output, BackendError> {
@@ -184,8 +181,8 @@ impl StorageBackend for View {
         unlock_range -> () = ();
     }
 
-    /// redb reads an open file only beside a running writer. A killed writer's last commit is as
-    /// whole as a running one's, so redb is told that there is one.
+    /// redb reads a file that is marked as open only if a writer is running. A killed writer's last
+    /// commit is as whole as a running writer's, so redb is told that a writer runs.
     fn query_lock_range(&self, start: Bound<u64>, end: Bound<u64>) -> Result<bool, BackendError> {
         Ok((start, end) == locks::RUNNING_WRITER.range() && !self.header.needs_repair())
     }

@@ -13,16 +13,16 @@ const SMALLEST_BUDGET: u64 = 1 << 20;
 /// redb doubles a full file, until it grows by this much at a time.
 const LARGEST_GROWTH: u64 = 4 << 30;
 
-/// What a budget asks for.
+/// What must be done to keep the file within its budget.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum BudgetAction {
     Nothing,
     Drop(Level, Vec<Range<Slot>>),
-    /// Too much is left, and none of it may go.
+    /// The file is too large, but all that is left is days and the newest history.
     Impossible,
 }
 
-/// The budget to store for the one that was named, where `u64::MAX` is none.
+/// Checks a budget that the opener named, and returns what to store. `u64::MAX` means no budget.
 pub(crate) fn check(named: u64) -> Result<Option<u64>> {
     if named < SMALLEST_BUDGET {
         return Err(Error::invalid(format!(
@@ -32,14 +32,16 @@ pub(crate) fn check(named: u64) -> Result<Option<u64>> {
     Ok((named != u64::MAX).then_some(named))
 }
 
-/// How much data keeps the file within `budget` even if it grows once more. A fifth is left for
-/// the copies that a commit makes and the hour that comes before the next check.
+/// How many bytes of data keep the file within `budget` even if redb grows it once more. A fifth is
+/// held back for the pages that a commit copies, and for the data that arrives before the next
+/// check.
 fn allowance(budget: u64) -> u64 {
     (budget / 2).max(budget.saturating_sub(LARGEST_GROWTH)) / 5 * 4
 }
 
 impl Snapshot {
-    /// It walks the whole file, so it is asked about once an hour.
+    /// Chooses the periods to drop for `budget`. This walks the whole file, so the writer asks only
+    /// about once an hour.
     pub(in crate::storage) fn budget_action(
         &self,
         budget: Option<u64>,
@@ -67,7 +69,7 @@ impl Snapshot {
         Ok(BudgetAction::Impossible)
     }
 
-    /// The pages that the tables take.
+    /// The size of the pages that the tables take.
     fn used_bytes(&self) -> Result<u64> {
         let mut used = 0;
         for table in self.transaction.list_tables().map_err(translate)? {
@@ -78,8 +80,8 @@ impl Snapshot {
         Ok(used)
     }
 
-    /// The most that dropping a period frees: a tile takes up to a page. Erring this way drops too
-    /// little, which the next look makes up for.
+    /// Estimates what dropping a period frees, at one page for each tile. The estimate is high, so
+    /// too little is dropped rather than too much, and the next check drops the rest.
     fn tile_bytes(&self, level: Level, period: &Range<Slot>) -> Result<u64> {
         let [first, past] = Place::bounds(period);
         let mut bytes = 0;

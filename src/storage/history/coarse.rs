@@ -23,7 +23,7 @@ impl Transaction {
         self.put_meta(meta::INCOMPLETE, &self.catalog.incomplete)
     }
 
-    /// The entries have the same stretch, and are in the order of their ids.
+    /// Writes entries that cover the same seconds. They must be in the order of their ids.
     fn put_stretch(&mut self, entries: &[(SeriesId, CoarseEntry)]) -> Result<()> {
         let (seconds, is_daily) = (&entries[0].1.seconds, entries[0].1.is_daily);
         let level = if is_daily { Level::Day } else { Level::Hour };
@@ -46,11 +46,13 @@ impl Transaction {
             })?;
             start = end;
         }
-        // Only the seal of minutes adds to the lifetime totals, and these counts skip it.
+        // Lifetime totals normally grow when minutes are sealed. These counts have no minutes, so
+        // they are added here.
         let key = |block: SeriesId| block.to_bytes().to_vec();
         self.merge_blocks(Table::Totals, entries, |point| point, key)
     }
 
+    /// Merges a `share` of each entry into `table`, in the frame that `key` gives for its block.
     fn merge_blocks(
         &self,
         table: Table,

@@ -1,4 +1,8 @@
-//! Applies batches to a transaction: the one path that all data takes into the file.
+//! Applies batches to a transaction. All data takes this one path into the file.
+//!
+//! Several batches share a commit. Their points are gathered and sorted, so that a frame is
+//! rewritten once however many batches touch it. A submission is checked before any of it is
+//! applied, so a refused or repeated submission leaves nothing behind, and the others still commit.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -11,6 +15,7 @@ use crate::model::{Batch, CoarseEntry, Entry, Origin, Point, limits};
 use crate::storage::keys::{Level, Place, SeriesId, Slot};
 use crate::storage::tables::{Receipt, Resolver, Table, Transaction, WriteVerdict};
 
+/// How many points may gather in memory while entries are being spread over their minutes.
 const POINTS_PER_WRITE: usize = 250_000;
 
 /// A batch whose sender waits to hear what became of it.
@@ -18,7 +23,8 @@ const POINTS_PER_WRITE: usize = 250_000;
 pub(crate) struct Submission {
     pub batch: Batch,
     pub receipt: Option<Receipt>,
-    /// Whether new series past the stored limit are refused, and not folded.
+    /// Whether a batch that would pass the limit of series or of brokers is refused. Otherwise its
+    /// new series are counted under `__overflow__`.
     pub strict: bool,
 }
 
@@ -43,18 +49,23 @@ pub(crate) struct BatchWriter<'t> {
     transaction: &'t mut Transaction,
     limits: CommitLimits,
     resolver: Resolver,
+    /// The points that are still to be merged into the frames of minutes.
     points: Vec<(Place, Point)>,
+    /// The entries that cover several minutes, each of which gets a share.
     spreads: Vec<(SeriesId, Entry)>,
+    /// The entries that go straight to hours or days.
     coarse: Vec<(SeriesId, CoarseEntry)>,
     periods: BTreeSet<Slot>,
+    /// The points that came from the past, which are also summed in the table `imported`.
     imported: Vec<(SeriesId, Point)>,
     readings: Vec<(SeriesId, Point)>,
 }
 
-/// What a commit did, besides storing its batches.
+/// What the writer needs to know of a commit.
 pub(crate) struct CommitSummary {
     /// The hours whose minutes were written.
     pub periods: BTreeSet<Slot>,
+    /// How many new keys were counted under `__overflow__`.
     pub folded: u64,
 }
 
@@ -73,6 +84,7 @@ impl<'t> BatchWriter<'t> {
         }
     }
 
+    /// Adds a submission, unless it repeats an earlier request or would pass a limit.
     pub fn submit(&mut self, submission: &Submission) -> Result<WriteVerdict> {
         if let Some(receipt) = &submission.receipt
             && let Some(verdict) = self.transaction.recall(receipt)?
@@ -94,7 +106,8 @@ impl<'t> BatchWriter<'t> {
         Ok(WriteVerdict::Applied)
     }
 
-    /// Every source leaves coverage or facts for each broker that it writes to.
+    /// Whether the batch's new brokers fit within the limit. Every source adds coverage or facts
+    /// for each broker that it writes to, so those name all of the batch's brokers.
     fn has_room_for_brokers(&self, batch: &Batch) -> bool {
         let catalog = &self.transaction.catalog;
         let covered = batch.spans.keys().map(|key| &key.broker);
@@ -105,6 +118,7 @@ impl<'t> BatchWriter<'t> {
         new.is_empty() || catalog.brokers.len() + new.len() <= limits::BROKERS
     }
 
+    /// Whether the batch's new series fit within the limit.
     fn has_room_for(&self, batch: &Batch) -> Result<bool> {
         let stored = self.transaction.state.series;
         let free = self.limits.series.saturating_sub(stored);
@@ -120,6 +134,7 @@ impl<'t> BatchWriter<'t> {
         Ok(new.len() as u64 <= free)
     }
 
+    /// Adds a batch without checking it. Its points are held back until [`Self::finish`].
     pub fn add(&mut self, batch: &Batch) -> Result<()> {
         for (broker, system_topics) in &batch.brokers {
             self.transaction.put_broker(broker, system_topics)?;
@@ -163,14 +178,15 @@ impl<'t> BatchWriter<'t> {
             if reading.value.is_none() && !transaction.is_stored(series)? {
                 continue;
             }
-            // The entry that comes with every reading has already dated the series.
+            // Every reading comes with an entry, which has already set the series' first minute.
+            // `u32::MAX` leaves that minute as it is.
             let id = resolver.resolve(transaction, series, u32::MAX, limit)?;
             self.readings.push((id, reading_as_point(*reading)));
         }
         Ok(())
     }
 
-    /// Writes the frames.
+    /// Writes the gathered points and readings to their frames.
     pub fn finish(mut self) -> Result<CommitSummary> {
         self.add_spreads()?;
         self.write_points()?;
@@ -186,7 +202,7 @@ impl<'t> BatchWriter<'t> {
             let mut frames = FrameWriter::open(transaction, Table::Imported)?;
             frames.merge(&block.to_bytes(), run.iter().copied(), kind)?;
         }
-        // Stable, so that of two readings with one time the later arrival wins.
+        // The sort is stable, so that of two readings with the same time the later arrival wins.
         self.readings.sort_by_key(|(id, _)| id.block());
         let now_ms = transaction.state.committed_at_ms;
         let keep_latest = |held: &mut Point, new| {
@@ -205,7 +221,8 @@ impl<'t> BatchWriter<'t> {
         })
     }
 
-    /// A minute at a time, because a day's shares of every series would not fit in memory.
+    /// Divides each entry of several minutes among those minutes. It goes a minute at a time,
+    /// because a day's shares of every series would not fit in memory.
     fn add_spreads(&mut self) -> Result<()> {
         let mut spreads = std::mem::take(&mut self.spreads);
         spreads.sort_unstable_by_key(|(id, entry)| (entry.minute(), entry.minutes, *id));

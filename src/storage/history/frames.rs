@@ -1,4 +1,4 @@
-//! Reads and merges frames: the points of up to 256 neighbouring series.
+//! Reads and rewrites frames. A frame holds one point for each busy series in a block of 256.
 
 use crate::error::{ErrorKind, Result};
 use crate::model::{Kind, Point, Reading};
@@ -44,6 +44,8 @@ impl<'t> FrameWriter<'t> {
         self.update(key, points, |held, point| held.merge(point, kind))
     }
 
+    /// Rewrites the frame at `key`, calling `update` with each series' stored point and its new
+    /// point. A damaged frame is put in quarantine, and the new frame starts empty.
     pub fn update(
         &mut self,
         key: &[u8],
@@ -77,10 +79,11 @@ impl<'t> FrameWriter<'t> {
     }
 }
 
-/// Set in the `times` of a gauge that has ended.
+/// The bit of a stored reading's time that says that the gauge has ended.
 const ENDED: u64 = 1 << 62;
 
-/// The `readings` table holds frames too, with the time in place of `times`.
+/// Packs a gauge's last reading as a point, so that the table `readings` can hold frames too. The
+/// value goes in `sum`, and the time in `times`.
 pub(crate) fn reading_as_point(reading: Reading<Option<u64>>) -> Point {
     let at_ms = reading.at_ms.max(1).unsigned_abs() & (ENDED - 1);
     match reading.value {

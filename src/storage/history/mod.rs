@@ -1,4 +1,13 @@
-//! x
+//! Points over time: how they are written, compressed, read and expired.
+//!
+//! A commit merges its points into *frames*. A frame holds one slot of a block of 256 series, and
+//! is cheap to rewrite. When a period is over, a *seal* turns its frames into *tiles*, which hold
+//! the whole period of each series in compressed form, and adds the period's sums to the frames of
+//! the next level. So minutes become hours, and hours become days.
+//!
+//! The invariant is that each count is in exactly one of three places for a level: in that level's
+//! tiles, in that level's frames, or in the frames of a finer level. A scan reads all three. Any
+//! slot can be written at any time, so late data needs no special path.
 
 pub(super) mod budget;
 mod coarse;

@@ -1,4 +1,12 @@
-//! How long each level is kept, and what that lets go.
+//! Decides which periods have expired, and deletes them.
+//!
+//! The wall clock alone is not trusted with deleting. A period expires only when its limit's worth
+//! of time has been *lived through* since it ended. That is time in which the writer ran, by the
+//! monotonic clock, and which holds data or was covered. Time that the stamps of imported logs and
+//! dated events attest counts too. So neither a wrong clock nor a long shutdown deletes anything.
+//!
+//! Whatever is deleted is recorded as dropped in the same transaction, so it reads as unknown and
+//! never as zero.
 
 use std::ops::Range;
 
@@ -8,7 +16,8 @@ use crate::storage::keys::{Level, Slot};
 use crate::storage::tables::{Retention, Snapshot, Table, Transaction, meta};
 use crate::time::MINUTE;
 
-/// How long the clock must have run steadily before it is believed against the record of expiry.
+/// How long the clock must run without a jump in an expired period before that period is kept
+/// again.
 const STEADY_BEFORE_REOPENING: i64 = 10 * MINUTE;
 
 impl Snapshot {
@@ -32,8 +41,8 @@ impl Snapshot {
         Ok(periods)
     }
 
-    /// The periods of `level` that `retention` lets go, oldest first. `run` is the writer's time
-    /// that may not be stored yet, and it ends now.
+    /// The periods of `level` that have expired under `retention`, oldest first. `run` is the
+    /// writer's current run, which ends now and may not be stored yet.
     pub(in crate::storage) fn expired(
         &self,
         level: Level,
@@ -47,7 +56,6 @@ impl Snapshot {
     }
 
     /// The kept periods of `level` after which `age` seconds have been lived through, oldest first.
-    /// So neither a wrong clock nor a long shutdown makes anything old.
     pub(in crate::storage) fn older_than(
         &self,
         level: Level,
@@ -64,7 +72,7 @@ impl Snapshot {
         let (active, attested) = self.active_time(level, &since)?;
         let mut lived = self.uptime(&since)?;
         lived.insert(run.clone());
-        // Time in which the store learnt nothing pushes nothing out.
+        // Uptime counts only where the store has data or coverage, so an idle store loses nothing.
         let mut lived = Ranges::from_iter(active.iter().flat_map(|period| lived.within(period)));
         lived.extend(attested.iter());
 
@@ -80,9 +88,9 @@ impl Snapshot {
         Ok(periods)
     }
 
-    /// The periods that hold data or were covered. Second, those that imported logs and dated events
-    /// show to have passed, by stamps from another clock than ours; of these the last counts only up
-    /// to the last stamp.
+    /// Returns two sets of time around `seconds`. The first is the periods that hold data or were
+    /// covered. The second is the periods that imported logs and dated events show to have passed,
+    /// by stamps from another clock than ours; it ends at the last such stamp.
     fn active_time(
         &self,
         level: Level,
@@ -116,9 +124,9 @@ impl Snapshot {
 }
 
 impl Transaction {
-    /// Takes the present periods into use again if they are marked as expired, which happens after
-    /// the clock has been ahead for longer than a limit. What was counted in them under that clock
-    /// stays in the coarser levels, so they are noted as falling short of those.
+    /// Keeps the present periods again if they are marked as expired, which happens when the clock
+    /// has been ahead by more than a limit and is then put right. What was counted in them before
+    /// is only in the coarser levels, so they are marked as incomplete.
     pub fn reopen_present(&mut self, run: &Range<i64>) -> Result<()> {
         let is_believed = run.end - run.start >= STEADY_BEFORE_REOPENING;
         if !is_believed || self.catalog.dropped.iter().all(Ranges::is_empty) {
@@ -138,13 +146,14 @@ impl Transaction {
         Ok(())
     }
 
-    /// Deletes the tiles of consecutive periods and remembers that they are gone. Frames stay: a
-    /// seal still owes them to the coarser levels.
+    /// Deletes the tiles of consecutive periods, and records them as dropped. Their frames stay,
+    /// because a seal has yet to add those to the coarser levels.
     pub fn drop_periods(&mut self, level: Level, periods: &[Range<Slot>]) -> Result<()> {
         let limit = self.catalog.settings.retention.seconds(level).unwrap_or(0);
         for period in periods {
-            // Idle time between two periods goes with them, which keeps the set small. A gap
-            // longer than the limit may be a clock's leap, over days that are yet to come.
+            // The idle time since the last dropped period is dropped too, which keeps the record
+            // small. A gap longer than the limit is left alone: the clock may have leapt over days
+            // that are yet to come.
             let calendar = &self.catalog.calendar;
             let dropped = self.catalog.dropped(level);
             let earlier = dropped.iter().rfind(|held| held.end <= period.start);

@@ -1,4 +1,5 @@
-//! Reads history: tiles, plus the frames that have not reached them yet.
+//! Reads history. A level's points are in its tiles, in its frames, and in the frames of finer
+//! levels that have not been sealed yet, so a scan visits all three.
 
 use std::ops::Range;
 
@@ -25,8 +26,9 @@ impl Snapshot {
         self.scan_tiles(level, &slots, selection, visit)
     }
 
-    /// As [`Self::scan`], but what it visits can be added, since a gauge's point comes whole. That
-    /// holds a gauge's unsealed points in memory, so select few series.
+    /// As [`Self::scan`], but each point of a gauge comes whole, so the caller may add up what it
+    /// is given. The parts of a gauge's point merge by their peak and cannot be added. A gauge's
+    /// unsealed points are held in memory for this, so select few series.
     pub fn scan_addends(
         &self,
         level: Level,
@@ -67,8 +69,8 @@ impl Snapshot {
         self.scan_blocks(Table::Imported, selection, visit)
     }
 
-    /// Visits the last reading of each gauge in `selection`. That of a gauge that has ended has no
-    /// value.
+    /// Visits the last reading of each gauge in `selection`. The reading has no value if the gauge
+    /// has ended.
     pub fn readings(
         &self,
         selection: &Selection,
@@ -79,7 +81,8 @@ impl Snapshot {
         })
     }
 
-    /// The start of the first period of `level`, from the one that holds `from`, that has data.
+    /// The start of the first period of `level` that has data, beginning with the period that holds
+    /// `from`.
     pub fn next_period(&self, level: Level, from: Slot) -> Result<Option<Slot>> {
         let start = Place::before(from.period(level).start);
         let mut periods = Vec::new();
@@ -91,6 +94,7 @@ impl Snapshot {
         Ok(periods.into_iter().min())
     }
 
+    /// Scans a table that has one frame for each block, and no slots.
     fn scan_blocks(
         &self,
         table: Table,
@@ -107,6 +111,7 @@ impl Snapshot {
         outcome.map_err(|error| self.name_family(error, selection))
     }
 
+    /// Scans the frames of `level` and of the finer levels, rounding each slot down to `level`.
     fn scan_unsealed(
         &self,
         level: Level,

@@ -1,4 +1,12 @@
-//! Turns the frames of a finished period into tiles, and rolls them up.
+//! Turns the frames of a finished period into tiles, and adds their sums to the next level.
+//!
+//! Frames are laid out by slot, which suits writing, and tiles by series, which suits reading and
+//! compression. A seal transposes one block of 256 series at a time, so it holds few points in
+//! memory.
+//!
+//! One transaction removes the frames, writes the tiles and adds the sums, so no snapshot sees a
+//! count twice or misses it. Only the frames are summed, never the tiles that were already there,
+//! so a period that gets late data is simply sealed again.
 
 use std::collections::BTreeMap;
 
@@ -14,10 +22,6 @@ type Columns = Vec<Vec<(u8, Point)>>;
 
 impl Transaction {
     /// Seals the period of `level` that starts at `period`.
-    ///
-    /// The frames go in the same transaction as their tiles and their rollup come, so no snapshot
-    /// counts them twice. Only the frames are rolled up, never the old tiles, so sealing a period
-    /// again after late data needs no special case.
     pub fn seal(&self, level: Level, period: Slot) -> Result<()> {
         let slots = period.period(level);
         let [first, past] = Place::bounds(&slots);
@@ -30,7 +34,8 @@ impl Transaction {
         })?;
         let blocks: Vec<_> = blocks.into_iter().collect();
 
-        // An expired period gets no tiles: a fragment of it would look like the whole.
+        // An expired period gets no tiles, since the late data alone would look like the whole
+        // period. Its sums still go to the coarser levels.
         let has_expired = self.catalog.dropped(level).contains(period);
         let mut tiles = self.rows(Table::Tiles(level))?;
         let mut columns: Columns = vec![Vec::new(); 256];
@@ -57,6 +62,7 @@ impl Transaction {
         frames.remove_all(until(&first, &past))
     }
 
+    /// Adds one block's sums to the next level, and sums of minutes to the lifetime totals too.
     fn roll_up(
         &self,
         level: Level,
@@ -77,6 +83,7 @@ impl Transaction {
     }
 }
 
+/// Reads a block's frames in `slots`, and fills `columns` with each series' points.
 fn transpose(
     frames: &RowsMut<'_>,
     level: Level,

@@ -1,4 +1,12 @@
-//! Writes the tiles of one family and period, merging with those already there.
+//! Writes the tiles of one family and one period, merging new points with the tiles already there.
+//!
+//! A tile holds the chunks of consecutive series, packed to fill one page, and its key ends with
+//! its last series. The tiles of a period never overlap, so the first tile at or after a series' id
+//! is the only tile that can hold that series.
+//!
+//! The writer merges two ascending streams: the series that it is given, and the chunks of each old
+//! tile that one of those series falls in. Other tiles are left untouched, so a late point costs
+//! one tile.
 
 use std::collections::VecDeque;
 
@@ -8,8 +16,7 @@ use crate::storage::codec::{Malformed, chunk, tile};
 use crate::storage::keys::{FamilyId, Place, Slot};
 use crate::storage::tables::RowsMut;
 
-/// Takes series in ascending order. Tiles that hold none of them are left untouched, so a late
-/// point costs one tile.
+/// Takes series in ascending order. [`Self::finish`] must be called to write the last tile.
 pub(crate) struct TileWriter<'r, 't> {
     rows: &'r mut RowsMut<'t>,
     period: Slot,
@@ -17,14 +24,15 @@ pub(crate) struct TileWriter<'r, 't> {
     kind: Kind,
     builder: tile::TileBuilder,
     position: TilePosition,
-    /// The chunks of the opened tile that have not been passed on yet.
+    /// The chunks of the opened tile that have not been copied to `builder` yet.
     old: VecDeque<(u32, Vec<u8>)>,
 }
 
+/// How far the writer has come through the old tiles.
 #[derive(Clone, Copy)]
 enum TilePosition {
     Start,
-    /// In the old tile that ends with this number.
+    /// The old tile that ends with this series number has been opened.
     Opened(u32),
     PastLastTile,
 }
@@ -62,6 +70,7 @@ impl<'r, 't> TileWriter<'r, 't> {
         self.write()
     }
 
+    /// Opens the old tile that series `n` falls in, if any, and copies the chunks before `n`.
     fn move_to(&mut self, n: u32) -> Result<()> {
         self.pass_on_before(n)?;
         let next = match self.position {
@@ -70,7 +79,8 @@ impl<'r, 't> TileWriter<'r, 't> {
             TilePosition::Opened(last) => self.tile_holding(last + 1)?,
             TilePosition::Start => None,
         };
-        // The tile being built must not reach over one that stays.
+        // An untouched tile lies between the last series and `n`. The tile being built must end
+        // here, or the two would overlap.
         if next.is_some_and(|last| last < n) {
             self.write()?;
         }
@@ -92,6 +102,7 @@ impl<'r, 't> TileWriter<'r, 't> {
         Ok(found.filter(ours).map(|place| place.id.n()))
     }
 
+    /// Moves the chunks of the tile that ends with `last` from the table into `old`.
     fn open(&mut self, last: u32) -> Result<()> {
         let key = self.key(last);
         let chunks = self.rows.get(&key, |payload| {
@@ -105,6 +116,7 @@ impl<'r, 't> TileWriter<'r, 't> {
         self.rows.remove(&key)
     }
 
+    /// Copies the old chunks of the series before `n`, without decoding them.
     fn pass_on_before(&mut self, n: u32) -> Result<()> {
         while let Some((old, bytes)) = self.old.pop_front_if(|(old, _)| *old < n) {
             self.push(old, &bytes)?;
@@ -132,6 +144,7 @@ impl<'r, 't> TileWriter<'r, 't> {
     }
 }
 
+/// The points of an old chunk merged with `points`, by ascending index.
 fn merge(old: &[u8], points: &[(u8, Point)], kind: Kind) -> Result<Vec<(u8, Point)>, Malformed> {
     let mut merged = points.to_vec();
     chunk::decode(old, |index, point| merged.push((index, point)))?;

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use super::slot::Slot;
 use crate::model::Kind;
 
-/// One stat of one broker. No block or tile crosses a family, so its keys are one range.
+/// One stat of one broker. No frame or tile holds series of two families, so a family is read
+/// without decoding any other.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct FamilyId {
     pub broker: u16,
@@ -28,7 +29,8 @@ impl FamilyId {
     }
 }
 
-/// Broker (16 bits), stat (16) and n (32), which is dense within the family and never reused.
+/// A series: its broker (16 bits), its stat (16 bits) and its number `n` (32 bits). A family
+/// numbers its series from 0 without gaps, and never reuses a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct SeriesId(pub u64);
 
@@ -44,15 +46,18 @@ impl SeriesId {
         self.0 as u32
     }
 
-    /// The first of the 256 ids that share a frame with this one.
+    /// The id that names this series' block. A block is 256 consecutive series, which share a
+    /// frame.
     pub fn block(self) -> Self {
         Self(self.0 & !0xff)
     }
 
+    /// This series' position in its block.
     pub fn offset(self) -> u8 {
         self.0 as u8
     }
 
+    /// The series at `offset` in the same block.
     pub fn at_offset(self, offset: u8) -> Self {
         Self(self.block().0 | u64::from(offset))
     }
@@ -66,7 +71,8 @@ impl SeriesId {
     }
 }
 
-/// The key of a frame (its slot and block) or of a tile (its period and last id).
+/// Where a frame or a tile is stored. A frame's key is its slot and its block. A tile's key is the
+/// start of its period and the last series in it, so a seek finds the tile of any series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Place {
     pub slot: Slot,
@@ -102,13 +108,13 @@ impl Place {
     }
 }
 
-/// Consecutive series of one family.
+/// The series that a scan reads: a range of one family's numbers, or some of that range.
 #[derive(Clone, Debug)]
 pub(crate) struct Selection {
     pub family: FamilyId,
     pub kind: Kind,
     pub numbers: RangeInclusive<u32>,
-    /// From the first of `numbers` on, those whose points are wanted, where that is not all.
+    /// For each of `numbers` in order, whether that series is wanted. `None` wants them all.
     pub among: Option<Arc<[bool]>>,
 }
 
@@ -153,7 +159,7 @@ impl Selection {
         self.numbers.clone().count()
     }
 
-    /// The place of one of `numbers` among them.
+    /// The position of `n` in `numbers`.
     #[inline]
     pub fn index_of(&self, n: u32) -> usize {
         n.wrapping_sub(*self.numbers.start()) as usize

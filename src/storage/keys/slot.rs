@@ -1,4 +1,4 @@
-//! Where a minute, hour or day lies in the file.
+//! Levels, and the slots that name each minute, hour and day in the file.
 
 use std::fmt;
 use std::ops::Range;
@@ -39,11 +39,12 @@ impl Level {
         ["minutes", "hours", "days"][self as usize]
     }
 
+    /// How many low bits are zero in a slot of this level.
     fn shift(self) -> u32 {
         [0, HOUR_SHIFT, DAY_SHIFT][self as usize]
     }
 
-    /// A period is what one seal handles: an hour of minutes, a day of hours, a month of days.
+    /// How many low bits are zero in the first slot of a period.
     fn period_shift(self) -> u32 {
         self.coarser().map_or(MONTH_SHIFT, Self::shift)
     }
@@ -70,7 +71,7 @@ impl Slot {
         Self::of_date(day.date).at_second(unix - day.start)
     }
 
-    /// The minute so many seconds into the day that starts here.
+    /// The minute that lies `second` seconds into the day that starts at this slot.
     #[inline]
     pub fn at_second(self, second: i64) -> Self {
         let second = second.clamp(0, 32 * HOUR - 1);
@@ -109,10 +110,12 @@ impl Slot {
         self.0 & 63
     }
 
+    /// The start of the minute, hour or day that holds this slot.
     pub fn floor(self, level: Level) -> Self {
         self.masked(level.shift())
     }
 
+    /// The first start of a minute, hour or day at or after this slot.
     pub fn ceil(self, level: Level) -> Self {
         if self.floor(level) == self {
             self
@@ -126,11 +129,13 @@ impl Slot {
         self.stepped(level.shift())
     }
 
-    /// The period of `level` that holds this slot.
+    /// The period of `level` that holds this slot. A period is what one seal handles: an hour of
+    /// minutes, a day of hours, or a month of days.
     pub fn period(self, level: Level) -> Range<Self> {
         self.masked(level.period_shift())..self.stepped(level.period_shift())
     }
 
+    /// This slot's position in its period, which is below 64 at every level.
     pub(in crate::storage) fn index_in_period(self, level: Level) -> u8 {
         ((self.0 - self.period(level).start.0) >> level.shift()) as u8
     }

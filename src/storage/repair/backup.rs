@@ -10,7 +10,7 @@ use crate::storage::access::Access;
 use crate::storage::failure::translate;
 use crate::storage::tables::{RowsMut, Snapshot, Table, begin_write};
 
-/// Returns the copy's size.
+/// Copies the latest commit to `to`, and returns the copy's size. A damaged store is refused.
 pub(crate) fn backup(access: &Access, to: Destination, meter: &mut Meter<'_>) -> Result<u64> {
     let copy = access.read(|snapshot| copy_snapshot(snapshot, &to, meter))?;
     to.publish(copy, meter)

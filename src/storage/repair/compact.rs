@@ -17,7 +17,7 @@ use crate::time::Clock;
 pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Result<(u64, u64)> {
     let access = Arc::new(access);
     let name_file = |error| access.name_file(error);
-    // A writer would create a store that is missing.
+    // Reading first refuses a missing store, which a writer would create.
     access.read(|_| Ok(()))?;
     let before = access.file_size()?;
     // Moving a damaged page would give it a fresh checksum, and hide the damage.
@@ -34,7 +34,7 @@ pub(crate) fn compact(access: Access, clock: Clock, meter: &mut Meter<'_>) -> Re
     }
     meter.begin("packing", 0);
     let packed = guarded(|| {
-        // Readers wait while this lock is held, and one that is under way starts again.
+        // While this lock is held new readers wait, and a read that is under way starts again.
         let lock = access.disk().open().map_err(translate)?;
         if access.disk().is_shared() {
             locks::COMPACTION.share(lock.as_ref())?;

@@ -14,6 +14,7 @@ use crate::storage::access::Access;
 use crate::storage::failure::{guarded, translate};
 use crate::storage::file::{Disk, FileDisk, is_same_file, locks, redb_builder, sync_directory_of};
 
+/// The file that a backup or a salvage writes.
 #[derive(Debug)]
 pub(crate) struct Destination {
     path: PathBuf,
@@ -22,7 +23,8 @@ pub(crate) struct Destination {
 }
 
 impl Destination {
-    /// Refuses at once what could not be published later.
+    /// Creates the draft. A path that could not be published later is refused here, before any
+    /// work.
     pub fn new(source: &Path, path: &Path, overwrite: bool) -> Result<Self> {
         let shown = path.display();
         if is_same_file(source, path) {
@@ -43,12 +45,13 @@ impl Destination {
         })
     }
 
-    /// Starts the draft afresh.
+    /// Empties the draft, and opens a new database in it.
     pub(super) fn create(&self) -> Result<Database> {
         let file = &self.draft.file;
         let emptied = file.set_len(0).and_then(|()| file.try_clone());
         let file = FileBackend::new(emptied.map_err(|cause| self.cannot_write(cause))?);
-        // In the exclusive mode redb would want the byte that marks the draft as in use.
+        // The shared mode is used because the exclusive mode locks the whole file, which would
+        // conflict with the lock that marks the draft as in use.
         let database = redb_builder(true).create_with_backend(file);
         database.map_err(|cause| self.cannot_write(cause))
     }
@@ -94,7 +97,8 @@ impl Destination {
     }
 }
 
-/// Checks that the name may be taken, and keeps writers out of the file that has it now.
+/// Checks that `path` may be written. If a file is there, the returned handle keeps writers out of
+/// that file until it has been replaced.
 fn claim(path: &Path, overwrite: bool) -> Result<Option<Box<dyn redb::StorageBackend>>> {
     if !overwrite && path.symlink_metadata().is_ok() {
         return Err(exists(path));

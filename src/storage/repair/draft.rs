@@ -1,7 +1,8 @@
 //! The hidden file in which a backup or a salvage builds its copy.
 //!
-//! No draft outlives its job for long. A failure removes it, the program does so on a signal, and
-//! one that a crash left is removed by the next job that writes to the same directory.
+//! No draft outlives its job for long. A job that fails removes its draft, and the program does so
+//! on a signal. A draft that a crash left is removed by the next job that writes to the same
+//! directory.
 
 use std::fs::{self, File, OpenOptions};
 use std::hash::{BuildHasher, RandomState};
@@ -19,6 +20,7 @@ const SUFFIX: &str = ".partial";
 /// The paths of this process's drafts.
 static DRAFTS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
+/// A draft, which is removed when this is dropped.
 #[derive(Debug)]
 pub(super) struct DraftFile {
     pub path: PathBuf,
@@ -29,7 +31,8 @@ pub(super) struct DraftFile {
 }
 
 impl DraftFile {
-    /// Makes an empty draft beside `destination`, which is no more readable than `source`.
+    /// Makes an empty draft beside `destination`. No user can read the draft who cannot read
+    /// `source`.
     pub fn create(source: &Path, destination: &Path) -> io::Result<Self> {
         let destination = std::path::absolute(destination)?;
         if let Some(directory) = destination.parent() {
@@ -49,7 +52,8 @@ impl DraftFile {
             let path = destination.with_file_name(format!("{PREFIX}{unique:016x}{SUFFIX}"));
             let mut drafts = DRAFTS.lock();
             let file = options.open(&path)?;
-            // Until it is locked, another job may take it for abandoned and remove it.
+            // Until the draft is locked, another job may take it for abandoned and remove it.
+            // Another name is then tried.
             let locked = lock(&path).inspect_err(|_| drop(fs::remove_file(&path)))?;
             if let Some(_lock) = locked {
                 drafts.push(path.clone());
@@ -62,13 +66,13 @@ impl DraftFile {
 impl Drop for DraftFile {
     fn drop(&mut self) {
         let mut drafts = DRAFTS.lock();
-        // It is gone already if it was published.
+        // The draft is already gone if it was published.
         let _ = fs::remove_file(&self.path);
         drafts.retain(|path| *path != self.path);
     }
 }
 
-/// `None` if another job has locked the file, or has removed it.
+/// Locks a draft. Returns `None` if another job has locked it or has removed it.
 fn lock(path: &Path) -> io::Result<Option<FileBackend>> {
     let file = match OpenOptions::new().write(true).open(path) {
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
@@ -78,8 +82,8 @@ fn lock(path: &Path) -> io::Result<Option<FileBackend>> {
     Ok((is_taken && path.exists()).then_some(file))
 }
 
-/// Tidying up is not the job's purpose, so what cannot be removed is left. So is a draft that is
-/// itself being copied or salvaged.
+/// Removes the drafts in `directory` that no job has locked, except one that is itself the `source`
+/// of this job. Failures are ignored, since they do not affect the job.
 fn remove_abandoned(directory: &Path, source: &Path) {
     for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
         let name = entry.file_name();

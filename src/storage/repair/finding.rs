@@ -43,6 +43,7 @@ impl Finding {
         }
     }
 
+    /// Names the stat and the broker that the finding is about.
     pub(super) fn of(mut self, catalog: &Catalog, family: FamilyId) -> Self {
         let stat = catalog.stats.get(usize::from(family.stat));
         let broker = catalog.brokers.get(usize::from(family.broker));
@@ -52,6 +53,7 @@ impl Finding {
         self
     }
 
+    /// Names the level and the time that the finding is about.
     pub(super) fn during(mut self, catalog: &Catalog, level: Level, slots: &Range<Slot>) -> Self {
         let time = |slot: Slot| catalog.calendar.timestamp(slot.start(&catalog.calendar));
         self.level = Some(level.plural());
@@ -93,6 +95,7 @@ impl fmt::Display for Finding {
     }
 }
 
+/// A list of findings that stays bounded: those past the limit are only counted.
 #[derive(Debug, Default)]
 pub(super) struct Findings {
     pub listed: Vec<Finding>,
@@ -104,7 +107,8 @@ impl Findings {
         findings.into_iter().for_each(|finding| self.push(finding));
     }
 
-    /// A finding that repeats or continues another joins it.
+    /// Adds a finding. A repeat is left out, and a finding that continues another in time extends
+    /// it.
     pub fn push(&mut self, finding: Finding) {
         if self.listed.contains(&finding) {
             return;

@@ -11,11 +11,12 @@ use crate::storage::codec::{chunk, frame, record, tile};
 use crate::storage::keys::{FamilyId, Level, Place, SeriesId};
 use crate::storage::tables::{Name, Table, happenings, nodes};
 
+/// What the rows that have been read refer to, for comparing with the catalog and the names.
 #[derive(Debug, Default)]
 pub(super) struct Inventory {
     /// For each family, one more than the highest number that any row uses.
     pub series: BTreeMap<FamilyId, u32>,
-    /// One more than the highest broker id in `coverage`.
+    /// One more than the highest broker id in the tables that are keyed by broker.
     pub covered_brokers: usize,
     /// The rows that a writer found damaged and set aside.
     pub quarantined: Vec<LostRange>,

@@ -16,6 +16,7 @@ pub struct Progress {
 
 type ProgressListener<'a> = Box<dyn FnMut(Progress) + Send + 'a>;
 
+/// Counts the steps of a job, and reports them to a listener about a thousand times in each stage.
 pub(crate) struct Meter<'a> {
     listener: Option<ProgressListener<'a>>,
     progress: Progress,
@@ -52,7 +53,7 @@ impl<'a> Meter<'a> {
         }
     }
 
-    /// A listener that panics hears no more, and the job goes on.
+    /// Calls the listener. A listener that panics is not called again, and the job goes on.
     fn notify(&mut self) {
         if let Some(listener) = &mut self.listener
             && let Err(panic) = contain(|| listener(self.progress))

@@ -1,4 +1,9 @@
 //! Work on a whole file: verify, back up, compact and salvage. `docs/repair.md` is the manual.
+//!
+//! Only compaction changes the store, and each of its steps is a commit. A backup or a salvage
+//! builds a new file under a hidden name, and gives it its real name only once it has been verified
+//! and synced. `walk` reads the rows that can be read, `inventory` decodes them, and `sums`
+//! compares the levels; the jobs share those three.
 
 mod backup;
 mod compact;

@@ -66,7 +66,8 @@ pub(super) fn periods(
     Ok(starts.iter().map(|start| start.period(coarser)).collect())
 }
 
-/// Where the two levels differ in one period of the coarser, as far as the finer is kept.
+/// The series and slots in which two levels disagree, within one period of the coarser level. Slots
+/// whose finer level has expired are left out.
 pub(super) fn differences(
     snapshot: &Snapshot,
     (finer, coarser): (Level, Level),
@@ -96,7 +97,7 @@ pub(super) fn differences(
     Ok(all.into_iter().collect())
 }
 
-/// Where the days, as the finer side, differ from the lifetime totals.
+/// The series whose days do not add up to their lifetime total. The days are the finer side.
 pub(super) fn lifetime_differences(
     snapshot: &Snapshot,
     selection: &Selection,

@@ -41,8 +41,9 @@ pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verificat
         found = snapshot.verify(meter)?;
         Ok(())
     });
-    // The tables' pages were checked as they were read, which leaves redb's own. A damaged row
-    // fails its page's checksum too, which would tell nothing more.
+    // The pages of the store's tables were checked as they were read, which leaves redb's own
+    // pages. That check is skipped if a row is damaged, since it would only report the same damage
+    // again.
     let outcome = outcome.and_then(|()| {
         if !found.is_sound() {
             return Ok(());
@@ -63,7 +64,7 @@ pub(crate) fn verify(access: &Access, meter: &mut Meter<'_>) -> Result<Verificat
 impl Snapshot {
     /// Checks every row, the names, and that the levels add up.
     pub(crate) fn verify(&self, meter: &mut Meter<'_>) -> Result<Verification> {
-        let mut check = Verifier {
+        let mut check = SnapshotCheck {
             snapshot: self,
             inventory: Inventory::default(),
             findings: Findings::default(),
@@ -91,14 +92,15 @@ impl Snapshot {
     }
 }
 
-struct Verifier<'a> {
+/// One check of a snapshot, and what it has found so far.
+struct SnapshotCheck<'a> {
     snapshot: &'a Snapshot,
     inventory: Inventory,
     findings: Findings,
     rows: u64,
 }
 
-impl Verifier<'_> {
+impl SnapshotCheck<'_> {
     fn rows(&mut self, meter: &mut Meter<'_>) -> Result<()> {
         let (transaction, catalog) = (&self.snapshot.transaction, &self.snapshot.catalog);
         for name in walk::stray_tables(transaction)? {
@@ -126,7 +128,8 @@ impl Verifier<'_> {
         Ok(())
     }
 
-    /// Every series that a row speaks of has one key, and that key leads back to it.
+    /// Checks that every series which a row refers to has one key, and that the key leads back to
+    /// it.
     fn names(&mut self) -> Result<()> {
         let catalog = &self.snapshot.catalog;
         let keys = self.snapshot.rows(Table::Keys)?;
@@ -172,6 +175,7 @@ impl Verifier<'_> {
             .try_for_each(|broker| coverage_keys(broker.id))
     }
 
+    /// Checks that each level adds up to the next, and the days to the lifetime totals.
     fn levels(&mut self, meter: &mut Meter<'_>, are_rows_sound: bool) -> Result<()> {
         let (snapshot, catalog) = (self.snapshot, &self.snapshot.catalog);
         let selections = sums::selections(catalog, &self.inventory);
@@ -183,7 +187,7 @@ impl Verifier<'_> {
         let steps = selections.len() * (periods.len() + 1);
         meter.begin("adding up", steps as u64);
         let have_days_expired = sums::have_days_expired(catalog);
-        // Rows that cannot be read have been reported already.
+        // A failed scan is a new finding only if no damaged row has been reported to explain it.
         let unreadable = |selection: &Selection| {
             let finding = Finding::new("rows that are sound cannot be looked up");
             are_rows_sound.then(|| finding.of(catalog, selection.family))

@@ -12,7 +12,7 @@ use crate::storage::tables::Table;
 
 type Raw = ReadOnlyTable<&'static [u8], &'static [u8]>;
 
-/// Keys whose rows are lost. The ends are included, and `None` is the table's own end.
+/// A range of keys whose rows are lost. Both ends are included, and `None` is the table's own end.
 #[derive(Clone, Debug)]
 pub(super) struct LostRange {
     pub table: Table,
@@ -35,7 +35,7 @@ impl LostRange {
         [&self.first, &self.last].map(|key| Place::from_bytes(key.as_ref()?))
     }
 
-    /// The time that it may have held.
+    /// The slots that the lost rows may have held.
     pub fn slots(&self) -> Range<Slot> {
         let [first, last] = self.places();
         let end = last.and_then(|Place { slot, .. }| match self.table {
@@ -46,7 +46,7 @@ impl LostRange {
         first.map_or(Slot::ALL.start, |first| first.slot)..end.unwrap_or(Slot::ALL.end)
     }
 
-    /// The family that it lies within, if there is one.
+    /// The family that all the lost rows belong to, if the keys show that there is only one.
     pub fn family(&self) -> Option<FamilyId> {
         let prefix = match self.table {
             Table::Frames(_) | Table::Tiles(_) => 8,
@@ -59,7 +59,7 @@ impl LostRange {
         self.last.as_ref()?.starts_with(first).then_some(family)
     }
 
-    /// Whether it may have held something of `family` in `slots`.
+    /// Whether the lost rows may have held something of `family` in `slots`.
     pub fn touches(&self, family: FamilyId, slots: &Range<Slot>) -> bool {
         let own = self.slots();
         self.family().is_none_or(|own| own == family)
@@ -89,13 +89,13 @@ fn open(transaction: &ReadTransaction, table: Table) -> Result<Raw> {
     raw.map_err(translate)
 }
 
-/// Separates damage, which is `None`, from other failures.
+/// Runs `work`, and returns `None` if it meets damage or panics. Other errors are passed on.
 pub(super) fn unless_damaged<T>(work: impl FnOnce() -> Result<T>) -> Result<Option<T>> {
     ignore_damage(guarded(work))
 }
 
-/// Visits the key and payload of each row that passes its checksum. `visit` says whether the row
-/// makes sense; if not, it becomes a gap too.
+/// Visits the key and payload of each row that passes its checksum, and returns the ranges that are
+/// lost. `visit` returns whether the row makes sense; a row that does not counts as lost too.
 pub(super) fn walk(
     transaction: &ReadTransaction,
     table: Table,
@@ -141,6 +141,7 @@ enum PendingDamage {
     Unknown,
 }
 
+/// How far a walk has come through one table, and what it has found lost.
 struct TableWalk {
     table: Table,
     gaps: Vec<LostRange>,
@@ -151,13 +152,14 @@ struct TableWalk {
 }
 
 impl TableWalk {
+    /// Visits the rows from `start` on, until the table ends or a page cannot be read.
     fn follow(
         &mut self,
         raw: &Raw,
         start: &[u8],
         visit: &mut impl FnMut(&[u8], &[u8]) -> Result<bool>,
     ) -> Result<()> {
-        // Without a bound redb compares no keys, so a damaged one cannot mislead it.
+        // Without a bound redb compares no keys, so a damaged key cannot mislead it.
         let start = if start.is_empty() {
             Unbounded
         } else {
@@ -186,6 +188,7 @@ impl TableWalk {
         Ok(())
     }
 
+    /// Records the damage since the last good row as a lost range, which ends at `next_good`.
     fn close_gap(&mut self, next_good: Option<&[u8]>) {
         let is_in_order = |key: &[u8]| {
             self.last_good.as_deref() < Some(key) && next_good.is_none_or(|next| key < next)
@@ -204,8 +207,8 @@ impl TableWalk {
     }
 }
 
-/// The first key beyond the unreadable pages that follow `reached`. It leaps ever further until it
-/// lands on a good row, and then walks back from there.
+/// Finds the first key beyond the unreadable pages that follow `reached`. It seeks ever further
+/// ahead until it lands on a good row, and then walks back from there.
 fn resume(raw: &Raw, table: Table, reached: &[u8]) -> Option<Vec<u8>> {
     let mut padded = reached.to_vec();
     padded.resize(reached.len().max(12), 0);

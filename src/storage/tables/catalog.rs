@@ -15,21 +15,26 @@ use crate::model::{BrokerName, Kind, Ranges, SourceFacts, SystemTopics};
 use crate::storage::keys::{FamilyId, Level, Slot};
 use crate::time::{Calendar, Day, Zone};
 
+/// The small tables as of one commit. A transaction that changes them works on a copy, so a
+/// snapshot's catalog never changes under it.
 #[derive(Clone, Debug)]
 pub(crate) struct Catalog {
     pub settings: Settings,
     pub calendar: Calendar,
-    /// In id order, as are `stats`.
+    /// The brokers, indexed by id.
     pub brokers: Vec<BrokerEntry>,
+    /// The stats, indexed by id.
     pub stats: Vec<StatEntry>,
     pub(in crate::storage) dropped: Dropped,
-    /// Periods that hold less than the coarser level does: those of a gap that was written coarsely,
-    /// and expired ones that took writes again.
+    /// For each level, the periods that hold less than the coarser level does. That happens when a
+    /// gap is written straight to hours or days, or when an expired period is written to again.
     pub(in crate::storage) incomplete: Dropped,
     pub(in crate::storage) quarantine: Quarantine,
+    /// Equal to the `catalog_stamp` of each commit that this catalog describes.
     pub(in crate::storage) stamp: u64,
 }
 
+/// A broker that the store knows.
 #[derive(Clone, Debug)]
 pub(crate) struct BrokerEntry {
     pub id: u16,
@@ -43,6 +48,7 @@ impl BrokerEntry {
     }
 }
 
+/// A stat that the store knows.
 #[derive(Clone, Debug)]
 pub(crate) struct StatEntry {
     pub id: u16,
@@ -50,6 +56,7 @@ pub(crate) struct StatEntry {
     pub kind: Kind,
 }
 
+/// A row of the `brokers` table.
 #[derive(Serialize, Deserialize)]
 pub(super) struct BrokerRecord {
     pub cluster: String,
@@ -57,6 +64,7 @@ pub(super) struct BrokerRecord {
     pub system_topics: BTreeSet<String>,
 }
 
+/// A row of the `stats` table.
 #[derive(Serialize, Deserialize)]
 pub(super) struct StatRecord {
     pub name: String,
@@ -186,6 +194,7 @@ fn numbered<R: serde::de::DeserializeOwned, T>(
     Ok(entries)
 }
 
+/// The bounds of every day that has been written to, in order.
 pub(super) fn load_days(tables: &impl Tables) -> Result<Vec<Day>> {
     let rows = tables.rows(Table::Days)?;
     let mut days = Vec::new();

@@ -18,6 +18,7 @@ pub(crate) enum Row {
     Delivery = 6,
 }
 
+/// The key of a cursor. `subject` is the topic, group or node that the row is about, if any.
 pub(crate) fn key(broker: &BrokerName, row: Row, subject: &str) -> CursorKey {
     let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
     CursorKey {

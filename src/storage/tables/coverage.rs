@@ -1,4 +1,5 @@
-//! The spans of time that each source covered, for each node. They never expire.
+//! The `coverage` table: the spans of time that each source covered on each node. Coverage is what
+//! tells a zero from an unknown, and it never expires.
 
 use std::ops::Range;
 
@@ -10,7 +11,7 @@ use super::{nodes, spans};
 use crate::error::Result;
 use crate::model::{Batch, Quality, Source};
 
-/// A lane as the table has it: broker id, node, source and quality.
+/// Names one list of spans. It is the model's `CoverageKey`, with the broker as an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StoredCoverageKey {
     pub broker: u16,
@@ -25,6 +26,7 @@ impl StoredCoverageKey {
         [&nodes::key(self.broker, self.node)[..], &kind].concat()
     }
 
+    /// Splits a row's key into the list that it belongs to and the start of its span.
     pub(crate) fn from_key(key: &[u8]) -> Option<(Self, i64)> {
         let (broker, rest) = key.split_first_chunk()?;
         let (node, rest) = rest.split_first_chunk()?;
@@ -39,7 +41,7 @@ impl StoredCoverageKey {
     }
 }
 
-/// The lanes of a broker, each with the start of its first span.
+/// A broker's lists of spans, each with the start of its first span.
 pub(crate) fn first_rows(
     rows: &Rows<impl Readable>,
     broker: u16,
@@ -62,12 +64,13 @@ pub(crate) fn first_rows(
     Ok(coverage_keys)
 }
 
-/// A key that sorts after every span of the lane, even one whose start has a flipped sign.
+/// A key that sorts after every span of the list, even a span whose start has a flipped sign bit.
 fn past(coverage_key: StoredCoverageKey) -> Vec<u8> {
     [&coverage_key.prefix()[..], &[0xff; 9]].concat()
 }
 
 impl Transaction {
+    /// Removes the time that the collector has retracted, then adds the batch's spans and facts.
     pub fn put_coverage(&mut self, batch: &Batch) -> Result<()> {
         for (broker, seconds) in &batch.retracted {
             let broker = self.broker_id(broker)?;
@@ -94,7 +97,7 @@ impl Transaction {
 }
 
 impl Snapshot {
-    /// The lanes of a broker, each with the time from its first span's start to its last one's end.
+    /// A broker's lists of spans, each with the time from its first start to its last end.
     pub fn coverage_keys(&self, broker: u16) -> Result<Vec<(StoredCoverageKey, Range<i64>)>> {
         let rows = self.rows(Table::Coverage)?;
         let with_extent = |(coverage_key, start): (StoredCoverageKey, i64)| {
@@ -111,7 +114,7 @@ impl Snapshot {
         starts.into_iter().map(with_extent).collect()
     }
 
-    /// The spans of a lane that overlap or touch `seconds`, unclipped.
+    /// The spans of one list that overlap or touch `seconds`, unclipped.
     pub fn spans(
         &self,
         coverage_key: StoredCoverageKey,

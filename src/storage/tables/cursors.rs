@@ -1,4 +1,8 @@
-//! Writers' positions, which are committed together with the data that they stand for.
+//! The `cursors` table: how far the collector, an import or remote write has got.
+//!
+//! A cursor is committed together with the counts that it stands for, so after a crash each count
+//! has been stored once or not at all. A key is the owner's name, a zero byte and the cursor's
+//! name.
 
 use super::rows::{CONTINUE, STOP, from};
 use super::schema::Table;

@@ -1,4 +1,4 @@
-//! The table of happenings, in time order. They are kept as long as hours are.
+//! The `happenings` table, in time order. A happening is kept for as long as its hour is.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use crate::error::Result;
 use crate::model::{Batch, Happening, limits};
 use crate::storage::codec::record;
 
-/// What the keys of a time start with.
+/// The first part of the key of each happening at `at_ms`.
 fn time_key(at_ms: i64) -> [u8; 8] {
     at_ms.max(0).to_be_bytes()
 }
@@ -21,6 +21,7 @@ pub(crate) fn broker_in(key: &[u8]) -> Option<u16> {
 }
 
 impl Transaction {
+    /// Stores a batch's happenings. Past the limit, each new happening removes the oldest.
     pub fn put_happenings(&mut self, batch: &Batch) -> Result<()> {
         for (broker, happening) in &batch.happenings {
             let broker = self.broker_id(broker)?;
@@ -29,7 +30,8 @@ impl Transaction {
                 detail: record::clip(&happening.detail),
                 ..*happening
             })?;
-            // The digest keeps apart those of one moment.
+            // The digest gives different keys to two happenings of one broker in the same
+            // millisecond.
             let digest = (twox_hash::XxHash3_128::oneshot(&record) as u64).to_be_bytes();
             let time = time_key(happening.at_ms);
             let key = [&time[..], &broker.to_be_bytes(), &digest].concat();

@@ -1,5 +1,8 @@
-//! What the store remembers of the log lines that it has imported. `docs/format.md` specifies the
-//! bytes.
+//! The importer's cursors, which remember the log lines that have been imported, so that no line
+//! counts twice. `docs/format.md` specifies the bytes.
+//!
+//! Each series that a node's logs name gets a number. Each minute then has a record of the numbers
+//! whose lines were taken.
 
 use std::ops::Range;
 
@@ -40,6 +43,7 @@ impl Keys {
         CursorKey { owner: OWNER, name }
     }
 
+    /// The series number or the minute that a cursor's name ends with.
     pub fn number(name: &[u8]) -> Result<u32> {
         let number = name.last_chunk().ok_or_else(damaged)?;
         Ok(u32::from_be_bytes(*number))
@@ -54,26 +58,29 @@ pub(crate) fn damaged() -> Error {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct MinuteRecord {
     pub stamps: Vec<StampRecord>,
-    /// Whether a `*_WITHOUT_SYSTEM_TOPIC` line was among them.
+    /// Whether any of the lines gave the broker's own total without system topics.
     pub has_totals: bool,
-    /// For puts, then for gets.
+    /// The minute's share of the daily total of puts, and then that of gets.
     pub totals: [DailyTotal; 2],
 }
 
-/// The lines taken with one stamp.
+/// The lines of one minute that bear the same time stamp.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StampRecord {
-    /// Seconds since the start of the minute that they belong to.
+    /// The stamp, as seconds since the start of the minute that the lines belong to.
     pub second: u8,
+    /// The numbers of the series that had a line.
     pub series: NumberSet,
-    /// The wrapping sum of their [`digest`]s.
+    /// The wrapping sum of the lines' [`digest`]s.
     pub digest: u32,
-    /// The number and sum of the broker's own put and get lines. Every broker has these, so they
-    /// tell two brokers apart even where the digest cannot be checked. Also those of each line
-    /// that has stood in for the arrival of its messages, so that it does so only once.
+    /// The series number and the sum of some of the lines. The broker's own put and get lines are
+    /// here: every broker has them, so they tell two brokers apart even where the digest cannot be
+    /// checked. So is each line that has stood in for the arrival of its messages, so that no line
+    /// does that twice.
     pub witnesses: Vec<(u32, u64)>,
 }
 
+/// A checksum of one line, by which a second import can tell the same line from a different one.
 pub(crate) fn digest(number: u32, point: Point) -> u32 {
     let mut hasher = crc32fast::Hasher::new();
     hasher.update(&number.to_le_bytes());
@@ -82,7 +89,8 @@ pub(crate) fn digest(number: u32, point: Point) -> u32 {
     hasher.finalize()
 }
 
-/// A minute's share of a daily total, by its two possible sources, which are never added.
+/// A minute's share of a daily total. It can come from the sum of the topics' lines or from the
+/// broker's own line. Those count the same messages, so only one of the two is stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct DailyTotal {
     pub from_topics: u64,
@@ -91,7 +99,7 @@ pub(crate) struct DailyTotal {
 }
 
 impl DailyTotal {
-    /// What the store still lacks, which from now on counts as stored.
+    /// Returns the part of the share that has not been stored yet, and counts it as stored.
     pub fn take_due(&mut self, has_totals: bool) -> u64 {
         let target = match has_totals {
             true => self.from_broker,
@@ -103,11 +111,12 @@ impl DailyTotal {
     }
 }
 
-/// Series numbers, in the shorter of two forms. Usually they are one run.
+/// A set of series numbers, in whichever of two forms is shorter. Usually they are a single run.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum NumberSet {
-    /// How many are absent, then how many are present, and so on.
+    /// Pairs of how many numbers are absent and how many are then present.
     Runs(Vec<(u32, u32)>),
+    /// One bit for each number from 0, the lowest bit of a byte first.
     Bits(Vec<u8>),
 }
 

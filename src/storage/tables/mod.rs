@@ -1,4 +1,10 @@
-//! x
+//! The tables of a store, and the transactions that read and write them.
+//!
+//! `schema` lists the tables and `rows` opens them. Every value carries a checksum over its table,
+//! key and payload, and is checked whenever it is read, so damage gives an error and never a wrong
+//! answer. A [`Snapshot`] reads one commit and a [`Transaction`] prepares the next; both carry the
+//! [`Catalog`]. Each other module owns the keys and records of a table or two, and adds the methods
+//! for them to those two types. The tables that hold points belong to `history`.
 
 mod catalog;
 pub(crate) mod collected;

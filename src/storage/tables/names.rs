@@ -1,4 +1,4 @@
-//! The two directions between a series' key and its id.
+//! The tables `names` and `keys`, which lead from a series' key to its id and back.
 
 use std::ops::{Bound, ControlFlow};
 use std::sync::Arc;
@@ -19,12 +19,14 @@ use crate::storage::keys::{FamilyId, Selection, SeriesId};
 /// What the `names` table holds for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Name {
+    /// The series' number in its family.
     pub n: u32,
     /// The Unix minute of the earliest record.
     pub first_minute: u32,
 }
 
 impl Name {
+    /// The Unix second at which the minute of the earliest record starts.
     pub fn first_seen(self) -> i64 {
         i64::from(self.first_minute) * 60
     }
@@ -38,8 +40,8 @@ fn find(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name
     tables.rows(Table::Names)?.record(&name_key(family, key))
 }
 
-/// As [`find`], but a damaged row must not stop all recording, so the id is then sought in `keys`.
-/// The row stays as it is, for readers to report.
+/// As [`find`], for the writer. A damaged row of `names` must not stop all recording, so the id is
+/// then sought in `keys`. The damaged row stays as it is, for readers to report.
 fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
     let damage = match find(tables, family, key) {
         Err(error) if error.kind() == ErrorKind::Damaged => error,
@@ -58,12 +60,13 @@ fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Op
     }))
 }
 
+/// How many series a family has, which is one more than its highest number.
 fn count(keys: &Rows<impl Readable>, family: FamilyId) -> Result<u32> {
     let [first, last] = family.id_bounds();
     let Some(key) = keys.last_key(through(&first, &last))? else {
         return Ok(0);
     };
-    // Reading the row checks its key, which sizes the callers' tables.
+    // Callers size their arrays by this count, so the key is checked by reading its row.
     keys.get(&key, |_| Ok(()))?;
     let n = SeriesId::from_bytes(&key).map(SeriesId::n);
     n.filter(|n| u64::from(*n) < 2 * crate::model::limits::STORED_SERIES)
@@ -120,7 +123,7 @@ impl Snapshot {
 #[derive(Default)]
 pub(crate) struct Resolver {
     families: HashMap<*const Family, FamilyId>,
-    /// What this transaction has learnt; the series themselves hear of it only after the commit.
+    /// The ids given out in this transaction. The series themselves get them only after the commit.
     pending: HashMap<*const Series, Stored>,
     /// How many new keys were counted under `__overflow__`, for lack of room.
     pub folded: u64,
@@ -151,7 +154,8 @@ impl Resolver {
         }
         let mut key = &*series.key;
         let mut found = find_to_write(&transaction.raw, family, key)?;
-        // The broker's own totals stay exact, whatever the limit.
+        // A stat that counts a whole broker is never folded, so those totals stay exact past the
+        // limit.
         let may_fold = stats::shape_of(&series.family.stat) != KeyShape::Cluster;
         if found.is_none() && transaction.state.series >= limit && may_fold {
             self.folded += 1;
@@ -171,6 +175,7 @@ impl Resolver {
 }
 
 impl Transaction {
+    /// Whether the series already has an id.
     pub fn is_stored(&self, series: &Series) -> Result<bool> {
         let Family { broker, stat, .. } = &*series.family;
         match self.catalog.family(broker, stat) {

@@ -1,4 +1,4 @@
-//! Each node's state and its last runtime table.
+//! The tables `nodes` and `runtime`: each node's state, and its last runtime table.
 
 use std::collections::BTreeMap;
 
@@ -33,7 +33,8 @@ fn bounded_node(node: &Node) -> Node {
     }
 }
 
-/// There is room for a host's keys and ours together.
+/// Leaves out entries that are too long or too many. The limit is doubled because a table holds
+/// both the keys that a host supplies and the keys that the store computes.
 fn bounded_table(table: &RuntimeTable) -> RuntimeTable {
     let values = table.values.iter();
     let fitting = values.filter(|(key, value)| runtime::fits(key, value));
@@ -67,7 +68,7 @@ impl Transaction {
 }
 
 impl Snapshot {
-    /// The collected nodes of a broker, by RocketMQ's broker id.
+    /// The collected nodes of a broker, by node id.
     pub fn nodes(&self, broker: u16) -> Result<BTreeMap<u64, Node>> {
         self.node_rows(Table::Nodes, broker)
     }

@@ -1,8 +1,8 @@
-//! Damaged frames that stood in a write's way.
+//! Damaged frames that stood in the way of a write.
 //!
 //! New points cannot be merged into a frame that fails its checksum, and refusing them would stop
-//! all recording. So the frame is set aside and begun afresh, and whatever it was part of goes on
-//! reading as damaged until the file is salvaged.
+//! all recording. So the frame's bytes are set aside and a new frame is begun. Every read that
+//! needs the old frame then fails as damaged, until the file is salvaged.
 
 use std::ops::Range;
 

@@ -1,4 +1,7 @@
-//! Idempotency keys: two owners in the `cursors` table, one by key and one by age.
+//! Receipts, by which a request that is sent again with the same idempotency key counts only once.
+//!
+//! A receipt is committed with its request's counts. It takes two rows of the `cursors` table: one
+//! is found by the key, and the other lists the keys by age, so that the oldest can be removed.
 
 use serde::{Deserialize, Serialize};
 
@@ -13,16 +16,16 @@ use crate::storage::codec::record;
 
 const BY_KEY: &str = "receipt";
 const BY_AGE: &str = "receipt-age";
-/// More than one, so that a backlog of expired receipts shrinks as new ones come.
+/// How many old receipts a new receipt may remove. It is more than one, so that a backlog shrinks.
 const EXPIRED_PER_RECEIPT: usize = 4;
 
 /// What makes a request recognisable when it comes again.
 #[derive(Clone, Debug)]
 pub(crate) struct Receipt {
     pub key: String,
-    /// Of the request's body.
+    /// The digest of the request's body.
     pub digest: [u8; 16],
-    /// The answer that it gets.
+    /// The answer that the request got, which a repeat gets too.
     pub outcome: Outcome,
 }
 
@@ -30,23 +33,26 @@ pub(crate) struct Receipt {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Outcome {
     pub accepted: u64,
-    /// Those among them that another source has counted, so that they added nothing.
+    /// How many accepted events added nothing, because another source had counted them.
     pub already_counted: u64,
 }
 
+/// What a commit did with a submission.
 #[derive(Clone, Debug)]
 pub(crate) enum WriteVerdict {
     Applied,
-    /// Its receipt was known; this was the first answer.
+    /// The same request was applied before, with this outcome, so nothing was written.
     Repeated(Outcome),
     Refused(Error),
 }
 
+/// A receipt as it is stored.
 #[derive(Serialize, Deserialize)]
 struct ReceiptRecord {
     digest: [u8; 16],
     accepted: u64,
     at_ms: i64,
+    /// The receipt's position in the list by age.
     sequence: u64,
     /// Stored after the other fields, and only if it is not 0.
     #[serde(skip)]
@@ -114,8 +120,8 @@ impl Transaction {
         }
     }
 
-    /// Only the store's uptime ages a key. After a jump of the clock, or a long outage, a retry
-    /// must still be recognised.
+    /// Whether a receipt is too old to be honoured. Age is measured in the store's uptime, so that
+    /// a retry is still recognised after a jump of the clock or a long outage.
     fn has_expired(&self, held: &ReceiptRecord) -> Result<bool> {
         if held.is_recent(self.state.committed_at_ms) {
             return Ok(false);
@@ -145,7 +151,8 @@ impl Transaction {
                 break;
             };
             let key = rows.get(&age, |key| Ok(key_row(key)))?.unwrap_or_default();
-            // A key that expired and was used again has a newer place in the order.
+            // A key that expired and was used again has a newer row in the list by age. Its older
+            // row is removed, but its receipt stays.
             if let Some(old) =
                 ReceiptRecord::load(&rows, &key)?.filter(|old| old.sequence == sequence_of(&age))
             {
@@ -161,8 +168,8 @@ impl Transaction {
 }
 
 impl Snapshot {
-    /// The verdict on a request whose key was seen within the last day. Whether an older one has
-    /// expired is for the commit to say.
+    /// The verdict on a request whose key was seen within the last day. An older key gives `None`,
+    /// since only the writer can tell whether it has expired.
     pub fn recall(&self, receipt: &Receipt, now_ms: i64) -> Result<Option<WriteVerdict>> {
         let rows = self.rows(Table::Cursors)?;
         let held = ReceiptRecord::load(&rows, &key_row(receipt.key.as_bytes()))?;

@@ -1,4 +1,8 @@
 //! An open table, whose rows are checked as they are read.
+//!
+//! A checksum shows that a row which was found is sound, but not that a row which was not found
+//! never existed: a damaged key moves its row, and can mislead the search for others. A missing row
+//! would read as zero. So a reader also checks the rows on both sides of what it asked for.
 
 use std::ops::{Bound, ControlFlow, Range, RangeBounds};
 
@@ -12,7 +16,7 @@ use crate::storage::codec::record;
 use crate::storage::failure::translate;
 use crate::storage::keys::{Place, Slot};
 
-/// A read or a write transaction.
+/// A read or a write transaction, for code that reads through either.
 pub(crate) trait Tables {
     fn rows(&self, table: Table) -> Result<Rows<impl Readable>>;
 }
@@ -34,11 +38,12 @@ impl Tables for WriteTransaction {
     }
 }
 
-/// An open table whose values are checked on the way out.
+/// An open table. Every payload that it gives out has passed its checksum.
 pub(crate) struct Rows<T> {
     table: Table,
     raw: T,
-    /// Whether lookups check the rows beside them. A write does not, so that recording goes on.
+    /// Whether a lookup also checks the rows beside its keys. A writer's lookups do not, so that
+    /// recording goes on next to a damaged row.
     checks_neighbours: bool,
 }
 
@@ -46,11 +51,14 @@ pub(crate) struct Rows<T> {
 pub(crate) trait Readable: ReadableTable<Bytes, Bytes> {}
 impl<T: ReadableTable<Bytes, Bytes>> Readable for T {}
 
+/// A table that is open for writing.
 pub(crate) type RowsMut<'t> = Rows<redb::Table<'t, Bytes, Bytes>>;
 pub(crate) type KeyRange<'a> = (Bound<&'a [u8]>, Bound<&'a [u8]>);
 
 pub(crate) const EVERY_KEY: KeyRange<'static> = (Bound::Unbounded, Bound::Unbounded);
+/// What a scan's visitor returns to get the next row.
 pub(crate) const CONTINUE: Result<ControlFlow<()>> = Ok(ControlFlow::Continue(()));
+/// What a scan's visitor returns to end the scan.
 pub(crate) const STOP: Result<ControlFlow<()>> = Ok(ControlFlow::Break(()));
 
 pub(crate) fn from(first: &[u8]) -> KeyRange<'_> {
@@ -65,7 +73,7 @@ pub(crate) fn until<'a>(first: &'a [u8], past: &'a [u8]) -> KeyRange<'a> {
     (Bound::Included(first), Bound::Excluded(past))
 }
 
-/// The bound at the same point that takes in the other side.
+/// Turns the bound of a range into the bound of the keys just outside that range.
 fn opposite(bound: Bound<&[u8]>) -> Option<Bound<&[u8]>> {
     match bound {
         Bound::Included(key) => Some(Bound::Excluded(key)),
@@ -86,6 +94,7 @@ impl<T: Readable> Rows<T> {
         self.table.damaged(key)
     }
 
+    /// Passes the payload at `key` to `read`. Returns `None` if there is no such row.
     pub fn get<R>(&self, key: &[u8], read: impl FnOnce(&[u8]) -> Result<R>) -> Result<Option<R>> {
         let found = self.raw.get(key).map_err(translate)?;
         if found.is_none() {
@@ -103,6 +112,7 @@ impl<T: Readable> Rows<T> {
         Ok(found.map(|stored| stored.value().to_vec()))
     }
 
+    /// The decoded record at `key`, if there is such a row.
     pub fn record<R: DeserializeOwned>(&self, key: &[u8]) -> Result<Option<R>> {
         self.get(key, |payload| self.decode(key, payload))
     }
@@ -120,8 +130,8 @@ impl<T: Readable> Rows<T> {
         self.scan_from(keys, |_| false, visit)
     }
 
-    /// As [`Self::scan`], but spares the look at the row before if the first payload shows that
-    /// nothing wanted can lie there.
+    /// As [`Self::scan`], but skips the check of the row before the range if `is_first_wanted` can
+    /// tell from the first payload that no wanted row precedes it.
     pub fn scan_from(
         &self,
         keys: KeyRange<'_>,
@@ -149,8 +159,8 @@ impl<T: Readable> Rows<T> {
         self.check_after(keys.1)
     }
 
-    /// A damaged key takes its row out of a range and can mislead the search for others, which
-    /// would read as zero. A misled search ends next to that key, so the rows there are checked.
+    /// Checks the rows just before a range. A search that a damaged key has misled ends next to
+    /// that key.
     fn check_before(&self, start: Bound<&[u8]>) -> Result<()> {
         let Some(end) = opposite(start).filter(|_| self.checks_neighbours) else {
             return Ok(());
@@ -159,6 +169,7 @@ impl<T: Readable> Rows<T> {
         self.check_nearest(keys, self.raw.range(keys).map_err(translate)?.rev())
     }
 
+    /// Checks the rows just after a range.
     fn check_after(&self, end: Bound<&[u8]>) -> Result<()> {
         let Some(start) = opposite(end).filter(|_| self.checks_neighbours) else {
             return Ok(());
@@ -167,7 +178,8 @@ impl<T: Readable> Rows<T> {
         self.check_nearest(keys, self.raw.range(keys).map_err(translate)?)
     }
 
-    /// One row whose value alone is damaged passes, so that its neighbours still answer.
+    /// Fails if the nearest of `rows` may have a damaged key. A single row whose value alone is
+    /// damaged is let pass, so that its neighbours can still be read.
     fn check_nearest<'a>(
         &self,
         keys: KeyRange<'_>,

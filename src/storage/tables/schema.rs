@@ -1,6 +1,7 @@
-//! The tables, and the envelope that every value is stored in.
+//! The list of tables, and the envelope that every value is stored in.
 //!
-//! redb returns a flipped bit silently, so nothing is read or written except through [`Rows`].
+//! redb returns a flipped bit without complaint, so each payload is stored between a codec byte and
+//! a checksum.
 
 use redb::TableDefinition;
 
@@ -14,6 +15,7 @@ const CODEC: u8 = 1;
 /// Bounds the work spent on a key whose length is damaged.
 const LONGEST_KEY: usize = 1024;
 
+/// A table of the store. `docs/format.md` says what each holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Table {
     Meta,
@@ -111,7 +113,7 @@ impl Table {
         ))
     }
 
-    /// Covers the table and the key too, so that a row in the wrong place is caught.
+    /// The checksum covers the table and the key too, so that a row in the wrong place is caught.
     fn checksum(self, key: &[u8], value: &[u8]) -> [u8; 4] {
         let mut crc = crc32fast::Hasher::new();
         crc.update(self.name().as_bytes());

@@ -1,4 +1,4 @@
-//! x
+//! What was chosen for a store: its zone, how long each level is kept, and its disk budget.
 
 use std::time::Duration;
 
@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::storage::keys::Level;
 use crate::time::{DAY, HOUR, format_duration};
 
-/// What was chosen for the store. It changes only when a new value is named.
+/// The stored settings. Each stays as it is until an opener names a new value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Settings {
     pub zone: String,
@@ -19,7 +19,8 @@ pub(crate) struct Settings {
     pub simulated: bool,
 }
 
-/// The least that is kept: the hour window reads minutes, and the day window hours.
+/// The shortest retention of minutes and of hours, in seconds. The one-hour window is computed from
+/// minutes and the one-day window from hours, so those must still be there.
 pub(crate) const SHORTEST: [(Level, i64); 2] = [(Level::Minute, 2 * HOUR), (Level::Hour, 2 * DAY)];
 
 /// For each level, the seconds for which it is kept, or `None` for ever.
@@ -42,7 +43,7 @@ impl Retention {
         self.0[level as usize].map(|seconds| Duration::from_secs(seconds.unsigned_abs()))
     }
 
-    /// Such as `14d` or `forever`.
+    /// The limit of `level` in words, such as `14d` or `forever`.
     pub fn describe(self, level: Level) -> String {
         self.of(level)
             .map_or_else(|| "forever".to_owned(), format_duration)

@@ -1,5 +1,8 @@
-//! Lists of spans of time in a table. A row's key is the list's prefix and the span's start, and
-//! its record is the end. The spans of one list neither overlap nor touch.
+//! Lists of spans of time, as the tables `coverage` and `uptime` store them.
+//!
+//! A row's key is the list's prefix and the span's start, and its record is the span's end. The
+//! spans of one list neither overlap nor touch. A write steps over damaged spans and leaves them
+//! for readers to report, because recording must go on.
 
 use std::ops::Range;
 
@@ -34,6 +37,7 @@ pub(crate) fn touching(
     Ok(spans)
 }
 
+/// Adds `seconds` to a list, joining it with the spans that it overlaps or touches.
 pub(crate) fn add(rows: &mut RowsMut<'_>, prefix: &[u8], mut seconds: Range<i64>) -> Result<()> {
     for held in ignore_damage(touching(rows, prefix, &seconds))?.unwrap_or_default() {
         seconds = seconds.start.min(held.start)..seconds.end.max(held.end);
@@ -47,6 +51,7 @@ pub(crate) fn add(rows: &mut RowsMut<'_>, prefix: &[u8], mut seconds: Range<i64>
     rows.put_record(&key(prefix, seconds.start), &seconds.end)
 }
 
+/// Cuts `seconds` out of a list.
 pub(crate) fn remove(rows: &mut RowsMut<'_>, prefix: &[u8], seconds: &Range<i64>) -> Result<()> {
     for held in ignore_damage(touching(rows, prefix, seconds))?.unwrap_or_default() {
         rows.remove(&key(prefix, held.start))?;

@@ -1,4 +1,7 @@
-//! One atomic change to the file.
+//! One atomic change to the file, and the changes that it can make to the catalog.
+//!
+//! Nothing outside a transaction learns of its effects before it commits. In particular a series is
+//! told its id only afterwards, since a failed commit may give the same id to another series.
 
 use std::cell::Cell;
 use std::collections::BTreeSet;
@@ -23,15 +26,16 @@ pub(crate) struct Transaction {
     pub raw: WriteTransaction,
     pub catalog: Arc<Catalog>,
     pub state: State,
-    /// Ids to tell the series once they are durable.
+    /// The ids that series were given, which the series cache once the commit has succeeded.
     pub resolved: Vec<(Arc<Series>, Stored)>,
     /// Whether a damaged frame went into quarantine.
     has_set_aside: Cell<bool>,
 }
 
+/// Starts a bare redb transaction, for work on a file that has no catalog yet.
 pub(crate) fn begin_write(database: &Database) -> Result<WriteTransaction> {
     let mut raw = database.begin_write().map_err(translate)?;
-    // Opening after a crash then takes milliseconds, and not a walk over the whole file.
+    // With quick repair, opening after a crash takes milliseconds instead of a walk over the file.
     raw.set_quick_repair(true);
     Ok(raw)
 }
@@ -58,6 +62,7 @@ impl Transaction {
         Quarantine::put(&self.raw, table, key, bytes)
     }
 
+    /// The catalog, for changing. It gets a new stamp, which tells readers to load it again.
     pub fn catalog_mut(&mut self) -> &mut Catalog {
         self.state.catalog_stamp = RandomState::new().hash_one(self.state.commit);
         let catalog = Arc::make_mut(&mut self.catalog);
@@ -69,6 +74,7 @@ impl Transaction {
         self.rows(Table::Meta)?.put_record(name, value)
     }
 
+    /// Commits, and returns the catalog and the state that the file now has.
     pub fn commit(mut self) -> Result<(Arc<Catalog>, State)> {
         if self.has_set_aside.get() {
             self.catalog_mut().quarantine = Quarantine::load(&self.raw)?;
@@ -127,6 +133,7 @@ impl Transaction {
         Ok(id)
     }
 
+    /// Merges `added` into what is known of a broker's sources.
     pub fn add_facts(&mut self, broker: &BrokerName, added: &SourceFacts) -> Result<()> {
         let id = self.broker_id(broker)?;
         let held = &self.catalog.brokers[usize::from(id)].facts;
@@ -140,6 +147,7 @@ impl Transaction {
         Ok(())
     }
 
+    /// The id of a family, whose broker and stat are added if they are new.
     pub fn family_id(&mut self, family: &Family) -> Result<FamilyId> {
         let broker = self.broker_id(&family.broker)?;
         if let Some(stat) = self.catalog.stat(&family.stat) {
@@ -158,7 +166,8 @@ impl Transaction {
         Ok(FamilyId { broker, stat: id })
     }
 
-    /// The slot of an instant. Its day's bounds are fixed from now on, because zone rules change.
+    /// The slot of an instant. The bounds of its day are stored if they are new, so that a later
+    /// change to the zone's rules moves no data.
     pub fn slot_at(&mut self, unix: i64) -> Result<Slot> {
         let day = self.catalog.calendar.day_at(unix);
         if !self.catalog.calendar.is_stored(day.date) {

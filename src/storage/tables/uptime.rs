@@ -18,8 +18,8 @@ use crate::model::Ranges;
 use crate::storage::failure::ignore_damage;
 use crate::time::{Clock, Instants};
 
-/// The writer looks at the clocks every few seconds. After a pause this long, its process or its
-/// whole machine was frozen, and the monotonic clock is no witness to what happened meanwhile.
+/// The writer reads the clocks every few seconds. A pause this long means that its process or its
+/// machine was frozen, so the pause does not count as uptime.
 const LONGEST_PAUSE: Duration = Duration::from_secs(10 * 60);
 
 /// The run that the writer is in.
@@ -38,7 +38,8 @@ impl UptimeRun {
         }
     }
 
-    /// Reads the clocks, and begins a new run if they have parted. Returns the reading.
+    /// Reads the clocks and returns the reading. A new run begins if the wall clock has jumped, or
+    /// if the process was frozen.
     pub fn advance(&mut self, clock: &Clock) -> Instants {
         let now = clock.read();
         let was_frozen = !clock.is_manual() && now.elapsed_since(self.last_reading) > LONGEST_PAUSE;
@@ -49,6 +50,7 @@ impl UptimeRun {
         now
     }
 
+    /// The run so far, in Unix seconds.
     pub fn seconds(&self) -> Range<i64> {
         self.start..self.last_reading.wall_ms.div_euclid(1_000)
     }
@@ -74,7 +76,8 @@ impl Snapshot {
 }
 
 impl Transaction {
-    /// Makes `run` the last run. The one before it, if that is another, ended at `last_commit_ms`.
+    /// Stores `run` as the last run. If it replaces another run, that other run is added to the
+    /// table `uptime`, as having ended at `last_commit_ms`.
     pub fn put_run(&self, run: &UptimeRun, last_commit_ms: i64) -> Result<()> {
         let held: Option<i64> = ignore_damage(self.rows(Table::Meta)?.record(meta::RUN))?.flatten();
         if held == Some(run.start) && last_commit_ms <= self.state.committed_at_ms {

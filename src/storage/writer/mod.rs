@@ -1,4 +1,9 @@
-//! The one owner of the write handle: opens the file, commits, tidies, and reopens after a failure.
+//! The one owner of the write handle. It opens the file, commits, seals and expires, and reopens
+//! the file after a failure.
+//!
+//! The writer's catalog and state always describe a commit that is known to be on disk. Commits are
+//! numbered, so after a failure the number in the reopened file tells whether the commit landed,
+//! and nothing is applied twice. The writer has no thread of its own: the `store` layer calls it.
 
 mod options;
 mod planner;
@@ -23,6 +28,7 @@ use crate::storage::migrate;
 use crate::storage::tables::{Catalog, State, Table, Transaction, UptimeRun, WriteVerdict, meta};
 use crate::time::Clock;
 
+/// Holds a store's file open for writing, which keeps every other writer out.
 #[derive(Debug)]
 pub(crate) struct Writer {
     access: Arc<Access>,
@@ -41,6 +47,7 @@ pub(crate) struct Writer {
 }
 
 impl Writer {
+    /// Opens the store, creating or migrating it if need be, and stores the settings in `options`.
     pub fn open(access: Arc<Access>, options: &Options, clock: Clock) -> Result<Self> {
         // Opening for writing changes the file, so everything that can be refused is checked first.
         let now = clock.now();
@@ -100,7 +107,7 @@ impl Writer {
         &self.catalog
     }
 
-    /// As of the last commit that is known to have landed.
+    /// The state of the last commit that is known to have landed.
     pub fn state(&self) -> State {
         self.state
     }
@@ -108,22 +115,20 @@ impl Writer {
     /// The first damage that commits and seals have run into.
     pub fn damage(&self) -> Option<Error> {
         let in_seal = self.planner.failed_seals.values().next().cloned();
-        in_seal.or_else(|| {
-            Some(
-                self.access
-                    .name_file(self.catalog.quarantine.first_damage()?),
-            )
-        })
+        let in_commit = self.catalog.quarantine.first_damage();
+        in_seal.or_else(|| Some(self.access.name_file(in_commit?)))
     }
 
+    /// What the disk budget has cost, if anything.
     pub fn pressure(&self) -> Option<BudgetState> {
         self.planner.pressure
     }
 
-    /// Applies `recorded` and the submissions in one commit, and returns a verdict on each of these.
+    /// Applies `recorded` and the submissions in one commit, and returns a verdict on each
+    /// submission.
     ///
-    /// After an error the commit may have landed all the same. [`Self::recover`] and the commit
-    /// number then tell.
+    /// After an error the commit may have landed all the same. To find out, call [`Self::recover`]
+    /// and compare the commit number.
     pub fn commit(
         &mut self,
         recorded: &Batch,
@@ -191,7 +196,8 @@ impl Writer {
         let reopened = retry_while_in_use(Duration::from_secs(1), || guarded(reopen));
         let (database, catalog, state) = reopened.map_err(|error| access.name_file(error))?;
         if state.commit < self.state.commit {
-            // The ids that series have cached may mean other keys in that file.
+            // Series in memory have cached their ids, which may belong to other keys in the older
+            // file.
             let message = "the file has gone back to an earlier commit; restart to use it as it is";
             return Err(access.name_file(Error::damaged(message)));
         }
@@ -206,14 +212,17 @@ impl Writer {
         guarded(|| close(database)).map_err(|error| self.access.name_file(error))
     }
 
+    /// Commits `change`, after reopening the file if the last transaction failed.
     fn transact<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         self.recover()?;
-        // A deleted file takes commits without complaint, and loses them all at the close.
+        // A deleted file would take commits without complaint, and lose them all when it is closed.
         self.access.file_size()?;
         self.apply_change(change)
             .map_err(|error| self.access.name_file(error))
     }
 
+    /// Commits `change` under the next commit number. Any failure leaves the writer marked as
+    /// broken.
     fn apply_change<T>(&mut self, change: impl FnOnce(&mut Transaction) -> Result<T>) -> Result<T> {
         self.is_broken = true;
         let now = self.run.advance(&self.clock);
@@ -248,6 +257,7 @@ fn close(database: Option<Database>) -> Result<()> {
     database.map_or(Ok(()), |database| database.close().map_err(translate))
 }
 
+/// Opens redb for writing. A file whose creation was cut short is emptied first.
 fn open_database(access: &Access) -> Result<Database> {
     let file = access.disk.create().map_err(translate)?;
     let shared = access.disk.is_shared();
@@ -255,7 +265,8 @@ fn open_database(access: &Access) -> Result<Database> {
         locks::require_writable(file.as_ref())?;
     }
     if Header::read(file.as_ref())?.is_none() {
-        // Under the lock it cannot be a file that another process is creating at this moment.
+        // Another process may be creating the file right now, so the header is read again under a
+        // lock before the file is emptied.
         let lock = || file.try_lock_range(Unbounded, Unbounded);
         if shared && !lock().map_err(from_backend)? {
             return Err(held_by_writer());

@@ -8,14 +8,15 @@ use crate::storage::keys::Level;
 use crate::storage::tables::{Retention, Settings, Snapshot};
 use crate::time::Zone;
 
-/// What the opener names. Whatever it leaves out stays as stored.
+/// The settings that an opener names. Whatever it leaves out stays as stored.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
     pub zone: Option<Zone>,
-    /// By level; `Duration::MAX` is for ever.
+    /// How long to keep each level. `Duration::MAX` is for ever.
     pub keep: [Option<Duration>; 3],
-    /// In bytes; `u64::MAX` is none.
+    /// The disk budget in bytes. `u64::MAX` removes the budget.
     pub max_size: Option<u64>,
+    /// Whether a new limit may delete history.
     pub allow_drop: bool,
     /// Marks a new store as holding made-up traffic.
     pub simulated: bool,
@@ -32,6 +33,8 @@ impl Options {
         })
     }
 
+    /// The stored settings with these options applied. Refuses another zone, and a limit that would
+    /// delete history unless that is allowed.
     pub(super) fn for_store(&self, snapshot: &Snapshot, now: i64) -> Result<Settings> {
         let stored = &snapshot.catalog.settings;
         if let Some(zone) = &self.zone

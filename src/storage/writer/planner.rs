@@ -1,4 +1,4 @@
-//! Decides what to seal or expire next.
+//! Decides what the writer seals or expires next, one transaction at a time.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -15,15 +15,16 @@ const SEAL_DELAY: Duration = Duration::from_secs(60);
 /// Keeps one transaction short when a shortened limit lets much go at once.
 const PERIODS_PER_DROP: usize = 24;
 
+/// Whether a period that is over waits before it is sealed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SealDelay {
-    /// Let periods rest first.
+    /// A period waits until it has been over, and unwritten, for a minute.
     Rest,
     /// Seal every period that is over.
     None,
 }
 
-/// Whether a call to [`Writer::run_maintenance`](super::Writer::run_maintenance) found work.
+/// Whether a round of the writer's maintenance found work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum MaintenanceOutcome {
     Worked,
@@ -39,18 +40,20 @@ pub(crate) enum BudgetState {
     Unmet,
 }
 
-/// One transaction's worth of upkeep.
+/// The maintenance that one transaction does.
 #[derive(Debug)]
 pub(super) enum MaintenanceTask {
     Seal(Level, Slot),
     Drop(Level, Vec<Range<Slot>>),
 }
 
+/// What the writer remembers between rounds of maintenance. None of it is stored.
 #[derive(Debug, Default)]
 pub(super) struct Planner {
     /// When, on the steady clock, the minutes of each hour were last written.
     written: BTreeMap<Slot, Duration>,
-    /// Periods whose seal met damage. They keep their frames, and the others go on.
+    /// The periods whose seal met damage. They keep their frames, and other periods are still
+    /// sealed.
     pub failed_seals: BTreeMap<(Level, Slot), Error>,
     /// The hour in which retention was last found to have nothing to do.
     retention_checked: Option<Slot>,
@@ -63,6 +66,7 @@ impl Planner {
             .extend(periods.into_iter().map(|period| (period, steady)));
     }
 
+    /// The next task that is due. Seals come first, then retention, then the disk budget.
     pub fn next(
         &mut self,
         snapshot: &Snapshot,

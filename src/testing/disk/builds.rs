@@ -15,7 +15,7 @@ use crate::storage::{Access, migrations};
 pub(crate) enum Migration {
     /// Appends `a` to every cursor, so that a row shows how often it was migrated.
     AppendA,
-    /// Likewise, `b`.
+    /// Appends `b` to every cursor.
     AppendB,
     /// Destroys data, then returns an error.
     Fails,

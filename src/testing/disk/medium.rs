@@ -64,7 +64,8 @@ impl Medium {
         }
     }
 
-    /// The length is the journal's business, and stays due.
+    /// Forgets the unsynced writes, as Linux does after a failed sync. Changes of length go through
+    /// the file system's journal, so the next sync still makes them durable.
     pub fn abandon_unsynced_writes(&mut self) {
         self.unsynced
             .retain(|change| matches!(change, Change::Length(_)));
@@ -74,8 +75,9 @@ impl Medium {
         self.holding(self.durable.clone())
     }
 
-    /// Each unsynced change lands, is lost or is torn, whatever became of those before it. That
-    /// covers every order in which a device could have taken them.
+    /// What might be left after a power cut. Each unsynced change lands, is lost or is torn,
+    /// whatever became of the changes before it. That covers every order in which a device could
+    /// have taken them.
     pub fn after_power_cut(&self, random: &mut Random) -> Self {
         let mut bytes = self.durable.clone();
         // Some cuts keep nearly all and some nearly nothing, since one stray write is the hard case.
@@ -116,13 +118,13 @@ fn blocks(offset: usize, len: usize) -> Range<usize> {
     offset / BLOCK..(offset + len).div_ceil(BLOCK)
 }
 
-/// Unoptimised, `Vec::resize` goes a byte at a time.
+/// As `Vec::resize`, which is too slow in a debug build because it goes a byte at a time.
 fn resize(bytes: &mut Vec<u8>, len: usize) {
     bytes.truncate(len);
     bytes.append(&mut vec![0; len - bytes.len()]);
 }
 
-/// What falls past the end is lost with the length that would have held it.
+/// Writes `data` at `offset`. A part past the end is lost, since the file's growth was lost too.
 fn overwrite(bytes: &mut [u8], offset: usize, data: &[u8]) {
     let place = bytes.get_mut(offset..).unwrap_or_default();
     let len = place.len().min(data.len());

@@ -41,7 +41,7 @@ pub(crate) enum Fault {
     Dead,
 }
 
-/// Clones are the same disk.
+/// A disk whose faults a test controls. Clones are the same disk.
 #[derive(Clone, Default)]
 pub(crate) struct SimulatedDisk(Arc<Shared>);
 

@@ -1,4 +1,4 @@
-//! What readers cannot see, and tests must know to tell which seal they have struck.
+//! Looks at what readers cannot see, so that a test can tell which seal a fault interrupted.
 
 use crate::error::Result;
 use crate::storage::tables::{CONTINUE, EVERY_KEY, Table, Tables};

@@ -1,4 +1,4 @@
-//! Choices that a seed repeats.
+//! Random choices that are the same for the same seed.
 
 /// SplitMix64.
 #[derive(Clone, Debug)]

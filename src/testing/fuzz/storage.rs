@@ -22,7 +22,8 @@ pub fn frame(bytes: &[u8]) {
     }
 }
 
-/// A chunk. Few bytes are one, so they are also read as a frame, for points to encode.
+/// A chunk: what decodes survives a round trip. Random bytes are seldom a valid chunk, so they are
+/// also read as a frame, which gives points to encode.
 pub fn chunk(bytes: &[u8]) {
     let decode: Decode = |bytes, visit| codec::chunk::decode(bytes, visit);
     if let Ok(points) = points(bytes, decode) {

@@ -48,7 +48,7 @@ pub(super) trait Sink {
     }
 }
 
-/// Holds the steps back, because rANS encodes them last to first.
+/// Encodes fields. It collects the steps first, because rANS encodes them from last to first.
 pub(super) struct RansWriter(Vec<(u32, u16, u8)>);
 
 impl Sink for RansWriter {
@@ -69,7 +69,7 @@ impl RansWriter {
         let mut state = EMPTY;
         for &(start, len, precision) in self.0.iter().rev() {
             let (len, precision) = (u64::from(len), u32::from(precision));
-            // Raw bits have a length of 1, and are worth sparing the division.
+            // Raw bits have a length of 1, and are common enough to be worth skipping the division.
             let quotient = if len < 2 { state } else { state / len };
             // Sheds the fewest bytes that keep the next state within 64 bits.
             let shed = (precision + 7).saturating_sub(quotient.leading_zeros()) / 8;
@@ -102,7 +102,8 @@ impl Sink for Cost {
     }
 }
 
-/// Reads fields. It yields something whatever the bytes; [`RansReader::finish`] tells if they held it.
+/// Decodes fields. Any bytes yield some value, and only [`RansReader::finish`] tells whether the
+/// bytes were a valid stream.
 #[derive(Clone, Copy)]
 pub(super) struct RansReader<'a> {
     state: u64,

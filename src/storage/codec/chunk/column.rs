@@ -7,7 +7,7 @@ use super::slot_set::SLOTS;
 use super::tables::{self, ANY_LENGTH, BELL, Distribution, ESCAPE, HEAVY_LENGTH, POISSON};
 use crate::storage::codec::Malformed;
 
-/// A ratio's fractional bits.
+/// How many fractional bits the centre has when it is a ratio.
 pub(super) const FRACTION: u32 = 16;
 const SPREAD_BITS: u32 = 7;
 pub(super) const MAX_SPREAD: u32 = (1 << SPREAD_BITS) - 1;
@@ -16,28 +16,29 @@ const POISSON_BITS: u32 = POISSON.len().ilog2();
 /// What a value is expected to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Basis {
-    /// Nothing: values are stored as they are, without a sign.
+    /// Nothing is expected: values are stored as they are, without a sign.
     Zero,
-    /// The centre.
+    /// Each value is expected to equal the model's centre.
     Flat,
-    /// The value before it, or the centre for the first.
+    /// Each value is expected to equal the value before it, and the first to equal the centre.
     Previous,
-    /// Its slot's `times`.
+    /// Each sum is expected to equal its slot's `times`.
     Times,
-    /// Its slot's `times` multiplied by the centre. The noise grows with the root of `times`.
+    /// Each sum is expected to be its slot's `times` multiplied by the centre. The noise grows with
+    /// the square root of `times`.
     Ratio,
 }
 
 /// How values stray from what is expected.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Noise {
-    /// They do not.
+    /// Every value is exactly as expected.
     Exact,
-    /// They are small counts of independent events.
+    /// The values are small counts of independent events.
     Poisson,
-    /// By about the spread.
+    /// The values stray by about the model's spread.
     Bell,
-    /// By about the spread, and often by orders of magnitude more.
+    /// The values stray by about the spread, and often by orders of magnitude more.
     Heavy,
 }
 
@@ -56,13 +57,15 @@ const KINDS: [(Basis, Noise); 11] = [
     (Basis::Ratio, Noise::Heavy),
 ];
 
+/// Predicts the values of a column. A *residual* is the difference between a value and its
+/// prediction.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Model {
     pub basis: Basis,
     pub noise: Noise,
     /// The residuals' scale in half octaves, or which Poisson table.
     pub spread: u32,
-    /// Has no bits set below [`Model::grain`].
+    /// The typical value or ratio. It has no bits set below [`Model::grain`].
     pub centre: u64,
 }
 
@@ -126,6 +129,7 @@ impl Model {
         }
     }
 
+    /// The expected value, and the expected scale of its residual in quarter octaves.
     #[inline(always)]
     fn predict(self, previous: u64, times: u64) -> (u64, u32) {
         let level = 2 * self.spread;
@@ -232,7 +236,8 @@ fn kinds(times: Option<&[u64]>) -> &'static Distribution {
     }
 }
 
-/// The table for a level, and how many low bits go raw: past the widest, the last octave repeats.
+/// The distribution for residuals of a scale, and how many of their low bits are stored raw. Scales
+/// past the widest distribution reuse the last octave, with more raw bits.
 fn bell(level: u32) -> (&'static Distribution, u32) {
     let shift = (level / 4).saturating_sub(4);
     (&BELL[(level - 4 * shift) as usize], shift.min(63))

@@ -28,7 +28,8 @@ impl Model {
             |basis, centre| ResidualSummary::new(Self::exact(basis, centre), values, times);
         let previous = summarize(Basis::Previous, first);
         let ratio = times.and_then(|times| Some(summarize(Basis::Ratio, ratio(values, times)?)));
-        // A flat centre beats the previous value by about half a bit, and a median is slow to find.
+        // A flat centre beats the previous value by only about half a bit, and a median is slow to
+        // find. So it is tried only if a ratio is not clearly better.
         let flat = ratio
             .is_none_or(|ratio| previous.lengths < ratio.lengths + len)
             .then(|| summarize(Basis::Flat, median(values)));
@@ -80,13 +81,13 @@ struct ResidualSummary<'a> {
     basis: Model,
     len: usize,
     times: Option<&'a [u64]>,
-    /// The total of their bit lengths.
+    /// The total of the residuals' bit lengths.
     lengths: u32,
-    /// Roughly what they would cost under a bell.
+    /// Roughly how many bits the residuals would cost under a bell.
     bell_bits: u32,
-    /// The spread that their mean suggests.
+    /// The spread that the residuals' mean suggests.
     by_mean: u32,
-    /// The spread that their lengths suggest, which outliers barely move.
+    /// The spread that the residuals' lengths suggest, which outliers barely move.
     by_length: u32,
 }
 
@@ -128,7 +129,8 @@ impl<'a> ResidualSummary<'a> {
     }
 }
 
-/// Each value is the same whole number of its `times`: messages of one size, say.
+/// An exact model if each value is the same whole multiple of its `times`, as with messages of one
+/// size.
 fn whole_multiple(values: &[u64], times: &[u64]) -> Option<Model> {
     let factor = values.first()?.checked_div(*times.first()?)?;
     let centre = factor.checked_mul(1 << FRACTION)?;
@@ -154,7 +156,7 @@ fn poisson(values: &[u64]) -> Option<(Model, bool)> {
         spread: root as u32 - 1,
         ..Model::exact(Basis::Zero, 0)
     };
-    // Both are scaled by len².
+    // The variance and the mean are both scaled by len², which avoids dividing.
     let (variance, mean) = (len * squares - total * total, len * total);
     let convincing = (mean / 2..=mean * 3 / 2).contains(&variance);
     (root <= POISSON.len() as u64).then_some((model, convincing))

@@ -1,7 +1,13 @@
-//! What one series got in each slot of one period. Written once and kept long, so built for size.
+//! The encoding of a chunk: what one series got in each slot of one period. A chunk is written once
+//! and kept for long, so its encoding is built for size.
 //!
-//! A chunk is one entropy-coded stream of three parts: which slots it covers, a column of their
-//! `times`, and a column of their sums.
+//! A chunk is one entropy-coded stream of three parts: the slots that it covers (`spans`), a column
+//! of their `times`, and a column of their sums. Each column names a model that predicts its
+//! values, and then stores how far off each prediction is (`column`). `fit` chooses the model,
+//! `tables` holds the probabilities, and `ans` turns them into bits.
+//!
+//! The encoding is lossless for any points, whichever model is chosen. It uses integers alone, so
+//! every platform decodes the same values.
 
 mod ans;
 mod column;
@@ -38,7 +44,8 @@ pub(crate) fn encode(points: &[(u8, Point)], out: &mut Vec<u8>) {
     let column = gather(&mut column, covered);
     write_column(column, None, &mut writer);
     if column.contains(&0) {
-        // Only then can it matter whether a slot without calls has a sum.
+        // A flag says whether slots without calls have sums too. It is needed only if there is such
+        // a slot.
         writer.bits(u64::from(uncounted), 1);
     }
     let times = gather(&mut times, summed);

@@ -1,4 +1,5 @@
-//! Which slots a chunk covers, stored as the slots at which covering starts or stops.
+//! Which slots a chunk covers. They are stored as *edges*: the slots at which covering starts or
+//! stops.
 
 use super::ans::{RansReader, Sink};
 use super::slot_set::{SLOTS, below, slots};
@@ -12,7 +13,8 @@ const USUAL_END: usize = 60;
 /// 6 bits. So a gap is worth an edge once this many calls were expected in it.
 const CALLS_PER_EDGE: u64 = 4;
 
-/// The `active` slots, and the gaps that are cheaper to store as zeros than to skip.
+/// Chooses the slots to cover: the `active` slots, and each gap that is cheaper to store as zeros
+/// than to skip.
 pub(super) fn cover(active: u64, points: &[(u8, Point)]) -> u64 {
     let count = |point: Point| match point.times {
         0 => point.sum.min(256),
@@ -20,7 +22,8 @@ pub(super) fn cover(active: u64, points: &[(u8, Point)]) -> u64 {
     };
     let total: u64 = points.iter().map(|&(_, point)| count(point)).sum();
     let len = points.len() as u64;
-    // Calls a slot, in 64ths. Active slots with mean m come from a Poisson rate near m - 1/m.
+    // `mean` and `rate` are calls per slot, in 64ths. Active slots with the mean m come from a
+    // Poisson rate near m - 1/m.
     let mean = (total * 64).checked_div(len).unwrap_or(0).max(64);
     let rate = (mean - 64 * 64 / mean).max(len);
     let worth_skipping = |gap: usize, edges| gap as u64 * rate >= edges * CALLS_PER_EDGE * 64;

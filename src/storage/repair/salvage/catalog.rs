@@ -43,7 +43,8 @@ impl Salvage {
             self.lost.push(Finding::new(detail));
         }
         if rows.record::<Dropped>(meta::DROPPED)?.is_none() {
-            // What had expired is found again, as levels that fall short of the coarser ones.
+            // The list starts empty. The expired periods are found again later, when their level
+            // falls short of the coarser level.
             rows.put_record(meta::DROPPED, &Dropped::default())?;
             self.rebuilt
                 .push(Finding::new("the list of expired ranges"));
@@ -88,7 +89,8 @@ impl Salvage {
             }
             let name = format!("LOST_STAT_{id}");
             rows.put_record(&id.to_be_bytes(), &(&name, is_gauge))?;
-            // It may have been one of RocketMQ's own, which read as zero in observed time.
+            // The lost name may be that of a built-in stat, which would now read as zero wherever
+            // its broker was observed. So that broker's coverage is removed.
             let mut coverage = RowsMut::open(change, Table::Coverage)?;
             for family in families().filter(|family| family.stat == id) {
                 uncover(&mut coverage, Some(family.broker), &(0..i64::MAX))?;

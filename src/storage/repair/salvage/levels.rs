@@ -1,7 +1,7 @@
 //! Makes the levels add up again.
 //!
-//! Losing rows only takes counts away. So a coarser level that falls short of the finer one gets
-//! the difference back, and a finer one that falls short is marked as expired. Counts that had
+//! Losing rows only takes counts away. So a coarser level that falls short of the finer level gets
+//! the difference back, and a finer level that falls short is marked as expired. Counts that had
 //! reached no other level are gone, and their time is marked as unobserved.
 
 use std::collections::BTreeMap;
@@ -36,6 +36,8 @@ impl Salvage {
         })
     }
 
+    /// Rebuilds what the coarser level lacks, and expires the periods in which the finer level
+    /// lacks something.
     fn reconcile_pair(&mut self, pair: (Level, Level), meter: &mut Meter<'_>) -> Result<()> {
         let (finer, coarser) = pair;
         let (change, before) = self.begin()?;
@@ -73,7 +75,8 @@ impl Salvage {
         drop(tiles);
         change.commit()?;
 
-        // Where both levels lost rows, that they agree proves nothing.
+        // If both levels lost rows in a period, their agreement does not prove that the period is
+        // whole.
         for own in stored_periods(&before, finer)? {
             let is_doubtful = |family: &FamilyId| {
                 self.is_suspect(finer, *family, &own)
@@ -104,7 +107,8 @@ impl Salvage {
                 continue;
             }
             let is_lost = |month: &&Range<Slot>| {
-                // The present month has no tiles yet, so a gap that starts before it is not its own.
+                // The present month has no tiles yet, so a lost range of tiles that starts before
+                // this month cannot have held any of its days.
                 let is_own = |gap: &LostRange| match gap.table {
                     Table::Tiles(Level::Day) => month.contains(&gap.slots().start),
                     table => table == Table::Frames(Level::Day),
@@ -118,7 +122,8 @@ impl Salvage {
                 })
             };
             incomplete.extend(months.iter().filter(is_lost).cloned());
-            // Months that retention took, if the record of that is lost.
+            // If the record of expiry is lost, the months before the first with data may have
+            // expired, so they are marked again.
             if falls_short && self.has_gap_in(Table::Meta) {
                 let first = snapshot.next_period(Level::Day, Slot::ALL.start)?;
                 incomplete.insert(Slot::ALL.start..first.unwrap_or(Slot::ALL.start));
@@ -127,6 +132,7 @@ impl Salvage {
         self.expire(Level::Day, &incomplete)
     }
 
+    /// Deletes the tiles of `periods`, marks them as expired, and reports the loss.
     fn expire(&mut self, level: Level, periods: &Ranges<Slot>) -> Result<()> {
         let (mut change, before) = self.begin()?;
         for slots in periods.iter() {
@@ -144,6 +150,8 @@ impl Salvage {
         change.commit().map(drop)
     }
 
+    /// Raises a lifetime total that falls short of its days. A total that exceeds its days is
+    /// lowered, unless days have expired, which explains the excess.
     fn reconcile_totals(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
         let catalog = &before.catalog;
@@ -185,6 +193,7 @@ impl Salvage {
         change.commit().map(drop)
     }
 
+    /// Marks as unobserved the time of lost frames whose counts are in no other level.
     fn uncover_lost_frames(&mut self) -> Result<()> {
         let (change, before) = self.begin()?;
         let (catalog, calendar) = (&before.catalog, &before.catalog.calendar);
@@ -201,7 +210,8 @@ impl Salvage {
                     }
                     vec![slots]
                 }
-                // An hour's frame is rebuilt from its minutes, if those are kept.
+                // An hour's frame has been rebuilt from its minutes, so it is lost only where those
+                // are gone too.
                 Table::Frames(Level::Hour) => {
                     if slots.start == Slot::ALL.start {
                         let day = unsealed.unwrap_or(slots.start).min(slots.end);

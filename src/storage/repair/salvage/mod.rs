@@ -1,4 +1,13 @@
-//! Copies what is readable in a damaged file, and then mends the copy.
+//! Builds a sound store from what is readable in a damaged file, which is never changed.
+//!
+//! First every row that passes its checksum is copied, and the ranges of keys that were lost are
+//! noted. Then the copy is made consistent: `catalog` restores the small tables, `names` rebuilds
+//! the two indexes of series from each other, and `levels` makes minutes, hours, days and totals
+//! add up again.
+//!
+//! No count is invented. What can be worked out from another level is rebuilt. What cannot is
+//! marked as expired or unobserved, so that it reads as unknown and not as zero, and is reported as
+//! a finding.
 
 mod catalog;
 mod levels;
@@ -37,7 +46,7 @@ pub struct Salvaged {
     pub unlisted: u64,
 }
 
-/// The new store while it is mended.
+/// The new store while it is being made consistent, with what is known of the damage.
 struct Salvage {
     database: Database,
     inventory: Inventory,
@@ -46,7 +55,7 @@ struct Salvage {
     rebuilt: Findings,
 }
 
-/// `zone` stands in for the store's, should that be lost.
+/// Salvages a store into `to`. `zone` is used if the store's own zone is lost.
 pub(crate) fn salvage(
     access: &Access,
     zone: Option<&Zone>,
@@ -71,6 +80,8 @@ pub(crate) fn salvage(
     })
 }
 
+/// Copies the sound rows of the latest commit, or of the previous commit if the latest cannot be
+/// opened. A file in an older format is copied as it is, and the copy is then migrated.
 fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Result<Salvage> {
     let latest = DamagedFile::lock(access.disk())?;
     let previous = latest.previous();
@@ -95,7 +106,7 @@ fn copy_readable(access: &Access, to: &Destination, meter: &mut Meter<'_>) -> Re
             lost: Findings::default(),
             rebuilt: Findings::default(),
         };
-        // If the record of the version is lost, the tables tell it.
+        // If the record of migrations is lost, the format is inferred from which tables exist.
         let version = version.or_else(|| migrate::version_by_tables(&transaction));
         let steps = version.and_then(|version| access.steps.get(..version));
         let steps = steps.unwrap_or(access.steps);
@@ -160,14 +171,14 @@ impl Salvage {
         })
     }
 
-    /// A change, and the store as it was before it.
+    /// Starts a change to the new store, and also returns a snapshot from before the change.
     fn begin(&self) -> Result<(Transaction, Snapshot)> {
         let before = self.snapshot()?;
         let change = Transaction::begin(&self.database, &before.catalog, before.state)?;
         Ok((change, before))
     }
 
-    /// Reports the tables that nothing can rebuild.
+    /// Reports the lost rows of the tables that cannot be rebuilt.
     fn note_other_gaps(&mut self) -> Result<()> {
         let catalog = self.snapshot()?.catalog;
         for gap in &self.gaps {

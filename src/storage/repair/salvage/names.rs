@@ -1,4 +1,5 @@
-//! Rebuilds `names` and `keys` from each other.
+//! Rebuilds the tables `names` and `keys` from each other. A series that is in neither gets a
+//! placeholder for a key, so that its figures are kept.
 
 use std::collections::BTreeSet;
 

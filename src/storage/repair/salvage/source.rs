@@ -1,4 +1,5 @@
-//! Opens a file that redb would refuse, by showing redb a mended header.
+//! Opens a file that redb would refuse, by showing redb a header whose fixed fields have been
+//! reset.
 
 use std::io;
 
@@ -23,7 +24,8 @@ impl DamagedFile {
             _ => translate(cause),
         })?;
         if disk.is_shared() {
-            // The new file is to take this one's place, and would lack what a writer added here.
+            // Writers are kept out, because the new file is meant to replace this file and would
+            // lack whatever they added.
             locks::SALVAGE.share(file.as_ref())?;
             locks::WRITER.share(file.as_ref())?;
         }
@@ -41,7 +43,8 @@ impl DamagedFile {
         }
     }
 
-    /// In the shared mode redb reads nothing but the tables, not even its record of free space.
+    /// Opens redb in its shared mode, in which it reads nothing but the tables, and so does not
+    /// need its record of free pages.
     pub fn open(&self) -> Result<ReadOnlyDatabase> {
         let file = Checked::for_reader(self.view.clone(), Tolerance::Salvage, &self.mismatches);
         let opened = redb_builder(true).open_read_only_with_backend(file);
