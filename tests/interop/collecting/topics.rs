@@ -46,7 +46,7 @@ fn puts_to_queues_that_4_9_no_longer_lists_are_counted() {
 
 #[test]
 #[ignore = "slow: run with --include-ignored"]
-fn the_puts_of_a_4_4_broker_are_exact() {
+fn the_puts_and_deliveries_of_a_4_4_broker_are_counted() {
     let mut cluster = Cluster::start(Setup::of(Release::V4_4));
     cluster.traffic.create("orders");
     cluster.traffic.send("orders", 18, SMALL);
@@ -62,4 +62,6 @@ fn the_puts_of_a_4_4_broker_are_exact() {
     traffic.send_batches("orders", 5, 10, SMALL, "plain");
     traffic.pull("orders", "billing", 68);
     collector.assert_settles_at(&traffic.totals(), Accuracy::PutsOnly);
+    let delivered = || collector.totals().sum("GROUP_GET_NUMS", "orders@billing");
+    crate::wait::until(delivered, |messages| *messages == 68);
 }

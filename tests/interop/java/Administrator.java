@@ -63,9 +63,14 @@ final class Administrator {
     /** Adds up the entries of one queue from an index on, as far as one reply goes. */
     private Tally page(String broker, String topic, int queue, long index) throws Exception {
         var total = Tally.NONE;
-        if (index < maxOffset(broker, topic, queue)) {
-            for (var entry : admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null)
-                    .getQueueData()) {
+        long left = maxOffset(broker, topic, queue) - index;
+        if (left > 0) {
+            var reply = admin.queryConsumeQueue(broker, topic, queue, index, 1_000, null);
+            if (reply.getQueueData() == null) {
+                // Before 4.7.1 a broker lists no entries, so the sizes are unknown.
+                return new Tally(left, 0, 0);
+            }
+            for (var entry : reply.getQueueData()) {
                 total = total.plus(new Tally(1, entry.getPhysicSize(), 0));
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::readings::Lookup;
-use super::runtime::Release;
+use super::runtime::{NodeReport, Release};
 use super::timeline::Timeline;
 use super::total;
 use crate::rocketmq::collector::replies::{Filter, QueueRange};
@@ -20,6 +20,8 @@ pub struct Index<'q, 'a> {
     pub release: Release,
     /// The broker's clock less ours.
     pub skew_ms: i64,
+    /// The node's average size of a message, for when its index cannot be read.
+    pub average_bytes: u64,
 }
 
 /// What a search by time gave.
@@ -99,7 +101,16 @@ pub fn scale(value: u64, numerator: u64, denominator: u64) -> u64 {
     u64::try_from(scaled.unwrap_or(0)).unwrap_or(u64::MAX)
 }
 
-impl Index<'_, '_> {
+impl<'q, 'a> Index<'q, 'a> {
+    pub fn new(ask: &'q Lookup<'a>, report: &NodeReport, skew_ms: i64) -> Self {
+        Self {
+            ask,
+            release: report.release,
+            skew_ms,
+            average_bytes: report.average_bytes,
+        }
+    }
+
     /// The offset that a queue had reached at a time of our clock.
     pub fn offset_at(&self, topic: &Name, queue: &QueueRange, at_ms: i64) -> Answer<SearchResult> {
         self.search(topic, queue, at_ms + self.skew_ms, None)

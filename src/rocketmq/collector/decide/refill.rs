@@ -56,11 +56,7 @@ fn refill_some(
 ) -> Answer<Option<ByteGap>> {
     let (table, listed) = (ask.runtime(Order::Before), ask.list(Request::Topics));
     let (report, listed) = (NodeReport::of(table?), listed?);
-    let index = Index {
-        ask,
-        release: report.release,
-        skew_ms: state.progress.clock.skew(),
-    };
+    let index = Index::new(ask, &report, state.progress.clock.skew());
     let timeline = context.timeline(gap.ms.clone(), Quality::Estimated);
 
     let is_ours = |name: &str| gap.slice.holds(name) && context.counts_topic(name);

@@ -16,6 +16,8 @@ pub struct NodeReport {
     pub earliest_ms: Option<i64>,
     /// How much it has stored that its queues do not show yet.
     pub unindexed_bytes: u64,
+    /// The average size of the messages that it has stored since its boot.
+    pub average_bytes: u64,
     /// Whether it does a master's work, whatever its broker id.
     pub is_active: bool,
     pub release: Release,
@@ -78,6 +80,7 @@ impl NodeReport {
             gets: number(table, "msgGetTotalTodayNow"),
             earliest_ms: time("earliestMessageTimeStamp"),
             unindexed_bytes: number(table, "dispatchBehindBytes").unwrap_or(0),
+            average_bytes: number::<f64>(table, "putMessageAverageSize").unwrap_or(0.0) as u64,
             is_active: number(table, "brokerActive") == Some(true),
             release: release.unwrap_or_default(),
         }

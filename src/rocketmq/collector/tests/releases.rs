@@ -109,22 +109,31 @@ async fn a_search_in_the_wrong_index_file_leaves_the_days_partial() {
 }
 
 #[tokio::test]
-async fn windows_that_leave_out_a_keys_first_tick_are_not_used() {
+async fn what_a_4_4_broker_leaves_out_of_a_first_window_is_estimated() {
     let mut rig = Rig::new(V4);
-    rig.master
-        .process()
-        .runtime
-        .insert("brokerVersionDesc", Some("V4_4_0"));
+    rig.master.process().runtime.extend([
+        ("brokerVersionDesc", Some("V4_4_0")),
+        ("putMessageAverageSize", Some("300.5")),
+    ]);
+    // Its replies to request 321 list nothing.
+    rig.master.process().denied = Some(code::ENTRIES);
     rig.commit("billing", 0, 0);
     rig.run(30).await;
     rig.send("orders", 0, 40);
     rig.master.process().gets = 40;
     rig.commit("billing", 0, 40);
     rig.settle().await;
+    rig.put("orders", 0, 7, (250, 0));
+    rig.deliver("orders@billing", 7);
+    rig.commit("billing", 0, 47);
+    rig.settle().await;
+    let figure = |stat| rig.figure(stat, "orders@billing", NOON, rig.now());
     assert_eq!(
-        rig.figure(GET.nums, "orders@billing", NOON, rig.now()),
-        (Some(40), None, Some(Caveat::Estimated))
+        (figure(GET.nums).0, figure(GET.nums).2),
+        (Some(47), Some(Caveat::Estimated))
     );
+    assert_eq!(figure(GET.size).0, Some(40 * 300 + 7 * 250));
+    assert_eq!(rig.sum(PUT.size, "orders"), 7 * 250);
 }
 
 #[tokio::test]

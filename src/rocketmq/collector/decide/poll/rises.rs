@@ -86,11 +86,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
         let needed = head.explained_puts.saturating_add(topics.rise);
         Self {
             context,
-            index: Index {
-                ask,
-                release: report.release,
-                skew_ms: clock.skew(),
-            },
+            index: Index::new(ask, report, clock.skew()),
             now_ms,
             since,
             timeline: timeline_since(context, since, now_ms),

@@ -41,8 +41,16 @@ impl<'d> Deliveries<'d, '_> {
         );
         self.index.ask.wait()?;
         let uncounted = self.count_pop(&groups, changes)?;
-        if let Some(end_ms) = gap_end_ms {
-            self.estimate_gap(&groups, end_ms, changes)?;
+        // An old release leaves a key's first seconds out of its window.
+        let may_be_short = |group: &GroupProgress<'_>| {
+            !self.index.release.has_whole_windows() && !group.stored.was_delivered_to
+        };
+        match gap_end_ms {
+            Some(end_ms) => self.estimate(&groups, |_| true, end_ms, changes)?,
+            None if groups.iter().any(may_be_short) => {
+                self.estimate(&groups, may_be_short, self.next.deliveries_ms, changes)?;
+            }
+            None => {}
         }
         // Deliveries that came after the tick and before the offsets were read.
         let in_window = total(groups.iter().map(|group| group.delivered.messages));
@@ -62,7 +70,8 @@ impl<'d> Deliveries<'d, '_> {
                 group.key,
                 !group.committed.is_empty() || group.delivered.messages > 0,
             );
-            let is_checked = gap_end_ms.is_none() && !uncounted.contains_key(key);
+            let is_checked =
+                gap_end_ms.is_none() && !uncounted.contains_key(key) && !may_be_short(&group);
             let skipped = group.skipped().saturating_sub(after_tick);
             let is_reset = is_checked
                 && skipped > 0
@@ -249,9 +258,11 @@ impl<'d> Deliveries<'d, '_> {
         claim
     }
 
-    fn estimate_gap(
+    /// Counts what the offsets of the wanted groups show to be missing from their windows.
+    fn estimate(
         &self,
         groups: &[GroupProgress<'d>],
+        is_wanted: impl Fn(&GroupProgress<'_>) -> bool,
         end_ms: i64,
         changes: &mut Changes,
     ) -> Result<(), Pending> {
@@ -261,7 +272,12 @@ impl<'d> Deliveries<'d, '_> {
                 .as_ref()
                 .is_ok_and(|it| it.acks.contains_key(group.key))
         };
-        let groups = Vec::from_iter(groups.iter().filter(|group| !is_acked(group)));
+        let in_window = total(groups.iter().map(|group| group.delivered.messages));
+        let groups = Vec::from_iter(
+            groups
+                .iter()
+                .filter(|group| is_wanted(group) && !is_acked(group)),
+        );
         let claims = Vec::from_iter(groups.iter().map(|group| self.claim(group)));
         self.index.ask.wait()?;
         let volumes = estimate::measure(&self.index, self.context.limits, &claims)?;
@@ -274,7 +290,6 @@ impl<'d> Deliveries<'d, '_> {
         );
 
         let counter_rise = signed(self.next.gets) - signed(self.last.gets);
-        let in_window = total(groups.iter().map(|group| group.delivered.messages));
         let is_counter_whole = self.last.master == self.next.master;
         estimate::limit(
             &mut missing,

@@ -24,8 +24,8 @@ pub struct Claim<'a> {
     pub doubt: Doubt,
 }
 
-/// The messages of each claim that pass its filter. Where the index cannot be read they have no
-/// bytes, and tags are taken to pass as many as they lately have.
+/// The messages of each claim that pass its filter. Before 4.7.1 the index cannot be read. Messages
+/// then have the node's average size, and tags are taken to pass as many as they lately have.
 pub fn measure(
     index: &Index<'_, '_>,
     limits: TaskLimits,
@@ -43,10 +43,11 @@ pub fn measure(
                 claim.recent_share,
             );
             let messages = match claim.filter {
-                Filter::Tags(_) => scale(length, delivered.min(of), of),
-                Filter::All | Filter::Expression => length,
+                Filter::Tags(_) if of > 0 => scale(length, delivered.min(of), of),
+                _ => length,
             };
-            let unread = Volume { messages, bytes: 0 };
+            let bytes = messages.saturating_mul(index.average_bytes);
+            let unread = Volume { messages, bytes };
             sum.add(
                 index
                     .volume(stretch, claim.filter, sampling)

@@ -162,7 +162,10 @@ impl GroupProgress<'_> {
             .saturating_add(self.stored.from_slaves);
         let uncommitted = match is_gap {
             _ if self.committed.is_empty() && self.stored.broadcast_clients > 0 => 0,
-            true => self.still_uncommitted(),
+            // If more was counted than the offsets have passed, the next gap must not count it again.
+            true => {
+                (self.counted().saturating_sub(progress).min(lag)).max(self.still_uncommitted())
+            }
             false => self
                 .counted()
                 .saturating_sub(progress)

@@ -27,6 +27,8 @@ use crate::rocketmq::collector::state::{
 use crate::time::length_ms;
 
 const SLICES: usize = 6;
+/// If a sweep of no more keys than this is slow, the broker is stalling, and slices would not help.
+const FEWEST_KEYS_TO_SLICE: usize = 50;
 /// Two runs can date the same tick differently, but by less than this.
 const TICK_ERROR_MS: i64 = 3_000;
 /// If gaps come faster than they can be filled, the oldest stay unknown.
@@ -176,7 +178,7 @@ pub fn sweep(
     let Ok(mut readings) = reader.read(offsets)? else {
         return Ok(());
     };
-    let mut quality = Quality::Observed;
+    let mut quality = readings.quality;
     if let Ok(windows) = &mut readings.windows {
         if minute.gap_ms.is_none() {
             leave_out_earlier_gets(state, offsets, cursor, windows);
@@ -204,11 +206,7 @@ pub fn sweep(
         };
         let gap_end_ms = count_windows(context, &minute, slice, &next, &readings, quality, changes);
         count_bytes(tick, context, &minute, slice, &next, &readings, changes);
-        let index = Index {
-            ask,
-            release: report.release,
-            skew_ms: progress.clock.skew(),
-        };
+        let index = Index::new(ask, &report, progress.clock.skew());
         let deliveries = Deliveries {
             state,
             context,
@@ -238,8 +236,9 @@ pub fn sweep(
     }
     let unread = readings.windows.err();
     end_window(tick, context, unread, changes);
-    if unread == Some(Unread::TooSlow)
-        || state.topics.len() + state.deliveries.len() > context.limits.keys_per_sweep
+    let keys = state.topics.len() + state.deliveries.len();
+    if keys > context.limits.keys_per_sweep
+        || (unread == Some(Unread::TooSlow) && keys > FEWEST_KEYS_TO_SLICE)
     {
         use_slices(changes);
     }
@@ -341,7 +340,7 @@ fn count_windows(
         changes.count_deliveries(key, &timeline, *tally);
     }
     changes.cover(Source::Deliveries, &timeline);
-    let timeline = context.of_window(ms, Quality::Observed);
+    let timeline = context.of_window(ms, readings.quality);
     for (key, messages) in windows
         .send_backs
         .iter()
@@ -388,7 +387,7 @@ fn count_bytes(
         } else {
             minute.ms.start.max(from_ms)
         };
-        let timeline = context.of_window(gap.end..minute.ms.end, Quality::Observed);
+        let timeline = context.of_window(gap.end..minute.ms.end, readings.quality);
         for (topic, tally) in &windows.puts {
             changes.count_evenly(
                 Source::PutBytes,

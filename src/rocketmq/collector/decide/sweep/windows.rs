@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use crate::model::Quality;
 use crate::model::stats::{GET, GROUP_ACK_NUMS, PUT, SNDBCK_PUT_NUMS};
 use crate::record::Tally;
 use crate::rocketmq::collector::decide::index::all;
@@ -28,6 +29,8 @@ pub type GroupKeys<'a> = BTreeMap<Name, Option<(&'a Clients, &'a Filter)>>;
 pub struct SliceReadings<'a> {
     pub topics: ListedNames<'a>,
     pub keys: GroupKeys<'a>,
+    /// Estimated if this release of the broker can leave messages out of a window.
+    pub quality: Quality,
     pub windows: Result<SliceWindows, Unread>,
 }
 
@@ -68,7 +71,6 @@ pub struct WindowReader<'r, 'a> {
 impl<'a> WindowReader<'_, 'a> {
     pub fn read(&self, offsets: &GroupOffsets) -> Result<Answer<SliceReadings<'a>>, Pending> {
         let Self { tick, ask, .. } = self;
-        let is_usable = self.report.release.has_whole_windows();
         ask.urgently_from(tick.after(STEP_MS));
         let before = self.totals(Order::Before);
         ask.wait()?;
@@ -85,8 +87,8 @@ impl<'a> WindowReader<'_, 'a> {
 
         ask.urgently_from(tick.after(2 * STEP_MS));
         let windows = match before {
-            Ok(before) if is_usable => self.windows(&topics, &groups, &mut keys, before)?,
-            _ => Err(Unread::Failed),
+            Ok(before) => self.windows(&topics, &groups, &mut keys, before)?,
+            Err(_) => Err(Unread::Failed),
         };
         ask.without_hurry();
         keys.retain(|key, _| {
@@ -95,6 +97,10 @@ impl<'a> WindowReader<'_, 'a> {
         Ok(Ok(SliceReadings {
             topics,
             keys,
+            quality: match self.report.release.has_whole_windows() {
+                true => Quality::Observed,
+                false => Quality::Estimated,
+            },
             windows,
         }))
     }
