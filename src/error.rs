@@ -1,4 +1,7 @@
-//! The one error type.
+//! The one error type, and helpers for its messages.
+//!
+//! Every message is complete by itself, and a user's text appears in it only through [`Quoted`].
+//! This is the lowest layer, and imports no other.
 
 use std::fmt;
 use std::sync::Arc;
@@ -66,7 +69,7 @@ impl Error {
         Self { source, ..self }
     }
 
-    /// Gives the failure other words, and keeps its source.
+    /// Replaces the kind and the message, and keeps the source.
     pub(crate) fn reworded(self, kind: ErrorKind, message: impl Into<String>) -> Self {
         let message = message.into();
         Self {
@@ -92,6 +95,7 @@ impl Error {
         Self::new(ErrorKind::Damaged, message)
     }
 
+    /// An I/O error that reads `cannot {action}: {cause}`, and keeps `cause` as its source.
     pub(crate) fn io(action: impl fmt::Display, cause: impl Into<BoxedError>) -> Self {
         let cause = cause.into();
         Self::new(ErrorKind::Io, format!("cannot {action}: {cause}")).caused_by(cause)
@@ -135,22 +139,15 @@ impl fmt::Display for Quoted<'_> {
                 _ => write!(f, "{}", character.escape_debug())?,
             }
         }
-        f.write_str(if characters.next().is_some() {
-            "…`"
-        } else {
-            "`"
-        })
+        f.write_str(characters.next().map_or("`", |_| "…`"))
     }
 }
 
 /// Runs `work`, and turns a panic in it into that panic's message.
 pub(crate) fn contain<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).map_err(|payload| {
-        let literal = payload
-            .downcast_ref::<&str>()
-            .map(|text| (*text).to_owned());
-        literal
-            .or_else(|| payload.downcast_ref::<String>().cloned())
-            .unwrap_or_else(|| "no message".to_owned())
+        let literal = payload.downcast_ref::<&str>().copied();
+        let formatted = payload.downcast_ref::<String>().map(String::as_str);
+        literal.or(formatted).unwrap_or("no message").to_owned()
     })
 }

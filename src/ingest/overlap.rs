@@ -1,13 +1,14 @@
-//! Who counted a series in a minute, so that no source counts it again.
+//! Finds which source counted a series in a minute, so that no other source counts it again.
 //!
-//! A log and the collector each give a series' whole count, while events give some of its calls.
-//! Whichever came first keeps the series in that minute, and the other series stay open. Events and
-//! the recorder add to each other, since each reports calls of its own.
+//! A log and the collector each give a series' whole count, while events give only some of its
+//! calls. The first source to count a series in a minute keeps that series for that minute, and
+//! other sources may still count other series. Events and the recorder add to each other, since
+//! each reports calls of its own.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use crate::error::Result;
 use crate::model::{BrokerName, Kind, MASTER, Ranges, Series, Source, stats};
@@ -15,9 +16,10 @@ use crate::query::{BrokerSpans, each_sum};
 use crate::storage::{Level, Selection, Slot, Snapshot};
 use crate::time::{HOUR, MINUTE};
 
-/// Those of one broker's `candidates` that a log or the collector has counted, or will count. A
-/// candidate is a counter and a Unix second. `is_being_collected` says whether a collector is
-/// running for the broker, which will catch up on the time since its last poll.
+/// For each of one broker's `candidates`, whether a log or the collector has counted it or will
+/// count it. A candidate is a counter and a Unix second. `is_being_collected` says whether a
+/// collector is running for the broker, in which case it will catch up on the time since its last
+/// poll.
 pub(crate) fn counted_elsewhere(
     snapshot: &Snapshot,
     broker: &BrokerName,
@@ -35,12 +37,14 @@ pub(crate) fn counted_elsewhere(
     };
     let spans = BrokerSpans::load(snapshot, entry.id, &(first..last + 1))?;
     for ((series, at), is_counted) in candidates.iter().zip(&mut counted) {
-        let stat = &*series.family.stat;
-        let extent = spans.extent(|source| source.is_collector() && source.supplies(stat));
+        let Some(stat) = stats::known(&series.family.stat) else {
+            continue;
+        };
+        let extent = spans.extent(|source| stat.collected_by.contains(&source));
         if extent
             .is_some_and(|extent| extent.start <= *at && (*at < extent.end || is_being_collected))
         {
-            *is_counted = match stats::shape_of(stat).topic(&series.key) {
+            *is_counted = match stat.shape.topic(&series.key) {
                 Some(topic) => snapshot.is_topic_collected(broker, topic)?,
                 None => true,
             };
@@ -56,10 +60,8 @@ pub(crate) fn counted_elsewhere(
         });
         let names = Vec::from_iter(names);
         for node in log_nodes(snapshot, entry.id)? {
-            for (index, has_line) in in_logs
-                .iter()
-                .zip(snapshot.are_logged(broker, node, &names)?)
-            {
+            let has_lines = snapshot.are_logged(broker, node, &names)?;
+            for (index, has_line) in in_logs.iter().zip(has_lines) {
                 counted[*index] |= has_line;
             }
         }
@@ -67,11 +69,12 @@ pub(crate) fn counted_elsewhere(
     Ok(counted)
 }
 
+/// The nodes of a broker for which a log has been imported.
 fn log_nodes(snapshot: &Snapshot, broker: u16) -> Result<BTreeSet<u64>> {
     let coverage_keys = snapshot.coverage_keys(broker)?.into_iter();
     Ok(coverage_keys
-        .filter(|(lane, _)| lane.source.is_log())
-        .map(|(lane, _)| lane.node)
+        .filter(|(key, _)| key.source.is_log())
+        .map(|(key, _)| key.node)
         .collect())
 }
 
@@ -84,7 +87,8 @@ pub(crate) struct PostedHour {
 }
 
 impl PostedHour {
-    /// Events speak for a broker's master, so nothing is found for another `node`.
+    /// Loads the hour that holds `unix`. Events always count for a broker's master, so the result
+    /// is empty for any other `node`.
     pub fn load(snapshot: &Snapshot, broker: &BrokerName, node: u64, unix: i64) -> Result<Self> {
         let catalog = &snapshot.catalog;
         let seconds = catalog.calendar.day_at(unix).hour_at(unix);
@@ -109,20 +113,14 @@ impl PostedHour {
             bits | u64::from(with_events.overlaps(start..start + MINUTE)) << minute
         });
 
-        for stat in catalog
-            .stats
-            .iter()
-            .filter(|stat| stat.kind == Kind::Counter)
-        {
+        for stat in catalog.stats.iter().filter(|it| it.kind == Kind::Counter) {
             let is_possible =
                 level == Level::Minute || entry.facts.sent_since.contains_key(&stat.name);
             let Some(family) = catalog.family(broker, &stat.name).filter(|_| is_possible) else {
                 continue;
             };
-            let (selection, mut bits) = (
-                Selection::all(family, Kind::Counter),
-                HashMap::<u32, u64>::default(),
-            );
+            let selection = Selection::all(family, Kind::Counter);
+            let mut bits = HashMap::<u32, u64>::default();
             snapshot.scan(level, slots.clone(), &selection, |n, slot, _| {
                 *bits.entry(n).or_default() |= match level {
                     Level::Minute => 1 << slot.minute(),
@@ -142,18 +140,14 @@ impl PostedHour {
         Ok(posted)
     }
 
-    /// What a log put there did not come from events.
+    /// Clears the minutes in which a series got its counts from a log, and so not from events.
     fn leave_out_log(&mut self, snapshot: &Snapshot, broker: &BrokerName, node: u64) -> Result<()> {
         if self.minutes.is_empty() {
             return Ok(());
         }
         let minutes = self.seconds.start / MINUTE..self.seconds.end / MINUTE;
         snapshot.each_logged(broker, node, &minutes, |stat, key, logged| {
-            if let Some(bits) = self
-                .minutes
-                .get_mut(stat)
-                .and_then(|keys| keys.get_mut(key))
-            {
+            if let Some(bits) = self.minutes.get_mut(stat).and_then(|it| it.get_mut(key)) {
                 *bits &= !logged;
             }
         })?;
@@ -172,6 +166,7 @@ impl PostedHour {
         self.seconds.contains(&unix)
     }
 
+    /// Whether events fed this series in the minute that holds `unix`.
     pub fn has(&self, stat: &str, key: &str, unix: i64) -> bool {
         let bits = self.minutes.get(stat).and_then(|keys| keys.get(key));
         bits.is_some_and(|bits| bits & self.bit(unix) != 0)
@@ -194,7 +189,7 @@ impl PostedHour {
 pub(crate) struct PostedSums(HashMap<(&'static str, i64), HashMap<String, u64>>);
 
 impl PostedSums {
-    /// `seconds` is the gap, and its whole minutes are searched.
+    /// Loads the sums for the gap `seconds`, widened to whole minutes.
     pub fn load(snapshot: &Snapshot, broker: &BrokerName, seconds: Range<i64>) -> Result<Self> {
         let mut posted = Self::default();
         let Some(entry) = snapshot.catalog.broker(broker) else {
@@ -208,14 +203,13 @@ impl PostedSums {
             Ranges::from_iter(spans.spans(is_chosen).iter().map(whole_minutes))
         };
 
-        let collected: HashSet<_> = (stats::KNOWN.iter())
-            .filter(|stat| stat.kind == Kind::Counter && stat.shape.has_topic())
-            .map(|stat| stat.name)
-            .filter(|stat| {
-                Source::collector_supplies(stat) && entry.facts.sent_since.contains_key(*stat)
-            })
-            .collect();
-        for stat in collected {
+        let collected = stats::KNOWN.iter().filter(|stat| {
+            stat.kind == Kind::Counter
+                && stat.shape.has_topic()
+                && !stat.collected_by.is_empty()
+                && entry.facts.sent_since.contains_key(stat.name)
+        });
+        for stat in collected.map(|stat| stat.name) {
             let has_counted = |source: Source| !source.is_events() && source.supplies(stat);
             let minutes = of(&Source::is_events).without(&of(&has_counted));
             for span in minutes.within(whole_minutes(seconds.clone())) {
@@ -235,13 +229,11 @@ impl PostedSums {
         Ok(posted)
     }
 
-    /// What is left of `found` for a series once events' share of that day is taken off.
+    /// Subtracts from `found`, the collector's count for a series, what events counted for it on
+    /// that day. Each count from events is subtracted only once, however many calls are made.
     pub fn remainder(&mut self, stat: &'static str, key: &str, day_start: i64, found: u64) -> u64 {
-        let Some(posted) = self
-            .0
-            .get_mut(&(stat, day_start))
-            .and_then(|sums| sums.get_mut(key))
-        else {
+        let sums = self.0.get_mut(&(stat, day_start));
+        let Some(posted) = sums.and_then(|sums| sums.get_mut(key)) else {
             return found;
         };
         let shared = found.min(*posted);

@@ -11,28 +11,31 @@ use hashbrown::HashTable;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::names::{self, INVALID};
-use crate::model::stats;
+use crate::model::stats::{self, Share};
 use crate::model::{
     Batch, BrokerName, CoarseEntry, Family, Kind, MinuteWindow, Origin, Point, Series, Source,
     limits,
 };
-use crate::record::{NewSeriesCount, Pool, Refusal, Registry, Row, Share, Tally, fold};
+use crate::record::{NewSeriesCount, Pool, Refusal, Registry, Row, Tally, fold};
 use crate::storage::{Catalog, Outcome, Receipt, Submission, WriteVerdict};
 
 /// The kind of source that writes, which decides what happens at a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum WriterKind {
-    /// Their sender can be told, so anything wrong refuses the write.
+    /// The sender of events gets an answer and can correct them, so any fault refuses the whole
+    /// write.
     Events,
-    /// A poll cannot be mended and sent again. Keys that are invalid or past a limit are folded,
-    /// which keeps the daily totals exact.
+    /// Nobody can correct a poll and send it again. Keys that are invalid or past a limit are
+    /// folded, which keeps the daily totals exact.
     Poll,
-    /// Its series do not stay in memory, so only the file's limits apply, and they refuse it.
-    /// Invalid keys are folded.
+    /// An import keeps no series in memory, so only the file's limits apply, and passing those
+    /// refuses the write. Invalid keys are folded.
     Import,
 }
 
 impl WriterKind {
+    /// The limit that the writer's new series count against, or `None` if they do not stay in
+    /// memory.
     fn pool(self) -> Option<Pool> {
         match self {
             Self::Events => Some(Pool::Live),
@@ -42,10 +45,11 @@ impl WriterKind {
     }
 }
 
+/// A batch that is being filled, with the series, stats and brokers that it would add to the store.
 pub(crate) struct Write<'a> {
-    /// For coverage, cursors and whatever else is not a count.
+    /// The caller adds coverage, cursors and whatever else is not a count directly to this.
     pub batch: Batch,
-    intake: WriterKind,
+    writer: WriterKind,
     registry: &'a Registry,
     catalog: Arc<Catalog>,
     /// The series that are not in memory. They enter it only once they are in the file.
@@ -53,11 +57,12 @@ pub(crate) struct Write<'a> {
     hasher: RandomState,
     new_brokers: HashSet<BrokerName>,
     new_stats: Vec<(Box<str>, Kind)>,
-    demand: NewSeriesCount,
+    new_count: NewSeriesCount,
     folded: u64,
     has_overflowed: bool,
 }
 
+/// One family's series that are not in memory yet.
 struct NewSeries {
     family: Arc<Family>,
     series: HashTable<Arc<Series>>,
@@ -69,14 +74,14 @@ pub(crate) struct Targets {
     is_system: bool,
 }
 
-/// How a write ended, if it was not refused.
+/// How a write that was not refused ended.
 #[derive(Debug)]
 pub(crate) enum Committed {
     Applied {
         /// Whether keys were folded for lack of room.
         has_overflowed: bool,
     },
-    /// Its receipt was known, and this was the first answer.
+    /// A write with the same receipt was committed earlier, with this outcome. Nothing has changed.
     Repeated(Outcome),
 }
 
@@ -87,26 +92,27 @@ impl Targets {
     }
 
     fn points(&self, tally: Tally) -> impl Iterator<Item = (&Arc<Series>, Point)> {
-        (self.series.iter()).map(move |(series, share)| (series, share.of(tally, self.is_system)))
+        (self.series.iter())
+            .map(move |(series, share)| (series, tally.point(*share, self.is_system)))
     }
 }
 
 impl<'a> Write<'a> {
-    pub fn new(intake: WriterKind, registry: &'a Registry, catalog: Arc<Catalog>) -> Self {
+    pub fn new(writer: WriterKind, registry: &'a Registry, catalog: Arc<Catalog>) -> Self {
         let mut batch = Batch::default();
-        if intake == WriterKind::Import {
+        if writer == WriterKind::Import {
             batch.origin = Origin::Imported;
         }
         Self {
             batch,
-            intake,
+            writer,
             registry,
             catalog,
             new_series: HashMap::default(),
             hasher: RandomState::default(),
             new_brokers: HashSet::default(),
             new_stats: Vec::new(),
-            demand: NewSeriesCount::default(),
+            new_count: NewSeriesCount::default(),
             folded: 0,
             has_overflowed: false,
         }
@@ -124,10 +130,8 @@ impl<'a> Write<'a> {
         row.each_series(broker.cluster(), |stat, key, share| {
             if source.supplies(stat) || source.counts_calls(stat) {
                 self.folded += u64::from(key.is_none());
-                series.push((
-                    self.series(broker, stat, row.shape.kind(), key.unwrap_or(INVALID))?,
-                    share,
-                ));
+                let key = key.unwrap_or(INVALID);
+                series.push((self.series(broker, stat, row.call.kind(), key)?, share));
             }
             Ok::<_, Error>(())
         })?;
@@ -144,7 +148,8 @@ impl<'a> Write<'a> {
         (targets.points(tally)).for_each(|(series, point)| self.batch.spread(series, ms, point));
     }
 
-    /// As [`Self::spread`], but over hours, or with `is_daily` not at all.
+    /// As [`Self::spread`], but for a long stretch. The tally is spread over hours, or with
+    /// `is_daily` is added to the day alone.
     pub fn spread_coarsely(
         &mut self,
         targets: &Targets,
@@ -168,12 +173,9 @@ impl<'a> Write<'a> {
     /// Checks that the store has this broker, or room for it.
     pub fn admit_broker(&mut self, broker: &BrokerName) -> Result<()> {
         if !self.new_series.contains_key(broker) {
-            self.new_brokers.extend(
-                self.catalog
-                    .broker(broker)
-                    .is_none()
-                    .then(|| broker.clone()),
-            );
+            if self.catalog.broker(broker).is_none() {
+                self.new_brokers.insert(broker.clone());
+            }
             if self.catalog.brokers.len() + self.new_brokers.len() > limits::BROKERS {
                 return Err(limits::too_many_brokers().at("broker"));
             }
@@ -182,7 +184,8 @@ impl<'a> Write<'a> {
         Ok(())
     }
 
-    /// The series of that name, or the one that stands in for it.
+    /// The series of that name. If the name is refused and this kind of writer folds, returns the
+    /// stand-in series.
     pub fn series(
         &mut self,
         broker: &BrokerName,
@@ -197,7 +200,7 @@ impl<'a> Write<'a> {
         };
         let may_fold = match refusal {
             Refusal::InvalidKey | Refusal::InvalidStat | Refusal::TooManySeries => {
-                self.intake != WriterKind::Events
+                self.writer != WriterKind::Events
             }
             Refusal::WrongKind | Refusal::TooManyStats => false,
         };
@@ -225,22 +228,15 @@ impl<'a> Write<'a> {
         if let Some(series) = self.registry.touch(broker, stat, key) {
             return of_kind(&series);
         }
-        if !self
-            .new_series
-            .get(broker)
-            .is_some_and(|stats| stats.contains_key(stat))
-        {
+        let stats = self.new_series.get(broker);
+        if !stats.is_some_and(|stats| stats.contains_key(stat)) {
             self.admit_stat(stat, kind)?;
         }
         let stats = self.new_series.entry(broker.clone()).or_default();
         let new = match stats.get_mut(stat) {
             Some(new) => new,
             None => stats.entry(stat.into()).or_insert(NewSeries {
-                family: Arc::new(Family {
-                    broker: broker.clone(),
-                    stat: stat.into(),
-                    kind,
-                }),
+                family: Family::new(broker, stat, kind),
                 series: HashTable::new(),
             }),
         };
@@ -252,13 +248,13 @@ impl<'a> Write<'a> {
             return Err(Refusal::InvalidKey);
         }
         let series = of_kind(&Series::new(Arc::clone(&new.family), key))?;
-        if let Some(pool) = self.intake.pool() {
-            let mut demand = self.demand;
-            demand.add(broker, stats::shape_of(stat), key, 1);
-            if demand != self.demand && !self.registry.fits(demand, pool) {
+        if let Some(pool) = self.writer.pool() {
+            let mut new_count = self.new_count;
+            new_count.add(broker, stats::shape_of(stat), key, 1);
+            if new_count != self.new_count && !self.registry.fits(new_count, pool) {
                 return Err(Refusal::TooManySeries);
             }
-            self.demand = demand;
+            self.new_count = new_count;
         }
         let rehash = |series: &Arc<Series>| self.hasher.hash_one(&*series.key);
         new.series.insert_unique(hash, Arc::clone(&series), rehash);
@@ -267,10 +263,8 @@ impl<'a> Write<'a> {
 
     fn admit_stat(&mut self, stat: &str, kind: Kind) -> Result<(), Refusal> {
         let own = self.new_stats.iter().find(|(name, _)| **name == *stat);
-        match own
-            .map(|(_, kind)| *kind)
-            .or_else(|| self.registry.kind(stat))
-        {
+        let own_kind = own.map(|(_, kind)| *kind);
+        match own_kind.or_else(|| self.registry.kind(stat)) {
             Some(held) if held == kind => Ok(()),
             Some(_) => Err(Refusal::WrongKind),
             None if !names::is_name(stat) => Err(Refusal::InvalidStat),
@@ -284,6 +278,7 @@ impl<'a> Write<'a> {
         }
     }
 
+    /// Turns a refusal into a message for the sender of events.
     fn explain(&self, refusal: Refusal, stat: &str, kind: Kind) -> Error {
         match (refusal, kind) {
             (Refusal::WrongKind, Kind::Counter) => {
@@ -303,33 +298,31 @@ impl<'a> Write<'a> {
         }
     }
 
-    /// Has `submit` commit it, and then brings memory up to date: the new series, the minute windows
-    /// and the last readings.
+    /// Commits the write through `submit`, and then brings memory up to date: the new series, the
+    /// minute windows and the last readings.
     pub fn commit(
         mut self,
         receipt: Option<Receipt>,
         now_ms: i64,
         submit: impl FnOnce(Arc<Submission>) -> Result<WriteVerdict>,
     ) -> Result<Committed> {
-        let live = if self.intake == WriterKind::Events {
-            self.demand
-        } else {
-            NewSeriesCount::default()
+        let live = match self.writer {
+            WriterKind::Events => self.new_count,
+            _ => NewSeriesCount::default(),
         };
-        // Only a write that has come since the names were checked can bring a refusal about.
-        let reservation = self
-            .registry
-            .reserve(live, &self.new_stats)
-            .map_err(|refusal| match refusal {
-                Refusal::WrongKind => {
-                    Error::invalid("stat: a new stat has just been given another kind")
-                }
-                _ => self.explain(refusal, "", Kind::Counter),
-            })?;
+        // The names were checked as they were added, so this fails only if another write has since
+        // taken the room or the stat's name.
+        let reserved = self.registry.reserve(live, &self.new_stats);
+        let reservation = reserved.map_err(|refusal| match refusal {
+            Refusal::WrongKind => {
+                Error::invalid("stat: a new stat has just been given another kind")
+            }
+            _ => self.explain(refusal, "", Kind::Counter),
+        })?;
         let submission = Arc::new(Submission {
             batch: std::mem::take(&mut self.batch),
             receipt,
-            strict: self.intake != WriterKind::Poll,
+            strict: self.writer != WriterKind::Poll,
         });
         match submit(Arc::clone(&submission)) {
             Ok(WriteVerdict::Applied) => reservation.keep_stats(),
@@ -340,7 +333,7 @@ impl<'a> Write<'a> {
             }
             Ok(WriteVerdict::Refused(error)) | Err(error) => return Err(error),
         }
-        if let Some(pool) = self.intake.pool() {
+        if let Some(pool) = self.writer.pool() {
             self.remember(&submission.batch, pool, now_ms);
         }
         self.registry.folded.fetch_add(self.folded, Relaxed);
@@ -349,14 +342,13 @@ impl<'a> Write<'a> {
         })
     }
 
+    /// Brings the registry and its series up to date with a batch that has been committed.
     fn remember(&self, batch: &Batch, pool: Pool, now_ms: i64) {
-        // A concurrent write may have brought the same name first, and then its series is the one.
+        // If a concurrent write brought the same name first, that write's series is the one to
+        // update.
         let mut replaced = HashMap::default();
-        let new = self
-            .new_series
-            .values()
-            .flat_map(HashMap::values)
-            .flat_map(|new| &new.series);
+        let families = self.new_series.values().flat_map(HashMap::values);
+        let new = families.flat_map(|family| &family.series);
         for series in new.filter(|series| series.stored().is_some()) {
             let adopted = self.registry.adopt(series, pool);
             if !Arc::ptr_eq(series, &adopted) {
@@ -372,7 +364,8 @@ impl<'a> Write<'a> {
         for (series, reading) in &batch.readings {
             match reading.current() {
                 None => in_memory(series).forget_reading(),
-                // Memory may have forgotten a later reading than one this old.
+                // A reading this old is ignored, because the series may have had a later reading
+                // and been evicted since.
                 Some(reading)
                     if now_ms - reading.at_ms >= limits::IDLE_AFTER.as_millis() as i64 => {}
                 Some(reading) => in_memory(series).read(reading, now_ms),

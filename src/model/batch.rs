@@ -10,8 +10,8 @@ use super::{
 };
 use crate::time::{MAX_UNIX, MIN_UNIX};
 
-/// Whether counts are news. Exported counters leave out what was loaded from the past, so that
-/// they do not leap.
+/// Whether counts are current, or were loaded from the past. Exported counters leave imported
+/// counts out, because Prometheus would read them as a sudden burst of traffic.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Origin {
     #[default]
@@ -23,7 +23,7 @@ pub(crate) enum Origin {
 #[derive(Clone, Debug)]
 pub(crate) struct Entry {
     pub series: Arc<Series>,
-    /// The file keeps only the minute of this.
+    /// When the stretch starts. The file keeps only the minute.
     pub at_ms: i64,
     /// The length of the stretch, which lies within one day.
     pub minutes: u16,
@@ -36,41 +36,45 @@ pub(crate) struct Entry {
 pub(crate) struct CoarseEntry {
     pub series: Arc<Series>,
     pub seconds: Range<i64>,
-    /// Whether it goes to the day alone. Otherwise it is spread over the stretch's hours.
+    /// Whether the point is added to the day alone. Otherwise it is spread over the stretch's
+    /// hours.
     pub is_daily: bool,
     pub origin: Origin,
     pub point: Point,
 }
 
-/// Names a writer's position: `owner` is the kind of writer, and `name` is its own to choose.
+/// The key of a cursor. `owner` says what sort of writer keeps the cursor, such as the collector,
+/// and that writer chooses `name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct CursorKey {
     pub owner: &'static str,
     pub name: Vec<u8>,
 }
 
+/// A set of changes that one commit applies, all or nothing.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Batch {
-    /// In no order, and a series and minute may come more than once.
+    /// The counts, in no order. One series and minute may have several entries.
     pub entries: Vec<Entry>,
     pub coarse_entries: Vec<CoarseEntry>,
-    /// Gauge readings, in the order in which they arrived. One without a value ends the gauge.
+    /// Gauge readings, in the order in which they arrived. A reading without a value ends its
+    /// gauge.
     pub readings: Vec<(Arc<Series>, Reading<Option<u64>>)>,
     pub happenings: Vec<(BrokerName, Happening)>,
     /// Unix seconds to add to the coverage.
     pub spans: BTreeMap<CoverageKey, Ranges<i64>>,
-    /// For each broker, Unix seconds whose coverage by the collector is taken back, before `spans`
-    /// are added. It was written under a clock that has proved to be ahead.
+    /// For each broker, Unix seconds to remove from the collector's coverage before `spans` are
+    /// added. That coverage was written under a clock that has since proved to be ahead.
     pub retracted: BTreeMap<BrokerName, Range<i64>>,
     /// What to add to the facts about each broker's sources.
     pub facts: BTreeMap<BrokerName, SourceFacts>,
     /// Brokers to list even without data, each with system topics to add to its own.
     pub brokers: BTreeMap<BrokerName, BTreeSet<String>>,
-    /// Positions to store, or with `None` to delete.
+    /// Cursors to store, or with `None` to delete.
     pub cursors: BTreeMap<CursorKey, Option<Vec<u8>>>,
     /// What is known of each node, by broker and broker id. It replaces what is stored.
     pub nodes: BTreeMap<(BrokerName, u64), Node>,
-    /// Each node's last runtime table, likewise.
+    /// Each node's last runtime table, which replaces the stored table.
     pub runtimes: BTreeMap<(BrokerName, u64), RuntimeTable>,
     /// The origin of the entries that are added from now on.
     pub origin: Origin,
@@ -108,7 +112,8 @@ impl Batch {
         self.set_last_reading(series, reading);
     }
 
-    /// For a gauge whose points have been counted already.
+    /// Sets a gauge's last reading without adding a point, for a caller that adds the points
+    /// itself.
     pub fn set_last_reading(&mut self, series: &Arc<Series>, Reading { value, at_ms }: Reading) {
         let value = Some(value);
         self.readings
@@ -122,13 +127,15 @@ impl Batch {
             .push((Arc::clone(series), Reading { value, at_ms }));
     }
 
-    pub fn cover(&mut self, lane: CoverageKey, seconds: Range<i64>) {
+    /// Adds Unix seconds to the coverage under `key`.
+    pub fn cover(&mut self, key: CoverageKey, seconds: Range<i64>) {
         if !seconds.is_empty() {
-            self.spans.entry(lane).or_default().insert(seconds);
+            self.spans.entry(key).or_default().insert(seconds);
         }
     }
 
-    /// Whether there is more than coverage, which alone is not worth a commit a second.
+    /// Whether the batch holds anything besides coverage. Coverage grows every second even in an
+    /// idle store, and is not worth a commit by itself.
     pub fn has_data(&self) -> bool {
         !(self.entries.is_empty()
             && self.coarse_entries.is_empty()
@@ -146,7 +153,7 @@ impl Batch {
         !self.has_data() && self.spans.is_empty()
     }
 
-    /// Takes in `later`, whose cursors, nodes and runtime tables win.
+    /// Takes in a later batch, whose cursors, nodes and runtime tables replace those held.
     pub fn append(&mut self, mut later: Self) {
         self.entries.append(&mut later.entries);
         self.coarse_entries.append(&mut later.coarse_entries);
@@ -155,8 +162,8 @@ impl Batch {
         self.cursors.append(&mut later.cursors);
         self.nodes.append(&mut later.nodes);
         self.runtimes.append(&mut later.runtimes);
-        for (lane, seconds) in later.spans {
-            self.spans.entry(lane).or_default().extend(seconds.iter());
+        for (key, seconds) in later.spans {
+            self.spans.entry(key).or_default().extend(seconds.iter());
         }
         self.retracted.append(&mut later.retracted);
         for (broker, facts) in later.facts {
@@ -165,7 +172,8 @@ impl Batch {
         for (broker, topics) in later.brokers {
             self.brokers.entry(broker).or_default().extend(topics);
         }
-        // Doubling keeps the cost linear, and a batch that waits at twice its distinct points.
+        // Consolidating only when the length has doubled keeps the total cost linear. It also keeps
+        // a batch that waits for the disk within twice the number of its distinct points.
         let length = self.entries.len() + self.readings.len();
         if self.consolidated == 0 {
             self.consolidated = length;
@@ -192,8 +200,9 @@ impl Batch {
             }
             same
         });
-        // Only the order of arrival can tell a late reading from a corrected clock, so a reading
-        // goes only where the next is no older.
+        // An older reading that follows a newer one may be late, or the clock may have been
+        // corrected. The commit decides which, so a reading is dropped only if the next is no
+        // older.
         self.readings.sort_by_key(|(series, _)| Arc::as_ptr(series));
         self.readings.dedup_by(|later, kept| {
             let replaces = Arc::ptr_eq(&later.0, &kept.0) && later.1.at_ms >= kept.1.at_ms;
@@ -215,13 +224,13 @@ impl Entry {
         self.at_ms.div_euclid(1_000)
     }
 
-    /// The whole minutes that it lies in.
+    /// The Unix seconds of the whole minutes that the entry covers.
     pub fn seconds(&self) -> Range<i64> {
         let start = i64::from(self.minute()) * 60;
         start..start + i64::from(self.minutes) * 60
     }
 
-    /// Moves it to the whole minutes of `seconds`, which lie within one day.
+    /// Moves the entry to the whole minutes of `seconds`, which lie within one day.
     pub fn spread_over(&mut self, seconds: &Range<i64>) {
         self.at_ms = seconds.start * 1_000;
         self.minutes = u16::try_from((seconds.end - seconds.start) / 60)

@@ -1,118 +1,39 @@
-//! The sources of figures, and what each of them can supply.
+//! What each source can supply, and the keys and facts under which coverage is stored.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::BrokerName;
-use super::stats::{self, GET, GROUP_LAG, PUT, RUNTIME, SNDBCK_PUT_NUMS};
-
-/// A sender of events is observed for this many seconds after each word from it.
-pub(crate) const SENDER_LEASE: i64 = 120;
-
-/// Where the figures of a span of time came from. The collector is several sources, because its
-/// requests succeed and fail separately. The numbers are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Source {
-    /// A host that records through a `Broker`.
-    Recorder = 0,
-    /// An imported `stats.log`.
-    Log = 1,
-    /// The collector's readings of the queues' max offsets.
-    QueueOffsets = 2,
-    /// The messages that were on a broker's disk when the collector first saw it.
-    Backfill = 3,
-    /// A sender of HTTP events, while it is known to be running.
-    Sender = 4,
-    /// The minutes for which events came late. Nothing says that all of them came.
-    DatedEvents = 5,
-    /// An imported log whose lines have no averages, from which calls would follow.
-    LogWithoutCalls = 6,
-    /// The collector's readings of a node's own count of gets.
-    GetCounter = 7,
-    /// The offsets that groups commit, which stood in for their deliveries in format 1.
-    GroupOffsets = 8,
-    /// The collector's readings of gauges, while it polled on schedule.
-    Gauges = 9,
-    /// The collector's readings of the bytes that each topic took.
-    PutBytes = 10,
-    /// The bytes of the messages of a `Backfill`.
-    BackfillBytes = 11,
-    /// The collector's readings of what each group was delivered.
-    Deliveries = 12,
-    /// The collector's readings of the messages that groups sent back.
-    SendBacks = 13,
-}
+use super::stats::{self, PUT};
+use super::{BrokerName, MASTER, Source};
 
 impl Source {
-    pub const ALL: [Self; 14] = [
-        Self::Recorder,
-        Self::Log,
-        Self::QueueOffsets,
-        Self::Backfill,
-        Self::Sender,
-        Self::DatedEvents,
-        Self::LogWithoutCalls,
-        Self::GetCounter,
-        Self::GroupOffsets,
-        Self::Gauges,
-        Self::PutBytes,
-        Self::BackfillBytes,
-        Self::Deliveries,
-        Self::SendBacks,
-    ];
-
-    pub fn is_log(self) -> bool {
-        matches!(self, Self::Log | Self::LogWithoutCalls)
-    }
-
-    pub fn is_events(self) -> bool {
-        matches!(self, Self::Sender | Self::DatedEvents)
-    }
-
-    pub fn is_collector(self) -> bool {
-        !(self == Self::Recorder || self.is_log() || self.is_events())
-    }
-
-    pub fn is_backfill(self) -> bool {
-        matches!(self, Self::Backfill | Self::BackfillBytes)
-    }
-
-    /// Whether it tells in how many calls the messages of `stat` moved. Offsets do not.
+    /// Whether this source gives the number of calls that moved the messages of `stat`. Offsets
+    /// give only the number of messages.
     pub fn counts_calls(self, stat: &str) -> bool {
         match self {
             Self::Recorder | Self::Log | Self::Sender | Self::Deliveries | Self::SendBacks => {
                 self.supplies(stat)
             }
-            // The same calls moved the messages, which are counted from offsets.
+            // Messages are counted from offsets, but the calls that moved the bytes moved them too.
             Self::PutBytes => [PUT.size, PUT.nums].contains(&stat),
             _ => false,
         }
     }
 
-    /// Whether a source of this kind can supply `stat`, so that its zero means that nothing
-    /// happened. [`SourceFacts::can_supply`] narrows this for one broker.
+    /// Whether this source can supply `stat`, so that a zero in its time means that nothing
+    /// happened. [`SourceFacts::can_supply`] narrows the answer for one broker.
     pub fn supplies(self, stat: &str) -> bool {
-        let is_collected_gauge = [GROUP_LAG, RUNTIME].contains(&stat);
         match self {
             Self::Recorder | Self::Sender => true,
-            Self::Log | Self::LogWithoutCalls => !is_collected_gauge,
-            Self::QueueOffsets | Self::Backfill => {
-                [PUT.nums, PUT.broker, PUT.counted].contains(&stat)
-            }
-            Self::GetCounter => stat == GET.counted,
-            Self::GroupOffsets => stat == GET.nums,
-            Self::Gauges => is_collected_gauge,
-            Self::PutBytes | Self::BackfillBytes => stat == PUT.size,
-            Self::Deliveries => [GET.nums, GET.size].contains(&stat),
-            Self::SendBacks => stat == SNDBCK_PUT_NUMS,
-            Self::DatedEvents => false,
+            Self::Log | Self::LogWithoutCalls => stats::known(stat).is_none_or(|it| it.is_logged),
+            _ => stats::known(stat).is_some_and(|it| it.collected_by.contains(&self)),
         }
     }
 
     /// Whether any of the collector's sources supplies `stat`.
     pub fn collector_supplies(stat: &str) -> bool {
-        (Self::ALL.iter()).any(|source| source.is_collector() && source.supplies(stat))
+        stats::known(stat).is_some_and(|it| !it.collected_by.is_empty())
     }
 }
 
@@ -139,23 +60,23 @@ impl CoverageKey {
     pub fn observed(broker: &BrokerName, source: Source) -> Self {
         Self {
             broker: broker.clone(),
-            node: 0,
+            node: MASTER,
             source,
             quality: Quality::Observed,
         }
     }
 }
 
-/// What must be known of a broker's sources, besides their spans, to tell what they vouch for. It
-/// is a row of the table `sources`, and the order of the fields is stored.
+/// What a query must know about a broker's sources, besides their spans, to tell which stats the
+/// spans cover. This is a row of the table `sources`, and the order of the fields is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct SourceFacts {
     /// The stats that events have fed, each with the Unix second at which the first one came.
     pub sent_since: BTreeMap<String, i64>,
     /// The collector's latest interval, in seconds, if the broker has been collected.
     pub poll_seconds: Option<u32>,
-    /// The last Unix second, to within an hour, at which a name server listed it although it could
-    /// not be polled.
+    /// The last Unix second, to within an hour, at which a name server listed the broker although
+    /// the broker could not be polled.
     pub failing_at: Option<i64>,
 }
 
@@ -171,6 +92,7 @@ impl SourceFacts {
         }
     }
 
+    /// Takes in newer facts. Each stat keeps the earliest time at which it was sent.
     pub fn merge(&mut self, later: &Self) {
         for (stat, since) in &later.sent_since {
             let held = self.sent_since.entry(stat.clone()).or_insert(*since);

@@ -7,13 +7,13 @@ use crate::error::Error;
 pub const NAME_BYTES: usize = 128;
 pub const KEY_BYTES: usize = 512;
 pub const DEFAULT_LIVE_SERIES: usize = 250_000;
-/// The collector's series in memory, apart from the live ones. A cluster of a million has room for
-/// the names that come and go beside them.
+/// The limit on the collector's series in memory, which is separate from the limit on live series.
+/// It fits a cluster of a million series, with room for short-lived names.
 pub const COLLECTED_SERIES: usize = 1_500_000;
 pub const STORED_SERIES: u64 = 10_000_000;
 pub const STATS: usize = 1_000;
 pub const BROKERS: usize = 1_000;
-/// Past this the oldest go, however long hours are kept.
+/// Past this number the oldest happenings are deleted, whatever the retention of hours.
 pub const HAPPENINGS: u64 = 1_000_000;
 /// A series leaves memory after this long without a record.
 pub const IDLE_AFTER: Duration = Duration::from_secs(10 * 60);

@@ -1,8 +1,13 @@
-//! What is counted: series, points, names and limits.
+//! The values that every other layer shares: names, series, points, batches, coverage, limits and
+//! the definitions of stats.
+//!
+//! A name that has a type here, such as [`BrokerName`], has been checked, and counts saturate
+//! rather than overflow. This layer does no I/O and starts no thread, and imports only `time` and
+//! `error`. Where a type says that the order of its fields or variants is stored, changing that
+//! order changes the file's format.
 
 mod batch;
 mod coverage;
-mod decimal;
 mod happening;
 pub(crate) mod limits;
 pub(crate) mod names;
@@ -10,13 +15,13 @@ mod node;
 mod point;
 mod ranges;
 mod recent;
-pub(crate) mod runtime;
 mod series;
+mod source;
 pub(crate) mod stats;
 mod topics;
 
 pub(crate) use batch::{Batch, CoarseEntry, CursorKey, Entry, Origin};
-pub(crate) use coverage::{CoverageKey, Quality, SENDER_LEASE, Source, SourceFacts};
+pub(crate) use coverage::{CoverageKey, Quality, SourceFacts};
 pub(crate) use happening::{Happening, HappeningKind};
 pub(crate) use names::BrokerName;
 pub(crate) use node::{MASTER, Node};
@@ -25,7 +30,8 @@ pub use point::Kind;
 pub(crate) use point::{Point, Reading, share};
 pub(crate) use ranges::Ranges;
 pub(crate) use recent::MinuteWindow;
-pub(crate) use runtime::RuntimeTable;
 pub(crate) use series::{Family, Series, Stored};
+pub(crate) use source::{SENDER_LEASE, Source};
+pub(crate) use stats::runtime::{self, RuntimeTable};
 pub(crate) use topics::SystemTopics;
 pub use topics::Topics;

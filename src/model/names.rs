@@ -33,8 +33,8 @@ impl BrokerName {
         })
     }
 
-    /// A broker that a host or an event names. Naming one creates it for good, so a stray
-    /// character is refused.
+    /// A broker that a host or an event names. Naming a broker creates it for good, so only plain
+    /// characters are accepted, which catches slips such as a trailing space.
     pub fn plain(cluster: &str, name: &str) -> Result<Self> {
         check_name("cluster", cluster)?;
         check_name("broker", name)?;
@@ -75,11 +75,13 @@ pub fn as_configured(reported: &str) -> std::borrow::Cow<'_, str> {
     typed.map_or(reported.into(), Into::into)
 }
 
+/// Whether `name` is plain: not empty or too long, and of ASCII letters, digits and `_.:%|-`.
 pub fn is_name(name: &str) -> bool {
     let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.:%|-".contains(&byte);
     (1..=NAME_BYTES).contains(&name.len()) && name.bytes().all(allowed)
 }
 
+/// Whether `key` is not empty or too long, and has no control characters.
 pub fn is_key(key: &str) -> bool {
     (1..=KEY_BYTES).contains(&key.len()) && !key.chars().any(char::is_control)
 }
@@ -100,8 +102,8 @@ pub fn check_name(what: &str, name: &str) -> Result<()> {
     )))
 }
 
-/// Checks for a name that a stored broker or cluster can have; `what` says which. The zero byte
-/// that separates the parts of stored keys is a control character, and so is never in one.
+/// Checks for a name that a stored broker or cluster can have; `what` says which. Refusing control
+/// characters keeps out the zero byte, which separates the parts of stored keys.
 pub fn check_broker_name(what: &str, name: &str) -> Result<()> {
     if is_key(name) && name.len() <= NAME_BYTES {
         return Ok(());

@@ -52,8 +52,8 @@ impl Point {
         };
     }
 
-    /// What falls within `part` of `0..whole` if the point is spread evenly. The shares of parts
-    /// that meet add up exactly.
+    /// The part of the point that falls within `part`, if the point is spread evenly over
+    /// `0..whole`. The shares of adjacent parts add up exactly.
     pub fn share(self, part: Range<i64>, whole: i64) -> Self {
         Self::new(
             share(self.sum, &part, whole),
@@ -85,7 +85,7 @@ pub(crate) struct Reading<V = u64> {
 }
 
 impl Reading<Option<u64>> {
-    /// `None` if it says that the gauge has ended.
+    /// The reading, or `None` if this marks the end of the gauge.
     pub fn current(self) -> Option<Reading> {
         let (value, at_ms) = (self.value?, self.at_ms);
         Some(Reading { value, at_ms })
@@ -93,8 +93,9 @@ impl Reading<Option<u64>> {
 }
 
 impl<V> Reading<V> {
-    /// The later reading wins, except that one from the future was taken under a wrong clock and
-    /// must not stand until that time comes.
+    /// Whether this reading should replace `held`. The later reading wins, unless `held` is dated
+    /// in the future: then it was taken under a wrong clock, and would hide every reading until
+    /// that time came.
     pub fn supersedes(self, held: Self, now_ms: i64) -> bool {
         self.at_ms >= held.at_ms || held.at_ms > now_ms
     }

@@ -91,7 +91,7 @@ impl Ranges<i64> {
 
 impl<T: Copy + Ord> FromIterator<Range<T>> for Ranges<T> {
     fn from_iter<I: IntoIterator<Item = Range<T>>>(ranges: I) -> Self {
-        // In order, each insertion is at the end, and moves nothing.
+        // Once the ranges are sorted, each is inserted at the end of the list and shifts no others.
         let mut ranges = Vec::from_iter(ranges);
         ranges.sort_by_key(|range| range.start);
         let mut set = Self::default();

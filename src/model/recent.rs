@@ -9,6 +9,7 @@ const WINDOW_TICKS: i64 = 6;
 /// The window's six ticks and the one under way.
 const RING: i64 = WINDOW_TICKS + 1;
 
+/// A counter holds counts, and a gauge its last reading.
 #[derive(Clone, Debug, Default)]
 pub(super) enum Recent {
     #[default]
@@ -17,6 +18,8 @@ pub(super) enum Recent {
     Reading(Reading),
 }
 
+/// A counter's points for its latest ticks. A tick is a 10-second period, numbered from the Unix
+/// epoch.
 #[derive(Clone, Debug)]
 pub(super) struct Ring {
     points: [Point; RING as usize],
@@ -32,7 +35,7 @@ pub(crate) struct MinuteWindow {
 }
 
 impl MinuteWindow {
-    /// Nothing tells two counts within one tick apart.
+    /// The window's resolution. Counts within one tick can be added together without loss.
     pub const TICK_MS: i64 = TICK_MS;
     /// How far back a count can lie and still be in the window.
     pub const REACH_MS: i64 = RING * TICK_MS;
@@ -86,8 +89,8 @@ impl Recent {
         }
     }
 
-    /// The window at `now_ms`. It starts no earlier than `watched_since_ms`, or without that than
-    /// the first count.
+    /// The window at `now_ms`. The window starts no earlier than the first count or
+    /// `watched_since_ms`, whichever came first.
     pub fn window(&self, watched_since_ms: Option<i64>, now_ms: i64) -> Option<MinuteWindow> {
         let Self::Counts(ring) = self else {
             return None;

@@ -16,17 +16,26 @@ pub(crate) struct Family {
     pub kind: Kind,
 }
 
-/// What the writer has learnt of a series, so that it looks each name up once.
+impl Family {
+    pub fn new(broker: &BrokerName, stat: &str, kind: Kind) -> Arc<Self> {
+        let (broker, stat) = (broker.clone(), stat.into());
+        Arc::new(Self { broker, stat, kind })
+    }
+}
+
+/// What the file says about a series. The writer caches this in the series, so that it looks each
+/// name up only once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Stored {
     /// The series' number within its family.
     pub n: u32,
     /// The Unix minute of its earliest record.
     pub first_minute: u32,
-    /// Whether the file had it before it came into memory.
+    /// Whether the file already had the series when the series came into memory.
     pub is_older: bool,
 }
 
+/// One key of a family, with its minute window or its last reading.
 #[derive(Debug)]
 pub(crate) struct Series {
     pub family: Arc<Family>,
@@ -36,7 +45,8 @@ pub(crate) struct Series {
     recent: Mutex<Recent>,
 }
 
-// The stored-series limit keeps `n` well under these bits.
+// These flags share the low half of the packed word with `n`, which the limit on stored series
+// keeps far below them.
 const KNOWN_BIT: u64 = 1 << 31;
 const OLDER_BIT: u64 = 1 << 30;
 
@@ -59,7 +69,7 @@ impl Series {
         })
     }
 
-    /// Only for what a commit has made durable.
+    /// Caches what the file says. Call this only after the commit has succeeded.
     pub fn set_stored(&self, stored: Stored) {
         let older = if stored.is_older { OLDER_BIT } else { 0 };
         let bits = u64::from(stored.first_minute) << 32 | KNOWN_BIT | older | u64::from(stored.n);
@@ -73,7 +83,8 @@ impl Series {
 
     /// The minute window, or `None` before the first count. `boot_ms` is when the store opened.
     pub fn window(&self, boot_ms: i64, now_ms: i64) -> Option<MinuteWindow> {
-        // A back-dated first record never reaches the window, but the series is as old as that.
+        // A first record that was dated in the past never entered the window, but the series has
+        // been watched since that record's minute.
         let since_ms = self.stored().map(|stored| match stored.is_older {
             true => boot_ms,
             false => boot_ms.max((i64::from(stored.first_minute) + 1) * 60_000),
@@ -81,7 +92,7 @@ impl Series {
         self.recent.lock().window(since_ms, now_ms)
     }
 
-    /// Keeps `reading` if it supersedes the one held.
+    /// Makes `reading` the last reading, unless the series holds a later reading.
     pub fn read(&self, reading: Reading, now_ms: i64) {
         let mut recent = self.recent.lock();
         if recent

@@ -3,26 +3,15 @@
 use std::collections::BTreeSet;
 
 use super::BrokerName;
-
-const BUILT_IN: [&str; 12] = [
-    "TBW102",
-    "SCHEDULE_TOPIC_XXXX",
-    "BenchmarkTest",
-    "SELF_TEST_TOPIC",
-    "OFFSET_MOVED_EVENT",
-    "RMQ_SYS_TRANS_HALF_TOPIC",
-    "RMQ_SYS_TRANS_OP_HALF_TOPIC",
-    "RMQ_SYS_ROCKSDB_TRANS_HALF_TOPIC",
-    "RMQ_SYS_ROCKSDB_TRANS_OP_HALF_TOPIC",
-    "TRANS_CHECK_MAX_TIME_TOPIC",
-    "RMQ_SYS_TRACE_TOPIC",
-    "CHECKPOINT_TOPIC",
-];
+use super::stats::{
+    DEAD_LETTER_PREFIX, REPLY_TOPIC_SUFFIX, RETRY_PREFIX, SYSTEM_TOPIC_PREFIX, SYSTEM_TOPICS,
+};
 
 /// RocketMQ's system-topic rule for one broker.
 #[derive(Clone, Debug)]
 pub(crate) struct SystemTopics {
     pub broker: BrokerName,
+    /// The topics that the host has declared as system topics, besides RocketMQ's own.
     pub extra: BTreeSet<String>,
 }
 
@@ -33,10 +22,10 @@ impl SystemTopics {
     }
 
     pub fn contains(&self, topic: &str) -> bool {
-        topic.starts_with("rmq_sys_")
-            || BUILT_IN.contains(&topic)
+        topic.starts_with(SYSTEM_TOPIC_PREFIX)
+            || SYSTEM_TOPICS.contains(&topic)
             || topic == self.broker.name()
-            || topic.strip_suffix("_REPLY_TOPIC").unwrap_or(topic) == self.broker.cluster()
+            || topic.strip_suffix(REPLY_TOPIC_SUFFIX).unwrap_or(topic) == self.broker.cluster()
             || self.extra.contains(topic)
     }
 }
@@ -56,7 +45,7 @@ pub enum Topics {
 
 impl Topics {
     pub(crate) fn includes(self, topic: &str, system: &SystemTopics) -> bool {
-        let redelivery = topic.starts_with("%RETRY%") || topic.starts_with("%DLQ%");
+        let redelivery = topic.starts_with(RETRY_PREFIX) || topic.starts_with(DEAD_LETTER_PREFIX);
         match self {
             Self::All => true,
             Self::Counted => !system.contains(topic),

@@ -1,64 +1,83 @@
-//! Fans a broker's rows out to their series and to the broker's totals.
+//! Takes counts out of a recorder: fans its rows out to their series and to the broker's totals,
+//! and removes the rows that are idle or deleted.
 
 use std::sync::Arc;
 
 use super::registry::has_idled;
-use super::shape::Total;
-use super::stripes::{Counted, Targets};
-use super::{Recorder, Tally};
+use super::stripes::{RowSeries, StripeRow};
+use super::{Deleted, Recorder, Tally};
+use crate::model::stats::{self, FAN_OUTS, Share};
 use crate::model::{Batch, Kind, Point, Reading, Series};
 
 impl Recorder {
-    /// Moves everything recorded into `batch`, dated `at_ms`. Idle and deleted rows leave the
-    /// tables, and with `evict_all` the others too.
+    /// Moves everything recorded into `batch`, dated `at_ms`. Rows that are idle or deleted are
+    /// removed, and with `evict_all` every row is.
     pub fn drain(&self, at_ms: i64, evict_all: bool, batch: &mut Batch) {
         self.drain_pins();
         let now = self.registry.now();
-        let mut sums = [0_u64; Total::ALL.len()];
+        // For each typed call, the sum of its rows for ordinary topics and that for system topics.
+        let mut sums = [[Tally::default(); 2]; FAN_OUTS.len()];
         self.stripes.retain(|row| {
             let tally = std::mem::take(&mut row.tally);
             if !tally.is_idle() {
                 row.active_at = now;
                 feed(row, tally, at_ms, batch);
-                for (sum, total) in sums.iter_mut().zip(Total::ALL) {
-                    if total.shape == row.shape {
-                        *sum = sum.saturating_add(total.share.of(tally, row.is_system).sum);
-                    }
+                if let Some(sums) = sums.get_mut(row.call as usize) {
+                    sums[usize::from(row.is_system)].add(tally);
                 }
             }
             !evict_all && !row.is_deleted && !has_idled(row.active_at, now)
         });
-        for (sum, total) in sums.into_iter().zip(Total::ALL) {
-            let admit = || {
-                self.registry.admit(
-                    &self.broker,
-                    total.stat,
-                    Kind::Counter,
-                    self.broker.cluster(),
-                )
-            };
-            if let Some(Ok(series)) = (sum > 0).then(admit) {
-                count(&series, Point::new(sum, 0), at_ms, batch);
+        let (broker, cluster) = (&self.broker, self.broker.cluster());
+        for (fan_out, [ordinary, system]) in FAN_OUTS.iter().zip(sums) {
+            for (stat, share) in fan_out.totals() {
+                let mut total = ordinary.point(share, false);
+                total.add(system.point(share, true));
+                if !total.is_idle()
+                    && let Ok(series) = self.registry.admit(broker, stat, Kind::Counter, cluster)
+                {
+                    count(&series, total, at_ms, batch);
+                }
             }
         }
     }
+
+    /// Takes the series of a deleted topic or group out of the registry, and marks their rows for
+    /// removal at the next drain. Returns the gauges among those series.
+    ///
+    /// The registry goes first. A record that races with the deletion is then still counted, and
+    /// leaves no row behind that feeds a series which the registry has forgotten.
+    pub fn delete(&self, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
+        self.drain_pins();
+        let gauges = self.registry.forget(&self.broker, deleted);
+        self.stripes.retain(|row| {
+            let series = &row.targets.amount;
+            row.is_deleted |= deleted.may_be_in(&series.key)
+                && deleted.is_in(stats::shape_of(&series.family.stat), &series.key);
+            true
+        });
+        gauges
+    }
 }
 
-fn feed(row: &Counted, tally: Tally, at_ms: i64, batch: &mut Batch) {
-    let Targets { amount, extra } = &row.targets;
-    if row.shape.is_gauge() {
-        let reading = Reading {
-            value: tally.extra,
-            at_ms,
-        };
-        amount.read(reading, at_ms);
-        batch.count(amount, at_ms, tally.amount_point());
-        batch.set_last_reading(amount, reading);
-        return;
+/// Passes a row's tally on to the row's own series.
+fn feed(row: &StripeRow, tally: Tally, at_ms: i64, batch: &mut Batch) {
+    let RowSeries { amount, extra } = &row.targets;
+    let point = tally.point(Share::Amount, row.is_system);
+    if row.call.kind() == Kind::Gauge {
+        let value = tally.extra;
+        amount.read(Reading { value, at_ms }, at_ms);
+        batch.count(amount, at_ms, point);
+        return batch.set_last_reading(amount, Reading { value, at_ms });
     }
-    count(amount, tally.amount_point(), at_ms, batch);
-    if let Some(extra) = extra {
-        count(extra, tally.extra_point(), at_ms, batch);
+    count(amount, point, at_ms, batch);
+    if let Some(bytes) = extra {
+        count(
+            bytes,
+            tally.point(Share::Bytes, row.is_system),
+            at_ms,
+            batch,
+        );
     }
 }
 

@@ -5,77 +5,69 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::MutexGuard;
 
-use super::refusal::is_fold;
+use super::admission::is_fold;
 use super::shards::{Hashed, Shards, ShortHash};
 use super::{Pool, Refusal};
 use crate::model::stats::{self, KeyShape};
 use crate::model::{BrokerName, Family, Kind, Series, limits, names};
 
+/// Everything that the registry's lock guards.
 #[derive(Debug, Default)]
 pub(super) struct Families {
     /// The stats that are in use or stored.
     pub kinds: HashMap<Box<str>, Kind>,
+    /// For each broker and stat, the position of its family in `all`.
     index: HashMap<BrokerName, HashMap<Box<str>, usize>>,
     pub all: Vec<LiveFamily>,
     /// The series that count against the live limit, or have room reserved for them.
     pub live: usize,
     pub live_per_queue: usize,
-    /// The collector's series, which do not.
+    /// The collector's series, which count against a limit of their own.
     pub collected: usize,
-    /// The new stats of writes that are being committed. One may be listed more than once.
+    /// The new stats of the writes that are being committed. A stat is listed once for each such
+    /// write.
     pub reserved_stats: Vec<(Box<str>, Kind)>,
 }
 
+/// The series of one family that are in memory.
 #[derive(Debug)]
 pub(super) struct LiveFamily {
     pub family: Arc<Family>,
     pub shape: KeyShape,
-    series: Shards<Live>,
+    series: Shards<LiveSeries>,
 }
 
 #[derive(Debug)]
-pub(super) struct Live {
+pub(super) struct LiveSeries {
     pub series: Arc<Series>,
     hash: ShortHash,
+    /// When a new row or a write last asked for the series, in seconds on the steady clock.
     pub admitted_at: u32,
     pool: Pool,
 }
 
-impl Hashed for Live {
+impl Hashed for LiveSeries {
     fn hash(&self) -> ShortHash {
         self.hash
     }
 }
 
 impl LiveFamily {
-    pub fn find(&mut self, hash: ShortHash, key: &str) -> Option<&mut Live> {
+    pub fn find(&mut self, hash: ShortHash, key: &str) -> Option<&mut LiveSeries> {
         self.series.find(hash, |live| *live.series.key == *key)
     }
 }
 
 impl Families {
-    pub fn new(kinds: HashMap<Box<str>, Kind>) -> Self {
-        Self {
-            kinds,
-            ..Self::default()
-        }
-    }
-
     pub fn position(&self, broker: &BrokerName, stat: &str) -> Option<usize> {
         self.index.get(broker)?.get(stat).copied()
     }
 
     pub fn kind(&self, stat: &str) -> Option<Kind> {
-        self.kinds
-            .get(stat)
-            .copied()
+        let reserved = || self.reserved_stats.iter().find(|(name, _)| **name == *stat);
+        (self.kinds.get(stat).copied())
             .or_else(|| stats::known(stat).map(|known| known.kind))
-            .or_else(|| {
-                self.reserved_stats
-                    .iter()
-                    .find(|(name, _)| **name == *stat)
-                    .map(|(_, kind)| *kind)
-            })
+            .or_else(|| reserved().map(|(_, kind)| *kind))
     }
 
     /// Whether `stat` can take records of `kind`: it has that kind, or it is new and there is room.
@@ -101,16 +93,10 @@ impl Families {
         self.check_stat(stat, kind)?;
         self.kinds.insert(stat.into(), kind);
         let position = self.all.len();
-        self.index
-            .entry(broker.clone())
-            .or_default()
-            .insert(stat.into(), position);
+        let stats = self.index.entry(broker.clone()).or_default();
+        stats.insert(stat.into(), position);
         self.all.push(LiveFamily {
-            family: Arc::new(Family {
-                broker: broker.clone(),
-                stat: stat.into(),
-                kind,
-            }),
+            family: Family::new(broker, stat, kind),
             shape: stats::shape_of(stat),
             series: Shards::default(),
         });
@@ -126,7 +112,7 @@ impl Families {
         pool: Pool,
     ) {
         let family = &mut self.all[position];
-        family.series.insert(Live {
+        family.series.insert(LiveSeries {
             series,
             hash,
             admitted_at: now,
@@ -142,12 +128,12 @@ impl Families {
     }
 }
 
-/// Keeps the series of a family for which `keep` says so. Between two shards the lock is free, so
-/// that a record of a new name need not wait for the end.
+/// Removes those of a family's series that `keep` rejects. The lock is released after each shard,
+/// so that a thread which records a new name does not wait for the whole walk.
 pub(super) fn retain(
     families: &mut MutexGuard<'_, Families>,
     position: usize,
-    mut keep: impl FnMut(&mut Live) -> bool,
+    mut keep: impl FnMut(&mut LiveSeries) -> bool,
 ) {
     for place in 0.. {
         let family = &mut families.all[position];

@@ -4,20 +4,23 @@ use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::RandomState;
 
+use super::Row;
 use super::shards::ShortHash;
-use super::{Row, Shape};
+use crate::model::stats::Call;
 
 /// Two words hold a name of up to this length whole.
 const INLINE_BYTES: usize = 16;
-/// Longer than any valid name, so a length that is cut to it matches no row.
+/// Lengths are capped at this to fit in 12 bits. No valid name is this long, so a capped length
+/// matches no row.
 const LONGEST: usize = 0xfff;
 
-/// All of a row's name but the middles of long parts.
+/// A row's name in five words. Only the middle of a part that is longer than `INLINE_BYTES` is left
+/// out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Ends {
     first: [u64; 2],
     second: [u64; 2],
-    /// Both lengths, the shape and the queue.
+    /// Both lengths, the call and the queue.
     rest: u64,
 }
 
@@ -28,7 +31,8 @@ pub(super) struct Fingerprint<'a> {
     row: Row<'a>,
 }
 
-/// The first and last bytes. They overlap in a short part, which its length makes up for.
+/// A part's first and last bytes. In a short part the two overlap, but with the length they still
+/// identify the part.
 #[inline(always)]
 fn ends(part: &str) -> [u64; 2] {
     let bytes = part.as_bytes();
@@ -48,6 +52,7 @@ fn ends(part: &str) -> [u64; 2] {
     }
 }
 
+/// The bytes of a part that [`ends`] leaves out.
 #[inline(always)]
 fn middle(part: &str) -> &[u8] {
     let half = INLINE_BYTES / 2;
@@ -64,7 +69,7 @@ impl<'a> Fingerprint<'a> {
             first: ends(row.first),
             second: ends(row.second),
             rest: lengths as u64
-                | (row.shape as u64) << 24
+                | (row.call as u64) << 24
                 | u64::from(row.queue.cast_unsigned()) << 32,
         };
         Self { ends, row }
@@ -90,7 +95,7 @@ impl<'a> Fingerprint<'a> {
                 }
             }
         }
-        if self.row.shape != Shape::Put {
+        if self.row.call != Call::Put {
             hasher.write_u64(second[0]);
             hasher.write_u64(second[1]);
         }
@@ -121,7 +126,8 @@ impl RowName {
     #[inline(always)]
     pub fn is(&self, name: &Fingerprint<'_>) -> bool {
         let (ours, theirs) = (&self.ends, &name.ends);
-        // One branch for all five words; a derived comparison would store them first.
+        // This compares all five words with one branch. A derived `==` would first write them to
+        // memory.
         let difference = (ours.first[0] ^ theirs.first[0])
             | (ours.first[1] ^ theirs.first[1])
             | (ours.second[0] ^ theirs.second[0])
@@ -159,7 +165,7 @@ mod tests {
             ]
         });
         let rows: Vec<_> = rows
-            .map(|(first, second)| Fingerprint::of(Row::new(Shape::Get, first, second)))
+            .map(|(first, second)| Fingerprint::of(Row::new(Call::Get, first, second)))
             .collect();
         for (index, row) in rows.iter().enumerate() {
             let name = RowName::new(row);

@@ -1,8 +1,9 @@
 //! The lock of a stripe.
 //!
-//! A mutex that can park its waiters needs an atomic exchange to unlock as well as to lock, and the
-//! two are most of what a record costs. This one unlocks with a plain store. It can afford to,
-//! because a thread that finds its stripe busy takes another and seldom waits.
+//! A mutex that can park its waiters needs an atomic exchange to unlock as well as to lock, and
+//! those two exchanges would be most of the cost of a record. A latch unlocks with a plain store,
+//! and its waiters spin. That is affordable because a thread that finds its stripe busy takes
+//! another stripe, and seldom waits.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -10,12 +11,12 @@ use std::time::Duration;
 pub(super) use try_lock::Locked;
 use try_lock::TryLock;
 
-/// A record holds the latch for nanoseconds, so a longer wait means that its holder is doing more,
-/// or is not running.
+/// A waiter spins this many times, then yields, then sleeps. A record holds the latch for
+/// nanoseconds, so a longer wait means that the holder is draining or has been descheduled.
 const SPINS: u32 = 64;
 const YIELDS: u32 = 16;
 /// Sleeping lets a holder of lower priority run, which yielding may not.
-const NAP: Duration = Duration::from_micros(50);
+const SLEEP: Duration = Duration::from_micros(50);
 
 #[derive(Debug, Default)]
 pub(super) struct Latch<T> {
@@ -35,7 +36,8 @@ impl<T> Latch<T> {
             .unwrap_or_else(|| self.wait(|| self.try_lock()))
     }
 
-    /// Waits until `attempt` gets this latch, or another that will do.
+    /// Counts as a waiter for this latch until `attempt` succeeds. The attempt may lock a different
+    /// latch.
     #[cold]
     pub fn wait<R>(&self, mut attempt: impl FnMut() -> Option<R>) -> R {
         self.waiters.fetch_add(1, Relaxed);
@@ -50,7 +52,8 @@ impl<T> Latch<T> {
         }
     }
 
-    /// For a long job: lets those who wait go first, but does not wait for them for ever.
+    /// Releases the latch briefly if other threads are waiting, and locks it again. A long job
+    /// calls this between its steps. The pause is bounded, so the job cannot starve.
     pub fn take_turns<'a>(&'a self, locked: Locked<'a, T>) -> Locked<'a, T> {
         if self.waiters.load(Relaxed) == 0 {
             return locked;
@@ -69,6 +72,6 @@ fn pause(round: u32) {
     } else if round < SPINS + YIELDS {
         std::thread::yield_now();
     } else {
-        std::thread::sleep(NAP);
+        std::thread::sleep(SLEEP);
     }
 }

@@ -1,28 +1,31 @@
-//! The hot path. It does no I/O, cannot fail, and needs no async runtime.
+//! The hot path: counts a host's calls in memory, until the sampler drains them into a batch.
 //!
-//! A record makes one lookup, on a row of (calls, messages, bytes) in a striped table. Draining
-//! fans each row out to its series, which is why the topics always add up to the broker.
+//! A record makes one lookup, and adds to one *row* of (calls, messages, bytes) in a striped table.
+//! Draining fans each row out to its series and to the broker's totals, which is why the topics
+//! always add up to the broker. The [`Registry`] holds the series that are in memory, and applies
+//! the limits. A name that is invalid or past a limit is *folded*, that is, counted under a
+//! stand-in key.
+//!
+//! Recording cannot fail, and needs no async runtime. This layer does no I/O and imports only
+//! `model` and `error`. It names no stat: what a call feeds comes from `model::stats`.
 
-mod deletion;
+mod admission;
 mod drain;
 mod families;
 mod fingerprint;
 mod latch;
 mod pins;
 mod recorder;
-mod refusal;
 mod registry;
 mod reservation;
 mod row;
-mod shape;
 mod shards;
 mod stripes;
 
-pub(crate) use deletion::Deleted;
+pub(crate) use admission::{NewSeriesCount, Pool, Refusal, fold};
 pub(crate) use pins::Pinned;
 pub(crate) use recorder::Recorder;
-pub(crate) use refusal::{Refusal, fold};
-pub(crate) use registry::{Pool, Registry};
-pub(crate) use reservation::NewSeriesCount;
+pub(crate) use registry::{Deleted, Registry};
 pub(crate) use row::{Row, Tally};
-pub(crate) use shape::{Shape, Share};
+
+pub(crate) use crate::model::stats::Call as Shape;

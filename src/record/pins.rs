@@ -1,29 +1,16 @@
 //! Rows with a fixed place in every stripe, so that a handle needs no lookup.
 //!
-//! A pinned tally is passed on by name at each drain. It holds no series, so it knows nothing of
-//! limits or eviction, and keeps working across both.
+//! At each drain a pinned tally is added to the ordinary row of the same name. A handle therefore
+//! refers to no series, and keeps working when its series is evicted or a limit is reached.
 
 use std::fmt;
 use std::sync::Arc;
 
+use super::recorder::PinName;
 use super::shards::ENTRIES_PER_SHARD;
 use super::stripes::Stripe;
-use super::{Recorder, Row, Shape, Tally};
+use super::{Recorder, Row, Tally};
 use crate::error::Quoted;
-
-#[derive(Debug)]
-struct Name {
-    shape: Shape,
-    first: Box<str>,
-    second: Box<str>,
-}
-
-/// The names of the places in use.
-#[derive(Debug, Default)]
-pub(super) struct Pins {
-    names: Vec<Option<Name>>,
-    free: Vec<usize>,
-}
 
 /// Counts puts or gets for one name.
 #[derive(Clone)]
@@ -35,7 +22,8 @@ pub(crate) struct Pinned {
 
 impl fmt::Debug for Pinned {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Copied first, because the formatter is the host's code and must not run under the lock.
+        // The names are copied out, because the formatter is the host's code and must not run under
+        // the lock.
         let pins = self.recorder.pins.lock();
         let name = pins.names.get(self.place).into_iter().flatten();
         let parts = name.flat_map(|name| [name.first.to_string(), name.second.to_string()]);
@@ -54,8 +42,8 @@ struct Lease {
 
 impl Pinned {
     pub fn new(recorder: &Arc<Recorder>, row: Row<'_>) -> Self {
-        let name = Some(Name {
-            shape: row.shape,
+        let name = Some(PinName {
+            call: row.call,
             first: row.first.into(),
             second: row.second.into(),
         });
@@ -85,6 +73,8 @@ impl Pinned {
         }
     }
 
+    /// Grows a stripe's list of pinned tallies to include this handle's place, and records `tally`
+    /// there.
     #[cold]
     fn make_room(&self, stripe: &mut Stripe, tally: Tally) {
         if self.recorder.registry.is_closed() {
@@ -108,8 +98,8 @@ impl Drop for Lease {
 }
 
 impl Recorder {
-    /// Moves every pinned tally to its row. After the close it also takes the places away, so that
-    /// later records are refused.
+    /// Moves every pinned tally to its ordinary row. After the close this also removes the handles'
+    /// places, so that their later records are refused.
     pub(super) fn drain_pins(&self) {
         let pins = self.pins.lock();
         let is_closed = self.registry.is_closed();
@@ -128,14 +118,11 @@ impl Recorder {
         }
     }
 
-    fn pass_on(&self, stripe: &mut Stripe, place: usize, name: &Name) {
+    fn pass_on(&self, stripe: &mut Stripe, place: usize, name: &PinName) {
         let tally = stripe.pinned.get_mut(place).map(std::mem::take);
         if let Some(tally) = tally.filter(|tally| !tally.is_idle()) {
-            self.add_to(
-                stripe,
-                Row::new(name.shape, &name.first, &name.second),
-                tally,
-            );
+            let row = Row::new(name.call, &name.first, &name.second);
+            self.add_to(stripe, row, tally);
         }
     }
 }

@@ -6,28 +6,44 @@ use std::sync::atomic::Ordering::Relaxed;
 use foldhash::fast::RandomState;
 use parking_lot::{Mutex, RwLock};
 
+use super::admission::fold;
 use super::fingerprint::{Fingerprint, RowName};
-use super::pins::Pins;
-use super::refusal::fold;
-use super::shape::Feed;
-use super::stripes::{Counted, Stripe, Stripes, Targets};
-use super::{Refusal, Registry, Row, Shape, Tally};
+use super::stripes::{RowSeries, Stripe, StripeRow, Stripes};
+use super::{Refusal, Registry, Row, Tally};
 use crate::model::names::{INVALID, OVERFLOW};
-use crate::model::{BrokerName, SystemTopics};
+use crate::model::stats::{Call, FanOut};
+use crate::model::{BrokerName, Kind, SystemTopics};
 
+/// The rows of one broker.
 #[derive(Debug)]
 pub(crate) struct Recorder {
     pub broker: BrokerName,
     pub(super) stripes: Stripes,
-    /// Locked before any stripe.
+    /// To avoid a deadlock, this lock is always taken before a stripe's.
     pub(super) pins: Mutex<Pins>,
     hasher: RandomState,
     pub(super) registry: Arc<Registry>,
     system_topics: RwLock<SystemTopics>,
 }
 
-// The second names of the rows that take folded messages. System topics have their own, so that the
-// daily totals stay exact. No valid group holds an `@`.
+/// The name of the row that a handle counts for.
+#[derive(Debug)]
+pub(super) struct PinName {
+    pub call: Call,
+    pub first: Box<str>,
+    pub second: Box<str>,
+}
+
+/// The places that handles use in every stripe's list of pinned tallies, with the name of each.
+#[derive(Debug, Default)]
+pub(super) struct Pins {
+    pub names: Vec<Option<PinName>>,
+    pub free: Vec<usize>,
+}
+
+// A row that takes folded records has one of these in place of a group. Records for system topics
+// are folded into a separate row, so that the daily totals stay exact. No real row can have these
+// names, because no valid group holds an `@`.
 const SYSTEM_FOLD: &str = "@system";
 const OTHER_FOLD: &str = "@other";
 
@@ -43,43 +59,45 @@ impl Recorder {
         }
     }
 
-    // Inlined all the way down, so that the tests of a constant shape cost nothing.
+    // This is inlined into every recording method, where the call is a constant. The compiler then
+    // removes the branches that depend on the call.
     #[inline(always)]
     pub fn record(&self, row: Row<'_>, tally: Tally) {
         let name = Fingerprint::of(row);
         let hash = name.hash(&self.hasher);
-        let mut stripe = if row.shape.is_gauge() {
+        let mut stripe = if row.call.kind() == Kind::Gauge {
             self.stripes.lock_for(hash)
         } else {
             self.stripes.lock_any()
         };
         match stripe.find(hash, &name) {
-            Some(counted) => counted.tally.merge(tally, row.shape),
-            None => self.miss(&mut stripe, row, tally),
+            Some(held) => held.tally.merge(tally, row.call),
+            None => self.record_new_row(&mut stripe, row, tally),
         }
     }
 
     #[cold]
-    fn miss(&self, stripe: &mut Stripe, row: Row<'_>, tally: Tally) {
+    fn record_new_row(&self, stripe: &mut Stripe, row: Row<'_>, tally: Tally) {
         if self.registry.is_closed() {
             return self.registry.refuse();
         }
         self.add_to(stripe, row, tally);
     }
 
-    /// Counts under the row, or under its stand-in. A refused name is never kept, so memory stays
-    /// flat however many there are.
+    /// Adds `tally` to the row, which is created if it is new. If the row's name is refused, the
+    /// tally goes to a stand-in row. A refused name is never kept, so any number of them costs no
+    /// memory.
     pub(super) fn add_to(&self, stripe: &mut Stripe, row: Row<'_>, tally: Tally) {
-        let is_system = || row.shape.is_traffic() && self.is_system_topic(row.first);
-        let mut count = |row: Row<'_>, targets: &dyn Fn() -> Result<Targets, Refusal>| {
+        let is_system = || row.call.is_traffic() && self.is_system_topic(row.first);
+        let mut count = |row: Row<'_>, targets: &dyn Fn() -> Result<RowSeries, Refusal>| {
             let name = Fingerprint::of(row);
             let hash = name.hash(&self.hasher);
             match stripe.find(hash, &name) {
-                Some(counted) => counted.tally.merge(tally, row.shape),
-                None => stripe.rows.insert(Counted {
+                Some(held) => held.tally.merge(tally, row.call),
+                None => stripe.rows.insert(StripeRow {
                     targets: targets()?,
                     name: RowName::new(&name),
-                    shape: row.shape,
+                    call: row.call,
                     hash,
                     tally,
                     active_at: self.registry.now(),
@@ -92,50 +110,48 @@ impl Recorder {
         let Err(refusal) = count(row, &|| self.targets(row)) else {
             return;
         };
-        let folded = stand_in(row, refusal, is_system())
-            .ok_or(refusal)
-            .and_then(|(row, typed)| {
-                count(row, &|| match &typed {
-                    Some((feed, key)) => self.feed_targets(row.shape, feed, key),
-                    None => self.targets(row),
-                })
-            });
-        // A handle passes on many records at once.
-        let records = if row.shape.is_traffic() {
-            tally.calls
-        } else {
-            1
+        let folded = match row.call.fan_out() {
+            Some(fan_out) => {
+                let is_invalid = refusal == Refusal::InvalidKey;
+                let key = if is_invalid { INVALID } else { OVERFLOW };
+                let class = if is_system() { SYSTEM_FOLD } else { OTHER_FOLD };
+                let targets = || self.typed_targets(row.call, fan_out, key);
+                count(Row::new(row.call, key, class), &targets)
+            }
+            None => match fold(refusal, row.first, row.call.kind()) {
+                Some((stat, key)) => {
+                    let stand_in = Row::new(row.call, stat, key);
+                    count(stand_in, &|| self.targets(stand_in))
+                }
+                None => Err(refusal),
+            },
         };
-        let counter = if folded.is_ok() {
-            &self.registry.folded
-        } else {
-            &self.registry.refused
+        // A put or a get may come from a handle, whose tally holds many records.
+        let is_traffic = row.call.is_traffic();
+        let records = if is_traffic { tally.calls } else { 1 };
+        match folded {
+            Ok(()) => self.registry.folded.fetch_add(records, Relaxed),
+            Err(_) => self.registry.refused.fetch_add(records, Relaxed),
         };
-        counter.fetch_add(records, Relaxed);
     }
 
-    fn targets(&self, row: Row<'_>) -> Result<Targets, Refusal> {
-        if let Some(feed) = row.shape.feed() {
-            let key = feed.key(row).ok_or(Refusal::InvalidKey)?;
-            return self.feed_targets(row.shape, &feed, &key);
+    /// Finds the series that a new row feeds, and admits those that are new to the registry.
+    fn targets(&self, row: Row<'_>) -> Result<RowSeries, Refusal> {
+        if let Some(fan_out) = row.call.fan_out() {
+            let key = fan_out.shape.join(row.first, row.second, row.queue);
+            return self.typed_targets(row.call, fan_out, &key.ok_or(Refusal::InvalidKey)?);
         }
-        let amount = self
-            .registry
-            .admit(&self.broker, row.first, row.shape.kind(), row.second)?;
-        Ok(Targets {
-            amount,
-            extra: None,
-        })
+        let (kind, extra) = (row.call.kind(), None);
+        let amount = (self.registry).admit(&self.broker, row.first, kind, row.second)?;
+        Ok(RowSeries { amount, extra })
     }
 
-    fn feed_targets(&self, shape: Shape, feed: &Feed, key: &str) -> Result<Targets, Refusal> {
-        let admit = |stat, room| {
-            self.registry
-                .admit_with_room(&self.broker, stat, shape.kind(), key, room)
-        };
-        Ok(Targets {
-            amount: admit(feed.amount, 1 + usize::from(feed.extra.is_some()))?,
-            extra: feed.extra.map(|stat| admit(stat, 1)).transpose()?,
+    fn typed_targets(&self, call: Call, fan_out: &FanOut, key: &str) -> Result<RowSeries, Refusal> {
+        let (registry, kind, bytes) = (&self.registry, call.kind(), fan_out.bytes());
+        let admit = |stat, room| registry.admit_with_room(&self.broker, stat, kind, key, room);
+        Ok(RowSeries {
+            amount: admit(fan_out.amount, 1 + usize::from(bytes.is_some()))?,
+            extra: bytes.map(|stat| admit(stat, 1)).transpose()?,
         })
     }
 
@@ -147,29 +163,12 @@ impl Recorder {
         self.system_topics.read().contains(topic)
     }
 
-    /// Returns whether any was new. Rows remember their class, so the caller must then drain them
-    /// all away.
+    /// Adds system topics, and returns whether any of them was new. Each row caches whether its
+    /// topic is a system topic, so after a change the caller must evict every row.
     pub fn add_system_topics(&self, topics: impl IntoIterator<Item = String>) -> bool {
         let extra = &mut self.system_topics.write().extra;
         let before = extra.len();
         extra.extend(topics);
         extra.len() > before
     }
-}
-
-type FeedKey = (Feed, &'static str);
-
-/// The row that takes a refused row's records and, for a typed row, the key that it feeds.
-fn stand_in(row: Row<'_>, refusal: Refusal, is_system: bool) -> Option<(Row<'_>, Option<FeedKey>)> {
-    if let Some(feed) = row.shape.feed() {
-        let key = if refusal == Refusal::InvalidKey {
-            INVALID
-        } else {
-            OVERFLOW
-        };
-        let class = if is_system { SYSTEM_FOLD } else { OTHER_FOLD };
-        return Some((Row::new(row.shape, key, class), Some((feed, key))));
-    }
-    let (stat, key) = fold(refusal, row.first, row.shape.kind())?;
-    Some((Row::new(row.shape, stat, key), None))
 }

@@ -1,4 +1,5 @@
-//! The series that are in memory. Names are checked and limits applied here, on a miss only.
+//! The series that are in memory. Names are checked and limits applied here, which happens only
+//! when a recorder or a write meets a new name.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;
@@ -7,26 +8,19 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, AtomicUsize, Ordering:
 use foldhash::fast::RandomState;
 use parking_lot::Mutex;
 
+use super::admission::fold;
 use super::families::{Families, retain};
-use super::refusal::fold;
 use super::shards::ShortHash;
-use super::{Deleted, NewSeriesCount, Refusal};
-
+use super::{NewSeriesCount, Pool, Refusal};
+use crate::model::stats::KeyShape;
 use crate::model::{BrokerName, Family, Kind, Series, limits, names};
 
-/// Which limit a series in memory counts against.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Pool {
-    /// `max_series`, for the recorder and events, whose keys anyone can make up.
-    Live,
-    /// The far larger limit of the collector, whose keys exist on a broker.
-    Collected,
-}
-
+/// The series in memory, of all brokers.
 #[derive(Debug)]
 pub(crate) struct Registry {
     pub(super) families: Mutex<Families>,
     hasher: RandomState,
+    /// The most series in [`Pool::Live`].
     pub limit: usize,
     /// The collector's limit, unless `limit` is higher. Tests lower it.
     pub least_collected: AtomicUsize,
@@ -41,12 +35,13 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub fn new<'a>(limit: usize, stored_stats: impl IntoIterator<Item = (&'a str, Kind)>) -> Self {
+        let mut families = Families::default();
         let kinds = stored_stats
             .into_iter()
-            .map(|(stat, kind)| (stat.into(), kind))
-            .collect();
+            .map(|(stat, kind)| (stat.into(), kind));
+        families.kinds.extend(kinds);
         Self {
-            families: Mutex::new(Families::new(kinds)),
+            families: Mutex::new(families),
             hasher: RandomState::default(),
             limit,
             least_collected: AtomicUsize::new(limits::COLLECTED_SERIES),
@@ -68,8 +63,8 @@ impl Registry {
         self.admit_with_room(broker, stat, kind, key, 1)
     }
 
-    /// As [`Self::admit`], but a new series needs room for `room` of them, so that the series of
-    /// one row are all admitted or all folded.
+    /// As [`Self::admit`], but a new series is added only if there is room for `room` series. A row
+    /// that feeds two series asks for room for both, so that both are admitted or both are folded.
     pub(super) fn admit_with_room(
         &self,
         broker: &BrokerName,
@@ -95,9 +90,9 @@ impl Registry {
         if !names::is_key(key) {
             return Err(Refusal::InvalidKey);
         }
-        let mut demand = NewSeriesCount::default();
-        demand.add(broker, shape, key, room);
-        if !self.has_room(families, demand, Pool::Live) {
+        let mut new_series = NewSeriesCount::default();
+        new_series.add(broker, shape, key, room);
+        if !self.has_room(families, new_series, Pool::Live) {
             return Err(Refusal::TooManySeries);
         }
         let series = Series::new(Arc::clone(&families.all[position].family), key);
@@ -105,15 +100,29 @@ impl Registry {
         Ok(series)
     }
 
-    pub(super) fn has_room(&self, families: &Families, demand: NewSeriesCount, pool: Pool) -> bool {
+    pub(super) fn has_room(
+        &self,
+        families: &Families,
+        new_series: NewSeriesCount,
+        pool: Pool,
+    ) -> bool {
         let fits = |held: usize, more: usize, limit: usize| more == 0 || held + more <= limit;
         match pool {
-            // Queues multiply, and must not crowd the topics out.
+            // There can be many queues for each topic, so per-queue series get only half of the
+            // limit.
             Pool::Live => {
-                fits(families.live, demand.series, self.limit)
-                    && fits(families.live_per_queue, demand.per_queue, self.limit / 2)
+                fits(families.live, new_series.series, self.limit)
+                    && fits(
+                        families.live_per_queue,
+                        new_series.per_queue,
+                        self.limit / 2,
+                    )
             }
-            Pool::Collected => fits(families.collected, demand.series, self.collected_limit()),
+            Pool::Collected => fits(
+                families.collected,
+                new_series.series,
+                self.collected_limit(),
+            ),
         }
     }
 
@@ -121,13 +130,13 @@ impl Registry {
         self.limit.max(self.least_collected.load(Relaxed))
     }
 
-    /// Whether there is room for `demand` at this moment.
-    pub fn fits(&self, demand: NewSeriesCount, pool: Pool) -> bool {
-        self.has_room(&self.families.lock(), demand, pool)
+    /// Whether there is room for `new_series` at this moment.
+    pub fn fits(&self, new_series: NewSeriesCount, pool: Pool) -> bool {
+        self.has_room(&self.families.lock(), new_series, pool)
     }
 
-    /// Takes in a series that a commit has stored, and returns the one of that name that is now in
-    /// memory. That is another if a concurrent write brought the same name.
+    /// Takes in a series that a commit has stored, and returns the series that memory holds under
+    /// its name. The two differ if a concurrent write brought the same name first.
     pub fn adopt(&self, series: &Arc<Series>, pool: Pool) -> Arc<Series> {
         let families = &mut *self.families.lock();
         let Family { broker, stat, kind } = &*series.family;
@@ -166,7 +175,7 @@ impl Registry {
         Some(Arc::clone(&live.series))
     }
 
-    /// As [`Self::find`], for a write, which keeps the series from being evicted as idle.
+    /// As [`Self::find`], but also marks the series as in use, so that it is not evicted as idle.
     pub fn touch(&self, broker: &BrokerName, stat: &str, key: &str) -> Option<Arc<Series>> {
         let mut families = self.families.lock();
         let position = families.position(broker, stat)?;
@@ -175,7 +184,8 @@ impl Registry {
         Some(Arc::clone(&live.series))
     }
 
-    /// The series of one stat that are in memory. One may come twice while others are added.
+    /// The series of one stat that are in memory. If series are being added meanwhile, the list may
+    /// repeat some.
     pub fn family(&self, broker: &BrokerName, stat: &str) -> Vec<Arc<Series>> {
         let (mut families, mut all) = (self.families.lock(), Vec::new());
         if let Some(position) = families.position(broker, stat) {
@@ -200,7 +210,7 @@ impl Registry {
         families.live + families.collected
     }
 
-    /// Forgets the series that nothing has asked for lately and that nothing else holds.
+    /// Evicts the series that have not been asked for lately, and that no row or batch refers to.
     pub fn evict_idle(&self) {
         let now = self.now();
         let mut families = self.families.lock();
@@ -211,8 +221,8 @@ impl Registry {
         }
     }
 
-    /// Forgets a broker's series that name `deleted`. Whoever holds one can still commit to it.
-    /// Returns the gauges among them.
+    /// Removes a broker's series whose keys name `deleted`, and returns the gauges among them. A
+    /// row or batch that still refers to a removed series can still be committed.
     pub(super) fn forget(&self, broker: &BrokerName, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
         let mut gauges = Vec::new();
         let mut families = self.families.lock();
@@ -240,7 +250,9 @@ impl Registry {
         self.now.load(Relaxed)
     }
 
-    /// From now on a miss is refused. The stripes' locks order this before any later record.
+    /// Refuses every new row from now on. The last drain then evicts all rows, so every later
+    /// record is refused. A relaxed store is enough, because that drain takes each stripe's lock
+    /// afterwards.
     pub fn close(&self) {
         self.closed.store(true, Relaxed);
     }
@@ -258,6 +270,31 @@ impl Registry {
     }
 }
 
+/// Whether a row or series that was last used at `active_at` has been idle long enough to be
+/// evicted.
 pub(super) fn has_idled(active_at: u32, now: u32) -> bool {
     u64::from(now.saturating_sub(active_at)) >= limits::IDLE_AFTER.as_secs()
+}
+
+/// A topic or a group that the host has deleted.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Deleted<'a> {
+    Topic(&'a str),
+    Group(&'a str),
+}
+
+impl Deleted<'_> {
+    /// Whether `key`, which has this shape, names the deleted topic or group.
+    pub(super) fn is_in(self, shape: KeyShape, key: &str) -> bool {
+        match self {
+            Self::Topic(topic) => shape.topic(key) == Some(topic),
+            Self::Group(group) => shape.group(key) == Some(group),
+        }
+    }
+
+    /// A quick test that rules out most keys, without the need to look up their shape.
+    pub(super) fn may_be_in(self, key: &str) -> bool {
+        let (Self::Topic(name) | Self::Group(name)) = self;
+        key.contains(name)
+    }
 }

@@ -1,30 +1,10 @@
 //! Room in the registry that is held while a write is being committed, so that a write which is
 //! refused or fails leaves no trace.
 
-use super::refusal::is_fold;
-use super::{Pool, Refusal, Registry};
-use crate::model::stats::KeyShape;
-use crate::model::{BrokerName, Kind};
+use super::{NewSeriesCount, Pool, Refusal, Registry};
+use crate::model::Kind;
 
-/// How many new series something needs room for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct NewSeriesCount {
-    pub(super) series: usize,
-    pub(super) per_queue: usize,
-}
-
-impl NewSeriesCount {
-    /// Adds `count` series with this key. The broker's own totals, and the keys that stand in for
-    /// others, exist whatever the limit.
-    pub fn add(&mut self, broker: &BrokerName, shape: KeyShape, key: &str, count: usize) {
-        if !(is_fold(key) || (shape == KeyShape::Cluster && key == broker.cluster())) {
-            self.series += count;
-            self.per_queue += if shape.is_per_queue() { count } else { 0 };
-        }
-    }
-}
-
-/// Dropping it gives the room back.
+/// Room for a write's new series and stats. Dropping the reservation gives the room back.
 #[derive(Debug)]
 pub(crate) struct Reservation<'a> {
     registry: &'a Registry,
@@ -39,7 +19,8 @@ impl Registry {
         live: NewSeriesCount,
         stats: &[(Box<str>, Kind)],
     ) -> Result<Reservation<'_>, Refusal> {
-        // Declared before the lock is taken, so that it is dropped after the lock on a refusal.
+        // Dropping a reservation takes the lock, so on an early return the guard below must be
+        // dropped first. Declaring the reservation before the guard ensures that.
         let mut reservation = Reservation {
             registry: self,
             live: NewSeriesCount::default(),
@@ -63,13 +44,11 @@ impl Registry {
 }
 
 impl Reservation<'_> {
-    /// Fixes the kinds of the stats for good, since they are, or may be, in the file.
+    /// Makes the kinds of the reserved stats permanent, because the commit has or may have stored
+    /// them.
     pub fn keep_stats(&self) {
-        self.registry
-            .families
-            .lock()
-            .kinds
-            .extend(self.stats.iter().cloned());
+        let mut families = self.registry.families.lock();
+        families.kinds.extend(self.stats.iter().cloned());
     }
 }
 

@@ -2,25 +2,26 @@
 
 use std::ops::Range;
 
-use super::Shape;
-use crate::model::Point;
-use crate::model::share;
+use crate::model::stats::{Call, Share};
+use crate::model::{Kind, Point, share};
 
 /// The name of a row, borrowed from the caller so that a lookup builds no `String`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Row<'a> {
-    pub shape: Shape,
+    pub call: Call,
+    /// The topic, or for a call that names its own stat, the stat.
     pub first: &'a str,
+    /// The group, which may be empty, or for a call that names its own stat, the key.
     pub second: &'a str,
-    /// 0 where the shape has no queue.
+    /// The queue's id, or 0 if the call takes no queue.
     pub queue: i32,
 }
 
 impl<'a> Row<'a> {
     #[inline]
-    pub fn new(shape: Shape, first: &'a str, second: &'a str) -> Self {
+    pub fn new(call: Call, first: &'a str, second: &'a str) -> Self {
         Self {
-            shape,
+            call,
             first,
             second,
             queue: 0,
@@ -31,16 +32,35 @@ impl<'a> Row<'a> {
     pub fn in_queue(self, queue: i32) -> Self {
         Self { queue, ..self }
     }
+
+    /// Visits the stat, key and share of every series that the row feeds, with the broker's totals
+    /// last. The key is `None` if the row's names cannot make a valid key.
+    pub fn each_series<E>(
+        self,
+        cluster: &str,
+        mut visit: impl FnMut(&str, Option<&str>, Share) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(fan_out) = self.call.fan_out() else {
+            return visit(self.first, Some(self.second), Share::Amount);
+        };
+        let key = fan_out.shape.join(self.first, self.second, self.queue);
+        visit(fan_out.amount, key.as_deref(), Share::Amount)?;
+        if let Some(stat) = fan_out.bytes() {
+            visit(stat, key.as_deref(), Share::Bytes)?;
+        }
+        let mut totals = fan_out.totals();
+        totals.try_for_each(|(stat, share)| visit(stat, Some(cluster), share))
+    }
 }
 
 /// What a row has had since it was last drained.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Tally {
-    /// Calls, `times` or readings.
+    /// The number of calls, or of a gauge's readings.
     pub calls: u64,
-    /// Messages, `sum` or the peak.
+    /// The sum of the messages or other amounts. For a gauge, the peak.
     pub amount: u64,
-    /// Bytes, nothing or the last reading.
+    /// The sum of the bytes, if the call takes any. For a gauge, the last reading.
     pub extra: u64,
 }
 
@@ -61,16 +81,18 @@ impl Tally {
         self.extra = self.extra.saturating_add(other.extra);
     }
 
+    /// Takes in a later tally of the same row.
     #[inline]
-    pub fn merge(&mut self, other: Self, shape: Shape) {
+    pub fn merge(&mut self, other: Self, call: Call) {
         let peak = self.amount.max(other.amount);
         self.add(other);
-        if shape.is_gauge() {
+        if call.kind() == Kind::Gauge {
             (self.amount, self.extra) = (peak, other.extra);
         }
     }
 
-    /// What falls within `part` of `0..whole` if it is spread evenly.
+    /// The part of the tally that falls within `part`, if the tally is spread evenly over
+    /// `0..whole`.
     pub fn share(self, part: Range<i64>, whole: i64) -> Self {
         let of = |total| share(total, &part, whole);
         Self::new(of(self.calls), of(self.amount), of(self.extra))
@@ -80,11 +102,15 @@ impl Tally {
         self == Self::default()
     }
 
-    pub(super) fn amount_point(self) -> Point {
-        Point::new(self.amount, self.calls)
-    }
-
-    pub(super) fn extra_point(self) -> Point {
-        Point::new(self.extra, self.calls)
+    /// The point that a stat gets if it takes `share` of this tally.
+    #[inline]
+    pub fn point(self, share: Share, is_system_topic: bool) -> Point {
+        match share {
+            Share::Amount => Point::new(self.amount, self.calls),
+            Share::Bytes => Point::new(self.extra, self.calls),
+            Share::TotalAmountUnlessSystem if is_system_topic => Point::default(),
+            Share::TotalAmount | Share::TotalAmountUnlessSystem => Point::new(self.amount, 0),
+            Share::TotalBytes => Point::new(self.extra, 0),
+        }
     }
 }

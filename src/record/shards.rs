@@ -6,9 +6,10 @@
 
 use hashbrown::HashTable;
 
-/// The mean; a shard that waits for its split holds up to twice as many.
+/// The mean size of a shard. A shard whose turn to be split has not come holds up to twice as many.
 pub(super) const ENTRIES_PER_SHARD: usize = 512;
-/// hashbrown takes a shard's buckets from the bits below these.
+/// This many low bits of a hash choose the bucket within a shard. The bits above them choose the
+/// shard.
 const BUCKET_BITS: u32 = 11;
 
 /// An entry's hash, which it keeps so that a table can grow without reading any name.
@@ -50,6 +51,8 @@ impl<T> Default for Shards<T> {
 }
 
 impl<T: Hashed> Shards<T> {
+    /// The index of a hash's shard. If that shard has not been split off yet, the hash belongs to
+    /// the shard that it will be split from.
     #[inline(always)]
     fn place(&self, hash: ShortHash) -> usize {
         let place = (hash.0 >> BUCKET_BITS) as usize & self.mask;
@@ -100,7 +103,8 @@ impl<T: Hashed> Shards<T> {
         if shard.len() < shard.num_buckets() / 8 {
             shard.shrink_to_fit(wide_hash);
         }
-        // Joining shards any sooner would move entries behind another walk.
+        // Shards are joined only when all are empty. Joining them sooner would move entries to an
+        // earlier place, where a walk that is under way would miss them.
         if self.len == 0 && self.shards.len() > 1 {
             *self = Self::default();
         }

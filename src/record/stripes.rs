@@ -1,4 +1,5 @@
-//! A few locked hash tables, so that threads which record at once rarely meet.
+//! A recorder's rows, spread over a few separately locked tables called stripes, so that threads
+//! which record at the same time rarely contend.
 
 use std::cell::Cell;
 use std::sync::Arc;
@@ -6,41 +7,44 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
+use super::Tally;
 use super::fingerprint::{Fingerprint, RowName};
 use super::latch::{Latch, Locked};
 use super::shards::{Hashed, Shards, ShortHash};
-use super::{Shape, Tally};
 use crate::model::Series;
+use crate::model::stats::Call;
 
 const MOST_STRIPES: usize = 16;
 
 thread_local! {
-    /// A `const` cell has no destructor, so recording from another thread-local's destructor works.
+    /// The stripe that this thread tries first. A `const` cell has no destructor, so recording
+    /// still works while other thread-locals are being destroyed.
     static PREFERRED: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
 /// The series that a row feeds.
 #[derive(Debug)]
-pub(super) struct Targets {
+pub(super) struct RowSeries {
     pub amount: Arc<Series>,
     pub extra: Option<Arc<Series>>,
 }
 
+/// A row as one stripe holds it. The same name may have a row in several stripes.
 #[derive(Debug)]
-pub(super) struct Counted {
+pub(super) struct StripeRow {
     pub name: RowName,
-    pub shape: Shape,
+    pub call: Call,
     pub hash: ShortHash,
     pub tally: Tally,
-    pub targets: Targets,
-    /// When it last had a record, in seconds on the steady clock.
+    pub targets: RowSeries,
+    /// When the row last had a record, in seconds on the steady clock.
     pub active_at: u32,
     pub is_system: bool,
-    /// Its topic or group is gone, so the next drain is its last.
+    /// Whether the row's topic or group has been deleted, so that the next drain removes the row.
     pub is_deleted: bool,
 }
 
-impl Hashed for Counted {
+impl Hashed for StripeRow {
     fn hash(&self) -> ShortHash {
         self.hash
     }
@@ -48,14 +52,14 @@ impl Hashed for Counted {
 
 #[derive(Debug, Default)]
 pub(super) struct Stripe {
-    pub rows: Shards<Counted>,
+    pub rows: Shards<StripeRow>,
     /// The tallies of handles, by place.
     pub pinned: Vec<Tally>,
 }
 
 impl Stripe {
     #[inline(always)]
-    pub fn find(&mut self, hash: ShortHash, name: &Fingerprint<'_>) -> Option<&mut Counted> {
+    pub fn find(&mut self, hash: ShortHash, name: &Fingerprint<'_>) -> Option<&mut StripeRow> {
         self.rows.find(hash, |held| held.name.is(name))
     }
 }
@@ -64,7 +68,7 @@ impl Stripe {
 pub(super) struct Stripes {
     latches: Box<[CachePadded<Latch<Stripe>>]>,
     /// How many threads have been given their first stripe here.
-    newcomers: AtomicUsize,
+    threads_seen: AtomicUsize,
 }
 
 impl Stripes {
@@ -76,7 +80,7 @@ impl Stripes {
     fn with_count(count: usize) -> Self {
         Self {
             latches: (0..count).map(|_| CachePadded::default()).collect(),
-            newcomers: AtomicUsize::new(0),
+            threads_seen: AtomicUsize::new(0),
         }
     }
 
@@ -90,13 +94,15 @@ impl Stripes {
             .unwrap_or_else(|| self.lock_another(preferred))
     }
 
-    /// New threads start on different stripes, because a move means adding all their rows again.
+    /// Finds a stripe for a thread that has none yet, or whose stripe is busy. New threads are
+    /// dealt different stripes, because a thread that moves must create its rows again in the next
+    /// stripe.
     #[cold]
     fn lock_another(&self, busy: usize) -> Locked<'_, Stripe> {
         let count = self.latches.len();
         let first = match busy < count {
             true => (busy + 1) % count,
-            false => self.newcomers.fetch_add(1, Relaxed) % count,
+            false => self.threads_seen.fetch_add(1, Relaxed) % count,
         };
         let attempt = || {
             (first..count).chain(0..first).find_map(|index| {
@@ -111,17 +117,18 @@ impl Stripes {
         self.latches.iter().map(|padded| &**padded)
     }
 
-    /// Always the same stripe for one row, so that its records keep their order.
+    /// Locks the one stripe that belongs to a row's hash. Gauges use this, so that the last reading
+    /// in their row really is the last.
     #[inline]
     pub fn lock_for(&self, hash: ShortHash) -> Locked<'_, Stripe> {
-        // Mixed again, since every bit of the hash already has a use within the stripe.
+        // The hash is mixed again, because its bits already choose the shard and the bucket.
         let mixed = hash.0.wrapping_mul(0x9e37_79b1) >> 24;
         self.latches[mixed as usize & (self.latches.len() - 1)].lock()
     }
 
-    /// Visits every row at least once, and removes those for which `keep` says no. Recording
-    /// threads get their turn after each shard.
-    pub fn retain(&self, mut keep: impl FnMut(&mut Counted) -> bool) {
+    /// Visits every row at least once, and removes the rows that `keep` rejects. Threads that wait
+    /// to record are let in after each shard.
+    pub fn retain(&self, mut keep: impl FnMut(&mut StripeRow) -> bool) {
         for latch in self.all() {
             let (mut stripe, mut place) = (latch.lock(), 0);
             while stripe.rows.retain_in(place, &mut keep).is_some() {

@@ -1,4 +1,5 @@
-//! Keeps what waits for a failing disk within bounds, by giving up resolution and never counts.
+//! Bounds the memory of records that wait for a failing disk, by merging their minutes into longer
+//! stretches. No count is lost.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -6,10 +7,11 @@ use std::ops::Range;
 use crate::model::{Batch, BrokerName, CoverageKey, Entry, Quality, Source};
 use crate::time::{Calendar, DAY, HOUR, MINUTE};
 
-/// About 40 MB.
+/// How many points may wait before any are merged. They take about 40 MB.
 pub(super) const DEFAULT_POINTS: usize = 1_000_000;
 
-/// The last is longer than any day: daily totals stay exact, so no stretch crosses a midnight.
+/// The lengths of stretch to try, in turn. Every stretch is cut at midnight, which keeps the daily
+/// totals exact, so the last length stands for a whole day.
 const WIDTHS: [i64; 3] = [10 * MINUTE, HOUR, 2 * DAY];
 
 /// Merges the minutes before `now` into ever longer stretches, until `batch` has at most `target`
@@ -27,6 +29,8 @@ pub(super) fn coarsen(batch: &mut Batch, calendar: &Calendar, now: i64, target: 
     has_coarsened
 }
 
+/// Merges each series' entries before `before` into stretches of `width` seconds. Returns whether
+/// any stretch is longer than a minute.
 fn merge_stretches(batch: &mut Batch, calendar: &Calendar, width: i64, before: i64) -> bool {
     batch.entries.sort_by_key(Entry::minute);
     let mut rest = batch.entries.as_mut_slice();
@@ -44,27 +48,22 @@ fn merge_stretches(batch: &mut Batch, calendar: &Calendar, width: i64, before: i
             .partition_point(|entry| entry.seconds().start < end)
             .max(1);
         let (stretch, later) = rest.split_at_mut(length);
-        estimated.extend(level_out(stretch));
+        estimated.extend(align_minutes(stretch));
         rest = later;
     }
     let has_coarsened = !estimated.is_empty();
     for (broker, seconds) in estimated {
-        let quality = Quality::Estimated;
-        batch.cover(
-            CoverageKey {
-                quality,
-                ..CoverageKey::observed(&broker, Source::Recorder)
-            },
-            seconds,
-        );
+        let mut key = CoverageKey::observed(&broker, Source::Recorder);
+        key.quality = Quality::Estimated;
+        batch.cover(key, seconds);
     }
     batch.consolidate();
     has_coarsened
 }
 
-/// Gives all entries of a broker the same minutes, so that each series merges into one entry.
-/// Returns those minutes, where there is more than one.
-fn level_out(entries: &mut [Entry]) -> BTreeMap<BrokerName, Range<i64>> {
+/// Gives all of a broker's entries the same minutes, so that each series then merges into one
+/// entry. Returns those minutes for each broker whose entries span more than one minute.
+fn align_minutes(entries: &mut [Entry]) -> BTreeMap<BrokerName, Range<i64>> {
     let mut stretches = BTreeMap::<BrokerName, Range<i64>>::new();
     for entry in &*entries {
         let (broker, seconds) = (&entry.series.family.broker, entry.seconds());

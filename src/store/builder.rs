@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::Store;
+use super::engine::EngineSettings;
 use crate::error::{Error, Result};
 use crate::model::limits;
 use crate::storage::{Access, FileDisk, Level, MemoryDisk, Options};
@@ -23,23 +24,38 @@ pub struct Builder {
     path: Option<PathBuf>,
     zone: Option<String>,
     pub(crate) options: Options,
-    pub(super) flush_interval: Duration,
-    pub(super) max_series: usize,
-    /// How many points may wait for the disk before they are coarsened.
-    pub(super) max_pending: usize,
-    pub(super) clock: Clock,
+    pub(super) engine: EngineSettings,
+}
+
+impl Store {
+    /// Starts opening the store at `path`.
+    pub fn builder(path: impl Into<PathBuf>) -> Builder {
+        Builder::new(Some(path.into()))
+    }
+
+    /// Starts opening a store without a file, for a host's tests.
+    pub fn builder_in_memory() -> Builder {
+        Builder::new(None)
+    }
+
+    /// Opens a store without a file, with the default settings, for a host's tests.
+    pub fn in_memory() -> Result<Self> {
+        Self::builder_in_memory().open()
+    }
 }
 
 impl Builder {
-    pub(super) fn new(path: Option<PathBuf>) -> Self {
+    fn new(path: Option<PathBuf>) -> Self {
         Self {
             path,
             zone: None,
             options: Options::default(),
-            flush_interval: Duration::from_secs(1),
-            max_series: limits::DEFAULT_LIVE_SERIES,
-            max_pending: super::backlog::DEFAULT_POINTS,
-            clock: Clock::default(),
+            engine: EngineSettings {
+                flush_interval: Duration::from_secs(1),
+                max_series: limits::DEFAULT_LIVE_SERIES,
+                max_pending: super::backlog::DEFAULT_POINTS,
+                clock: Clock::default(),
+            },
         }
     }
 
@@ -52,7 +68,7 @@ impl Builder {
 
     /// How often records are committed, and so what a crash can lose. The default is 1 second.
     pub fn flush_interval(mut self, interval: Duration) -> Self {
-        self.flush_interval = interval;
+        self.engine.flush_interval = interval;
         self
     }
 
@@ -93,13 +109,13 @@ impl Builder {
     /// The most series held in memory, 250,000 by default. Further keys are counted under
     /// `__overflow__` until others have been idle for 10 minutes.
     pub fn max_series(mut self, limit: usize) -> Self {
-        self.max_series = limit;
+        self.engine.max_series = limit;
         self
     }
 
     /// Runs the store on a clock that only its owner moves, for tests.
     pub fn clock(mut self, clock: &ManualClock) -> Self {
-        self.clock = clock.clone().into();
+        self.engine.clock = clock.clone().into();
         self
     }
 
@@ -115,19 +131,19 @@ impl Builder {
     }
 
     pub(crate) fn open_on(mut self, access: Access) -> Result<Store> {
-        if !FLUSH_INTERVALS.contains(&self.flush_interval) {
-            let asked = format_duration(self.flush_interval);
+        if !FLUSH_INTERVALS.contains(&self.engine.flush_interval) {
+            let asked = format_duration(self.engine.flush_interval);
             return Err(Error::invalid(format!(
                 "the flush interval must be from 10ms to 1h, not {asked}"
             )));
         }
-        if !(1..=limits::STORED_SERIES).contains(&(self.max_series as u64)) {
-            let (most, asked) = (limits::STORED_SERIES, self.max_series);
+        if !(1..=limits::STORED_SERIES).contains(&(self.engine.max_series as u64)) {
+            let (most, asked) = (limits::STORED_SERIES, self.engine.max_series);
             return Err(Error::invalid(format!(
                 "the series limit must be from 1 to {most}, not {asked}"
             )));
         }
         self.options.zone = self.zone.as_deref().map(Zone::named).transpose()?;
-        Store::start(Arc::new(access), &self)
+        Store::start(Arc::new(access), &self.options, &self.engine)
     }
 }

@@ -1,34 +1,49 @@
-//! The writer's thread: commits what the inbox holds, tidies in between, and heals after a failure.
+//! The thread that writes. It commits what the inbox holds, runs storage's maintenance in between,
+//! and retries after a failure.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::Engine;
-use super::inbox::{Reply, Work};
+use super::inbox::{CommitterWork, ReplySender};
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::model::Batch;
 use crate::query::CommittedTotals;
 use crate::storage::{MaintenanceOutcome, SealDelay, Submission, WriteVerdict, Writer};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// A turn that took longer hung, which says nothing of its cost.
+/// The wait before a retry follows the length of the last turn, up to this. A longer turn means
+/// that the disk hung, and says nothing about how much work a retry is.
 const LONGEST_TURN: Duration = Duration::from_secs(10);
-/// What is pending at the close has no later chance, so one passing error must not decide.
+/// Records that are pending at the close get no later chance, so the last commit is tried several
+/// times.
 const ATTEMPTS_AT_CLOSE: u32 = 3;
-/// Looking for upkeep costs a few seeks, which is too much for every commit.
-const TIDY_EVERY: Duration = Duration::from_secs(15);
+/// Checking whether anything needs sealing or has expired costs a few seeks, which is too much for
+/// every commit.
+const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(15);
+
+/// Whether the disk is taking commits.
+enum CommitterState {
+    Working,
+    /// A commit or maintenance failed. The committer retries until both succeed.
+    Failing,
+    /// The commit with this number failed, and the file has not been reopened since. The commit's
+    /// records are held until the file shows whether they landed, so they are applied exactly once.
+    InDoubt {
+        number: u64,
+        recorded: Box<Batch>,
+    },
+}
 
 pub(super) struct Committer {
     engine: Arc<Engine>,
     writer: Writer,
-    /// A recorded batch whose commit failed, with the number that the commit had. It is held until
-    /// the reopened file tells whether it landed, so that it is applied exactly once.
-    in_doubt: Option<(u64, Batch)>,
-    /// Set when commits may have landed that the ledger has not been told of.
-    ledger_is_behind: bool,
-    has_failed: bool,
-    /// When to look for upkeep next, on the steady clock.
-    tidy_at: Duration,
+    state: CommitterState,
+    /// Whether a commit has landed that the engine's totals do not include, so that they must be
+    /// loaded again.
+    totals_are_behind: bool,
+    /// When to run maintenance next, on the steady clock.
+    maintenance_at: Duration,
 }
 
 impl Committer {
@@ -36,31 +51,31 @@ impl Committer {
         Self {
             engine,
             writer,
-            in_doubt: None,
-            ledger_is_behind: false,
-            has_failed: false,
-            tidy_at: Duration::ZERO,
+            state: CommitterState::Working,
+            totals_are_behind: false,
+            maintenance_at: Duration::ZERO,
         }
     }
 
     pub fn run(mut self) {
         let (mut last_turn, mut attempts_at_close) = (Duration::ZERO, 0);
         loop {
-            let wait = match (self.has_failed, self.is_tidying_due()) {
-                // A large backlog makes each attempt costly, and the host needs its cores.
-                (true, _) => RETRY_AFTER.max(last_turn * 4),
-                (false, true) => Duration::ZERO,
-                (false, false) => TIDY_EVERY,
+            let wait = match self.state {
+                CommitterState::Working if self.is_maintenance_due() => Duration::ZERO,
+                CommitterState::Working => MAINTENANCE_INTERVAL,
+                // A large backlog makes each retry costly, so the wait grows with the cost. That
+                // leaves the host its cores.
+                _ => RETRY_AFTER.max(last_turn * 4),
             };
-            let work = self.engine.inbox.take(wait, self.has_failed);
+            let work = self.engine.inbox.take(wait, self.has_failed());
             let (is_last, started) = (work.is_last, Instant::now());
-            self.engine.vitals.lock().busy_since = Some(started);
+            self.engine.health.lock().busy_since = Some(started);
             let outcome = contain(|| self.turn(work)).unwrap_or_else(|panic| {
-                self.engine.vitals.lock().note_panic("the writer", &panic);
-                self.has_failed = true;
+                self.engine.health.lock().note_panic("the writer", &panic);
+                self.note_failure();
                 Err(Error::io("commit", format!("the writer panicked: {panic}")))
             });
-            self.engine.vitals.lock().busy_since = None;
+            self.engine.health.lock().busy_since = None;
             last_turn = started.elapsed().min(LONGEST_TURN);
             attempts_at_close += u32::from(is_last);
             if is_last && (outcome.is_ok() || attempts_at_close == ATTEMPTS_AT_CLOSE) {
@@ -70,53 +85,59 @@ impl Committer {
         }
     }
 
-    fn is_tidying_due(&self) -> bool {
-        self.engine.clock.steady() >= self.tidy_at
+    fn has_failed(&self) -> bool {
+        !matches!(self.state, CommitterState::Working)
     }
 
-    /// Returns how the commit went.
-    fn turn(&mut self, work: Work) -> Result<()> {
+    fn note_failure(&mut self) {
+        if let CommitterState::Working = self.state {
+            self.state = CommitterState::Failing;
+        }
+    }
+
+    fn is_maintenance_due(&self) -> bool {
+        self.engine.clock.steady() >= self.maintenance_at
+    }
+
+    /// Makes one commit, answers the flushes and runs any maintenance that is due. Returns the
+    /// outcome of the commit alone.
+    fn turn(&mut self, work: CommitterWork) -> Result<()> {
         let committed = self.commit(work.recorded, work.submissions);
         let mut outcome = committed.clone();
-        if let Some(patience) = work.flushes.iter().find_map(|(upkeep, _)| *upkeep) {
-            outcome = outcome.and_then(|()| self.tidy_all(patience));
+        if let Some(seal_delay) = work.flushes.iter().find_map(|(seal_delay, _)| *seal_delay) {
+            outcome = outcome.and_then(|()| self.maintain_fully(seal_delay));
         }
-        // While the disk is failing, only upkeep that works too counts as healed. It runs even after
-        // a failed commit, because what it frees may be what the commit needs.
-        let tidies_first = self.has_failed && !work.is_last;
-        if tidies_first {
-            let tidied = if self.in_doubt.is_none() {
-                self.tidy_once()
-            } else {
-                Ok(())
-            };
-            outcome = outcome.and(tidied);
+        // After a failure the store counts as recovered only once maintenance works too.
+        // Maintenance runs even if the commit has just failed, because it may free the space that
+        // the commit needs.
+        let is_recovering = self.has_failed() && !work.is_last;
+        if is_recovering && matches!(self.state, CommitterState::Failing) {
+            outcome = outcome.and(self.maintain_once());
         }
         self.report(&outcome);
-        for (upkeep, reply) in work.flushes {
-            reply.send(if upkeep.is_some() {
-                outcome.clone()
-            } else {
-                committed.clone()
-            });
+        for (seal_delay, reply) in work.flushes {
+            reply.send(seal_delay.map_or(&committed, |_| &outcome).clone());
         }
-        if outcome.is_ok() && !tidies_first && !work.is_last && self.is_tidying_due() {
-            let tidied = self.tidy_once();
-            self.report(&tidied);
+        if outcome.is_ok() && !is_recovering && !work.is_last && self.is_maintenance_due() {
+            let maintained = self.maintain_once();
+            self.report(&maintained);
         }
         committed
     }
 
+    /// Commits the recorded batch and the submissions together, and answers each submission. After
+    /// a failure the recorded batch is kept for a retry, while the submissions are left to their
+    /// senders.
     fn commit(
         &mut self,
         mut recorded: Batch,
-        submitted: Vec<(Arc<Submission>, Reply<WriteVerdict>)>,
+        submitted: Vec<(Arc<Submission>, ReplySender<WriteVerdict>)>,
     ) -> Result<()> {
         let (submissions, replies): (Vec<_>, Vec<_>) = submitted.into_iter().unzip();
-        let refuse_all = |replies: Vec<Reply<WriteVerdict>>, error: &Error| {
-            replies
-                .into_iter()
-                .for_each(|reply| reply.send(Err(error.clone())));
+        let refuse_all = |replies: Vec<ReplySender<WriteVerdict>>, error: &Error| {
+            for reply in replies {
+                reply.send(Err(error.clone()));
+            }
         };
         match self.resolve_doubt() {
             Ok(Some(mut earlier)) => {
@@ -131,36 +152,32 @@ impl Committer {
             }
         }
         // After a failure even an empty commit is made, since only a write shows that the disk works.
-        if recorded.is_empty() && submissions.is_empty() && !self.has_failed {
-            self.refresh_ledger();
+        if recorded.is_empty() && submissions.is_empty() && !self.has_failed() {
+            self.refresh_totals();
             return Ok(());
         }
 
         let number = self.writer.state().commit + 1;
-        match self.writer.commit(
-            &recorded,
-            &Vec::from_iter(submissions.iter().map(Arc::as_ref)),
-        ) {
+        let borrowed = Vec::from_iter(submissions.iter().map(Arc::as_ref));
+        match self.writer.commit(&recorded, &borrowed) {
             Ok(verdicts) => {
                 self.publish(&recorded, &submissions, &verdicts);
-                replies
-                    .into_iter()
-                    .zip(verdicts)
-                    .for_each(|(reply, verdict)| reply.send(Ok(verdict)));
+                for (reply, verdict) in replies.into_iter().zip(verdicts) {
+                    reply.send(Ok(verdict));
+                }
                 Ok(())
             }
             Err(error) => {
-                self.in_doubt = Some((number, recorded));
+                let recorded = Box::new(recorded);
+                self.state = CommitterState::InDoubt { number, recorded };
                 let told = match self.resolve_doubt() {
                     Ok(Some(unapplied)) => {
                         self.engine.inbox.put_back(unapplied);
                         not_stored(&error)
                     }
-                    // Even if it shows now, a commit whose sync failed is not known to be durable.
-                    _ => Error::new(
-                        ErrorKind::OutcomeUnknown,
-                        format!("{error}; the commit may have landed"),
-                    ),
+                    // A commit whose sync failed may not be durable, even if the reopened file
+                    // shows it.
+                    _ => outcome_unknown(&error),
                 };
                 self.report(&Err(error.clone()));
                 refuse_all(replies, &told);
@@ -169,88 +186,98 @@ impl Committer {
         }
     }
 
-    /// Reopens the file if need be, and returns the batch in doubt if it turns out not to be there.
+    /// Reopens the file if a failure closed it. If a commit was in doubt and turns out not to have
+    /// landed, returns that commit's records.
     fn resolve_doubt(&mut self) -> Result<Option<Batch>> {
         self.writer.recover()?;
-        let Some((number, batch)) = self.in_doubt.take() else {
-            return Ok(None);
-        };
-        let has_landed = self.writer.state().commit >= number;
-        self.ledger_is_behind |= has_landed;
-        Ok((!has_landed).then_some(batch))
+        match std::mem::replace(&mut self.state, CommitterState::Failing) {
+            CommitterState::InDoubt { number, recorded } => {
+                let has_landed = self.writer.state().commit >= number;
+                self.totals_are_behind |= has_landed;
+                Ok((!has_landed).then_some(*recorded))
+            }
+            unchanged => {
+                self.state = unchanged;
+                Ok(None)
+            }
+        }
     }
 
-    /// Brings what is answered from memory up to the commit, before anyone hears of the commit.
+    /// Adds a commit to the totals in memory. This comes before any reply, so that a caller who
+    /// hears of the commit also sees its effect.
     fn publish(
         &mut self,
         recorded: &Batch,
         submissions: &[Arc<Submission>],
         verdicts: &[WriteVerdict],
     ) {
-        let applied = submissions
-            .iter()
-            .zip(verdicts)
-            .filter(|(_, verdict)| matches!(verdict, WriteVerdict::Applied));
-        let applied = applied.map(|(submission, _)| &submission.batch);
-        {
-            let mut ledger = self.engine.ledger.write();
-            ledger.catalog = Arc::clone(self.writer.catalog());
-            applied
-                .chain([recorded])
-                .for_each(|batch| ledger.apply(batch));
+        let mut totals = self.engine.totals.write();
+        totals.catalog = Arc::clone(self.writer.catalog());
+        for (submission, verdict) in submissions.iter().zip(verdicts) {
+            if let WriteVerdict::Applied = verdict {
+                totals.apply(&submission.batch);
+            }
         }
+        totals.apply(recorded);
+        drop(totals);
         self.engine.inbox.note_committed();
-        self.refresh_ledger();
+        self.refresh_totals();
         self.report_figures();
     }
 
-    fn refresh_ledger(&mut self) {
+    /// Loads the totals from the file again, if they have missed a commit or have gone stale.
+    fn refresh_totals(&mut self) {
         let now = self.engine.clock.now();
-        if self.ledger_is_behind || self.engine.ledger.read().is_stale(now) {
+        if self.totals_are_behind || self.engine.totals.read().is_stale(now) {
             // On an error the old figures stay, and the next commit tries again.
-            if let Ok(ledger) = self
-                .engine
-                .access
-                .read(|snapshot| CommittedTotals::load(snapshot, now))
-            {
-                *self.engine.ledger.write() = ledger;
-                self.ledger_is_behind = false;
+            let access = &self.engine.access;
+            if let Ok(totals) = access.read(|snapshot| CommittedTotals::load(snapshot, now)) {
+                *self.engine.totals.write() = totals;
+                self.totals_are_behind = false;
             }
         }
     }
 
-    fn tidy_once(&mut self) -> Result<()> {
+    fn maintain_once(&mut self) -> Result<()> {
         if self.writer.run_maintenance(SealDelay::Rest)? == MaintenanceOutcome::Idle {
-            self.tidy_at = self.engine.clock.steady().saturating_add(TIDY_EVERY);
+            let now = self.engine.clock.steady();
+            self.maintenance_at = now.saturating_add(MAINTENANCE_INTERVAL);
         }
         Ok(())
     }
 
-    fn tidy_all(&mut self, patience: SealDelay) -> Result<()> {
-        while self.writer.run_maintenance(patience)? == MaintenanceOutcome::Worked {}
+    fn maintain_fully(&mut self, seal_delay: SealDelay) -> Result<()> {
+        while self.writer.run_maintenance(seal_delay)? == MaintenanceOutcome::Worked {}
         Ok(())
     }
 
+    /// Moves to the state that `outcome` calls for, and passes the outcome on to `health`.
     fn report(&mut self, outcome: &Result<()>) {
-        self.has_failed = outcome.is_err();
+        match outcome {
+            Ok(()) => self.state = CommitterState::Working,
+            Err(_) => self.note_failure(),
+        }
         self.engine.note_outcome(outcome);
         self.report_figures();
     }
 
     fn report_figures(&self) {
-        // Asked before the lock is taken: `health` must never wait for the disk.
+        // The size is read before the lock is taken, because `health` takes that lock and must
+        // never wait for the disk.
         let file_bytes = self.engine.access.disk().size().ok();
-        self.engine
-            .vitals
-            .lock()
-            .note_figures(&self.writer, file_bytes);
+        let mut health = self.engine.health.lock();
+        health.note_figures(&self.writer, file_bytes);
     }
 }
 
-/// What a sender hears when its batch is known not to be in the file.
+/// What a sender is told when its batch is known not to be in the file.
 fn not_stored(cause: &Error) -> Error {
-    Error::new(
-        ErrorKind::Io,
-        format!("{cause}; nothing was stored, so send it again later"),
-    )
+    let message = format!("{cause}; nothing was stored, so send it again later");
+    cause.clone().reworded(ErrorKind::Io, message)
+}
+
+/// What a sender is told when its batch may or may not be in the file.
+fn outcome_unknown(cause: &Error) -> Error {
+    let message = format!("{cause}; the commit may have landed");
+    cause.clone().reworded(ErrorKind::OutcomeUnknown, message)
 }

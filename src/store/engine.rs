@@ -1,4 +1,5 @@
-//! The state that the handles and the threads share.
+//! The state that the handles and the threads share, and the operations that span it: sampling,
+//! committing, flushing and closing.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -7,42 +8,55 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 
-use super::Builder;
-use super::health::Vitals;
-use super::inbox::Inbox;
+use super::health_state::HealthState;
+use super::inbox::{CommitDue, Inbox};
 use super::runtime::Runtimes;
-use super::sampler::{Drain, Sampler};
+use super::sampler::{SampleKind, Sampler, SamplerTick};
 use super::sources::Sources;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, contain};
 use crate::ingest::{Committed, Write, WriterKind};
-use crate::model::{Batch, BrokerName, MinuteWindow, RuntimeTable, SystemTopics, limits};
+use crate::model::{Batch, BrokerName, MASTER, MinuteWindow, RuntimeTable, SystemTopics, limits};
 use crate::query::{CommittedTotals, LiveWindows, QuietTime, Reader};
 use crate::record::{Recorder, Registry};
 use crate::storage::{Access, Catalog, Receipt, SealDelay, Submission, WriteVerdict, Writer};
 use crate::time::Clock;
 
 /// How long a sender waits for a disk that has stopped answering.
-const SUBMIT_PATIENCE: Duration = Duration::from_secs(30);
+const SUBMIT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The settings that last only as long as the store is open.
+#[derive(Clone, Debug)]
+pub(super) struct EngineSettings {
+    pub clock: Clock,
+    pub flush_interval: Duration,
+    pub max_series: usize,
+    /// How many points may wait for the disk before they are coarsened.
+    pub max_pending: usize,
+}
+
+/// Everything that an open store holds in memory.
 pub(crate) struct Engine {
     pub clock: Clock,
     pub access: Arc<Access>,
-
     pub registry: Arc<Registry>,
     /// What the collectors last reported.
     pub sources: Sources,
     /// The process that opened the store. A fork has none of its threads.
     process: u32,
+    /// The observed time whose records are all in the file, although its coverage may not be yet.
     pub(super) quiet: RwLock<Arc<QuietTime>>,
+    /// When the store was opened.
     pub(super) boot_ms: i64,
     /// Every broker that is stored or in use.
     pub(super) recorders: RwLock<BTreeMap<BrokerName, Arc<Recorder>>>,
     pub(super) sampler: Mutex<Sampler>,
     pub(super) runtimes: Runtimes,
     pub(super) inbox: Inbox,
-    pub(super) ledger: RwLock<CommittedTotals>,
-    pub(super) vitals: Mutex<Vitals>,
-    /// Sampling whenever a manual clock moves stands in for the sampler's thread.
+    /// The catalog and the daily totals, as of the last commit.
+    pub(super) totals: RwLock<CommittedTotals>,
+    pub(super) health: Mutex<HealthState>,
+    /// A store on a manual clock has no sampler thread. The clock calls this instead, whenever it
+    /// is moved.
     on_clock_move: Arc<dyn Fn() + Send + Sync>,
 }
 
@@ -58,29 +72,25 @@ impl Engine {
     pub(super) fn new(
         access: Arc<Access>,
         writer: &Writer,
-        builder: &Builder,
+        settings: &EngineSettings,
     ) -> Result<Arc<Self>> {
-        let (clock, catalog) = (builder.clock.clone(), writer.catalog());
-        let stats = catalog
-            .stats
-            .iter()
-            .map(|stat| (stat.name.as_str(), stat.kind));
-        let registry = Arc::new(Registry::new(builder.max_series, stats));
+        let (clock, catalog) = (settings.clock.clone(), writer.catalog());
+        let stats = catalog.stats.iter().map(|it| (it.name.as_str(), it.kind));
+        let registry = Arc::new(Registry::new(settings.max_series, stats));
         let recorders = catalog.brokers.iter().map(|broker| {
             let recorder = Recorder::new(broker.system_topics.clone(), Arc::clone(&registry));
             (broker.name().clone(), Arc::new(recorder))
         });
         let recorders = RwLock::new(recorders.collect());
-        let ledger = RwLock::new(
-            access
-                .read(|snapshot| CommittedTotals::load(snapshot, clock.now()))
-                .map_err(|error| match error.kind() {
-                    ErrorKind::Damaged => Error::damaged(format!(
-                        "{error}; the baselines need that part, so run `brokerstats salvage` first"
-                    )),
-                    _ => error,
-                })?,
-        );
+        let loaded = access.read(|snapshot| CommittedTotals::load(snapshot, clock.now()));
+        let totals = RwLock::new(loaded.map_err(|error| {
+            if error.kind() != ErrorKind::Damaged {
+                return error;
+            }
+            let advice = "the baselines need that part, so run `brokerstats salvage` first";
+            let message = format!("{error}; {advice}");
+            error.reworded(ErrorKind::Damaged, message)
+        })?);
         let engine = Arc::new_cyclic(|engine: &std::sync::Weak<Self>| {
             let engine = engine.clone();
             Self {
@@ -88,21 +98,20 @@ impl Engine {
                 process: std::process::id(),
                 quiet: RwLock::default(),
                 boot_ms: clock.now_ms(),
-                sampler: Mutex::new(Sampler::new(&clock, builder.flush_interval)),
+                sampler: Mutex::new(Sampler::new(&clock, settings.flush_interval)),
                 runtimes: Runtimes::default(),
-                inbox: Inbox::new(builder.max_pending),
-                vitals: Mutex::new(Vitals::new(writer, access.disk())),
+                inbox: Inbox::new(settings.max_pending),
+                health: Mutex::new(HealthState::new(writer, access.disk())),
                 on_clock_move: Arc::new(move || {
-                    engine
-                        .upgrade()
-                        .iter()
-                        .for_each(|engine| engine.sample(Drain::Usual))
+                    if let Some(engine) = engine.upgrade() {
+                        engine.sample(SampleKind::Regular);
+                    }
                 }),
                 clock,
                 access,
                 registry,
                 recorders,
-                ledger,
+                totals,
             }
         });
         engine.clock.on_move(Arc::downgrade(&engine.on_clock_move));
@@ -110,16 +119,13 @@ impl Engine {
     }
 
     pub fn reader(self: &Arc<Self>) -> Reader {
-        Reader::new(
-            Arc::clone(&self.access),
-            self.clock.clone(),
-            Some(Arc::clone(self) as _),
-        )
+        let live = Some(Arc::clone(self) as _);
+        Reader::new(Arc::clone(&self.access), self.clock.clone(), live)
     }
 
-    /// As of the last commit.
+    /// The catalog as of the last commit.
     pub fn catalog(&self) -> Arc<Catalog> {
-        Arc::clone(&self.ledger.read().catalog)
+        Arc::clone(&self.totals.read().catalog)
     }
 
     /// The recorder of a broker, which is added if it is new and there is room.
@@ -131,25 +137,22 @@ impl Engine {
         if recorders.len() >= limits::BROKERS && !recorders.contains_key(broker) {
             return Err(limits::too_many_brokers());
         }
-        let new = || {
-            Arc::new(Recorder::new(
-                SystemTopics::new(broker.clone()),
-                Arc::clone(&self.registry),
-            ))
-        };
-        Ok(Arc::clone(
-            recorders.entry(broker.clone()).or_insert_with(new),
-        ))
+        let recorder = recorders.entry(broker.clone()).or_insert_with(|| {
+            let system_topics = SystemTopics::new(broker.clone());
+            Arc::new(Recorder::new(system_topics, Arc::clone(&self.registry)))
+        });
+        Ok(Arc::clone(recorder))
     }
 
-    /// Has the broker listed from the next commit on, and adds to its system topics.
+    /// Makes the next commit store the broker even if it has no data, and adds to the broker's
+    /// system topics.
     pub fn declare(&self, recorder: &Recorder, system_topics: BTreeSet<String>) {
         if recorder.add_system_topics(system_topics.iter().cloned()) {
-            self.sample(Drain::EvictAll);
+            self.sample(SampleKind::EvictAll);
         }
         let mut batch = Batch::default();
         batch.brokers.insert(recorder.broker.clone(), system_topics);
-        self.inbox.add(batch, false);
+        self.inbox.add(batch, CommitDue::Later);
     }
 
     pub fn is_system_topic(&self, broker: &BrokerName, topic: &str) -> bool {
@@ -160,12 +163,12 @@ impl Engine {
     }
 
     /// Begins a write, for [`Self::commit`].
-    pub fn write(&self, intake: WriterKind) -> Write<'_> {
-        Write::new(intake, &self.registry, self.catalog())
+    pub fn write(&self, kind: WriterKind) -> Write<'_> {
+        Write::new(kind, &self.registry, self.catalog())
     }
 
-    /// Commits a write, and waits. An error means that it never will be applied, unless its kind is
-    /// `OutcomeUnknown`.
+    /// Commits a write, and waits for the outcome. After an error the write will never be applied,
+    /// unless the error's kind is `OutcomeUnknown`.
     pub fn commit(&self, write: Write<'_>, receipt: Option<Receipt>) -> Result<Committed> {
         write.commit(receipt, self.clock.now_ms(), |submission| {
             self.submit(submission)
@@ -175,7 +178,7 @@ impl Engine {
     /// As [`Self::commit`], for a batch that holds no counts, such as a cursor alone.
     pub fn submit(&self, submission: impl Into<Arc<Submission>>) -> Result<WriteVerdict> {
         self.require_own_process()?;
-        self.inbox.submit(submission.into(), SUBMIT_PATIENCE)
+        self.inbox.submit(submission.into(), SUBMIT_TIMEOUT)
     }
 
     /// Fails in a fork of the process that opened the store. It takes no lock, because a lock that
@@ -190,22 +193,102 @@ impl Engine {
         ))
     }
 
+    /// Counts the broker as observed from now until the close.
+    pub(super) fn observe(&self, broker: &BrokerName) {
+        let observed = &mut self.sampler.lock().observed;
+        // The clock is read under the lock, or a sample could see a jump after this reading.
+        let now = self.clock.now();
+        observed.entry(broker.clone()).or_insert(now..now);
+    }
+
+    /// Moves what has been recorded since the previous sample into the inbox, without any I/O.
+    pub(super) fn sample(&self, kind: SampleKind) {
+        if self.require_own_process().is_err() {
+            return;
+        }
+        let mut sampler = self.sampler.lock();
+        let Some(tick) = sampler.begin(kind, &self.clock) else {
+            return;
+        };
+        self.registry.set_now(tick.now.steady.as_secs() as u32);
+        let mut batch = self.drain_recorders(tick);
+        sampler.cover(tick, &mut batch);
+        let is_due = sampler.is_maintenance_due(tick);
+        let maintenance_due = self.sample_runtimes(tick, is_due, &mut batch);
+        self.inbox.add(batch, sampler.finish(tick, maintenance_due));
+        if self.inbox.has_saved_all() {
+            *self.quiet.write() = Arc::new(sampler.observed.clone());
+        }
+        if self.inbox.bound(&self.catalog().calendar, tick.second()) {
+            self.health.lock().coarsened_at = Some(tick.second());
+        }
+        if maintenance_due {
+            self.registry.evict_idle();
+        }
+        // Logging calls the host's code, which must not run under the lock.
+        drop(sampler);
+        if let Some(jump_ms) = tick.jump_ms {
+            self.note_clock_jump(tick.second(), jump_ms / 1_000);
+        }
+    }
+
+    fn drain_recorders(&self, tick: SamplerTick) -> Batch {
+        let mut batch = Batch::default();
+        let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
+        for recorder in recorders {
+            let start = batch.entries.len();
+            recorder.drain(tick.since_ms, tick.kind != SampleKind::Regular, &mut batch);
+            if let Some(runtime) = self.runtimes.find(&recorder.broker) {
+                runtime.count(&batch.entries[start..], tick);
+            }
+        }
+        batch
+    }
+
+    /// Adds the runtime readings and tables that are due, and returns whether maintenance is due.
+    /// A minute's readings make maintenance due early, so that the two share one commit.
+    fn sample_runtimes(&self, tick: SamplerTick, mut is_due: bool, batch: &mut Batch) -> bool {
+        let runtimes = self.runtimes.all();
+        for runtime in &runtimes {
+            is_due |= runtime.sample(tick, &self.registry, batch);
+        }
+        for runtime in runtimes.iter().filter(|_| is_due || tick.is_last()) {
+            let node = (runtime.broker.clone(), MASTER);
+            batch.runtimes.insert(node, runtime.table(&self.clock));
+            if tick.is_last() {
+                runtime.end();
+            }
+        }
+        is_due
+    }
+
+    /// The sampler's thread, which samples until the store starts closing.
+    pub(super) fn run_sampler(&self) {
+        let next_wait = || self.sampler.lock().time_to_next_sample(&self.clock);
+        while !self.inbox.wait_for_closing(next_wait()) {
+            if let Err(panic) = contain(|| self.sample(SampleKind::Regular)) {
+                self.health.lock().note_panic("the sampler", &panic);
+            }
+        }
+    }
+
+    /// Commits everything recorded so far, and waits for the commit.
     pub fn flush(&self, timeout: Duration) -> Result<()> {
         self.require_own_process()?;
-        self.sample(Drain::Usual);
+        self.sample(SampleKind::Regular);
         self.inbox.flush(None, timeout)
     }
 
-    /// Flushes, then seals every period that is over and lets go what has expired.
+    /// Flushes, then seals every period that is over and deletes what has expired.
     pub fn settle(&self) -> Result<()> {
-        self.sample(Drain::Usual);
+        self.sample(SampleKind::Regular);
         self.inbox.flush(Some(SealDelay::None), Duration::MAX)
     }
 
     pub(super) fn close(&self, timeout: Duration) -> Result<()> {
         self.require_own_process()?;
         self.registry.close();
-        self.sample(Drain::Last);
+        self.sample(SampleKind::Last);
         self.inbox.close(timeout)
     }
 }
@@ -216,9 +299,8 @@ impl LiveWindows for Engine {
     }
 
     fn runtime(&self, broker: &BrokerName) -> Option<RuntimeTable> {
-        self.runtimes
-            .table(broker, &self.clock)
-            .filter(|_| !self.registry.is_closed())
+        let runtime = self.runtimes.find(broker)?;
+        (!self.registry.is_closed()).then(|| runtime.table(&self.clock))
     }
 
     fn minute(
@@ -228,10 +310,8 @@ impl LiveWindows for Engine {
         key: &str,
         now_ms: i64,
     ) -> Option<MinuteWindow> {
-        let window = self
-            .registry
-            .find(broker, stat, key)
-            .and_then(|series| series.window(self.boot_ms, now_ms));
+        let series = self.registry.find(broker, stat, key);
+        let window = series.and_then(|series| series.window(self.boot_ms, now_ms));
         (!self.registry.is_closed())
             .then(|| window.unwrap_or_else(|| MinuteWindow::idle(self.boot_ms, now_ms)))
     }

@@ -1,19 +1,17 @@
 //! The handle that opening a store gives.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
-
 use std::time::Duration;
 
 use super::committer::Committer;
-
-use super::{Broker, BrokerOptions, Builder, Engine, Health, Owner, sampler};
+use super::engine::EngineSettings;
+use super::{Broker, BrokerOptions, Engine, Health, Owner};
 use crate::error::Result;
 use crate::model::BrokerName;
 use crate::model::names::check_key_part;
 use crate::query::Reader;
-use crate::storage::{Access, Writer};
+use crate::storage::{Access, Options, Writer};
 
 /// An open store.
 ///
@@ -37,38 +35,25 @@ impl fmt::Debug for Store {
 }
 
 impl Store {
-    /// Starts opening the store at `path`.
-    pub fn builder(path: impl Into<PathBuf>) -> Builder {
-        Builder::new(Some(path.into()))
-    }
-
-    /// Starts opening a store without a file, for a host's tests.
-    pub fn builder_in_memory() -> Builder {
-        Builder::new(None)
-    }
-
-    /// Opens a store without a file, with the default settings, for a host's tests.
-    pub fn in_memory() -> Result<Self> {
-        Self::builder_in_memory().open()
-    }
-
-    pub(super) fn start(access: Arc<Access>, builder: &Builder) -> Result<Self> {
-        let writer = Writer::open(Arc::clone(&access), &builder.options, builder.clock.clone())?;
-        let engine = Engine::new(access, &writer, builder)?;
-        let store = Self {
-            engine: Arc::clone(&engine),
-            created: writer.created,
-            owner: Arc::new(Owner::new(Arc::clone(&engine))),
-        };
-        store.owner.spawn("brokerstats-write", move |engine| {
-            Committer::new(engine, writer).run()
-        })?;
+    pub(super) fn start(
+        access: Arc<Access>,
+        options: &Options,
+        settings: &EngineSettings,
+    ) -> Result<Self> {
+        let writer = Writer::open(Arc::clone(&access), options, settings.clock.clone())?;
+        let engine = Engine::new(access, &writer, settings)?;
+        let (owner, created) = (Arc::new(Owner::new(Arc::clone(&engine))), writer.created);
+        let committer = Committer::new(Arc::clone(&engine), writer);
+        owner.spawn("brokerstats-write", || committer.run())?;
         if !engine.clock.is_manual() {
-            store
-                .owner
-                .spawn("brokerstats-sample", |engine| sampler::run(&engine))?;
+            let engine = Arc::clone(&engine);
+            owner.spawn("brokerstats-sample", move || engine.run_sampler())?;
         }
-        Ok(store)
+        Ok(Self {
+            engine,
+            created,
+            owner,
+        })
     }
 
     /// The broker of this name in `DefaultCluster`. It counts as observed from now until the close.
@@ -80,14 +65,19 @@ impl Store {
     pub fn broker_with(&self, name: &str, options: BrokerOptions) -> Result<Broker> {
         self.engine.require_own_process()?;
         let name = BrokerName::plain(&options.cluster, name)?;
-        options
-            .system_topics
-            .iter()
-            .try_for_each(|topic| check_key_part("topic", topic))?;
+        for topic in &options.system_topics {
+            check_key_part("topic", topic)?;
+        }
         let recorder = self.engine.recorder(&name)?;
         self.engine.declare(&recorder, options.system_topics);
         self.engine.observe(&name);
-        Ok(Broker::new(self, recorder, options.queue_stats))
+        Ok(Broker {
+            engine: Arc::clone(&self.engine),
+            recorder,
+            runtime: self.engine.runtimes.of(&name, &self.engine.clock),
+            queue_stats: options.queue_stats,
+            owner: Arc::clone(&self.owner),
+        })
     }
 
     /// Reads what has been committed. It keeps working after the store is closed.

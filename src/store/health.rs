@@ -1,18 +1,18 @@
-//! How the store is doing, as the threads last reported it.
+//! The answer to `Store::health`, and the logging of changes in health.
 
 use std::sync::atomic::Ordering::Relaxed;
-
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::Serialize;
 
+use super::health_state::RemoteWriteReport;
 use super::{BlindSource, Engine, SourceKind};
 use crate::error::{Result, contain};
-use crate::storage::{BudgetState, Disk, Writer};
 use crate::time::{Calendar, Timestamp, Zone};
 
 pub(super) const LOGGER: &str = "the host's logger";
-/// A disk that hangs reports no error, so only the time that it takes can tell.
+/// A disk that hangs reports no error, so a turn of the committer that takes this long counts as a
+/// failure.
 const STALL: Duration = Duration::from_secs(30);
 
 /// Keeps the answer small when a whole cluster is down.
@@ -46,7 +46,7 @@ pub struct Health {
     pub blind_sources: u64,
     /// The first 100 of them.
     pub blind: Vec<BlindSource>,
-    /// Their number by kind, in the order of [`SourceKind::ALL`].
+    /// The number of blind sources of each kind, in the order of [`SourceKind::ALL`].
     #[serde(skip)]
     pub(crate) blind_by_kind: [u64; 3],
     /// When the last commit was made.
@@ -81,7 +81,7 @@ impl Health {
         self
     }
 
-    /// For a process that cannot take any of the store's locks.
+    /// The health of a store in a forked process, where none of the store's locks can be taken.
     fn of_fork(cause: String, opened_at: i64) -> Self {
         Self {
             status: Status::Degraded,
@@ -122,16 +122,6 @@ pub(crate) struct RemoteWriteHealth {
     pub error: Option<String>,
 }
 
-/// What the sender of remote write last reported.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct RemoteWriteReport {
-    pub done_until: i64,
-    pub rejected_minutes: u64,
-    pub expired_minutes: u64,
-    pub damaged_minutes: u64,
-    pub error: Option<String>,
-}
-
 impl RemoteWriteReport {
     fn health(&self, calendar: &Calendar, now: i64) -> RemoteWriteHealth {
         RemoteWriteHealth {
@@ -145,89 +135,20 @@ impl RemoteWriteReport {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Vitals {
-    failure: Option<String>,
-    damage: Option<String>,
-    panic: Option<String>,
-    committed_at_ms: i64,
-    file_bytes: u64,
-    series: u64,
-    folded: u64,
-    clock_jumps: u64,
-    /// Where the last one landed, and its length in seconds.
-    last_jump: Option<(i64, i64)>,
-    coarsened_at: Option<i64>,
-    pressure: Option<BudgetState>,
-    shipping: Option<RemoteWriteReport>,
-    /// When the turn that the writer is in began.
-    pub busy_since: Option<Instant>,
-}
-
-impl Vitals {
-    pub fn new(writer: &Writer, disk: &dyn Disk) -> Self {
-        let mut vitals = Self::default();
-        vitals.note_figures(writer, disk.size().ok());
-        vitals
-    }
-
-    pub fn note_figures(&mut self, writer: &Writer, file_bytes: Option<u64>) {
-        self.committed_at_ms = writer.state().committed_at_ms;
-        self.series = writer.state().series;
-        self.folded = writer.folded;
-        self.damage = writer.damage().map(|damage| damage.to_string());
-        self.pressure = writer.pressure();
-        self.file_bytes = file_bytes.unwrap_or(self.file_bytes);
-    }
-
-    pub fn note_panic(&mut self, worker: &str, message: &str) {
-        self.panic = Some(format!("{worker} panicked: {message}"));
-    }
-
-    pub fn note_coarsening(&mut self, now: i64) {
-        self.coarsened_at = Some(now);
-    }
-
-    fn notes(&self, calendar: &Calendar) -> Vec<String> {
-        let jump = self.last_jump.map(|(landed_at, seconds)| {
-            format!(
-                "the clock jumped by {seconds:+} seconds, to {}",
-                calendar.timestamp(landed_at)
-            )
-        });
-        let coarsening = self.coarsened_at.map(|at| {
-            let at = calendar.timestamp(at);
-            format!("minutes before {at} were coarsened while they waited for the disk, and show as estimated")
-        });
-        let budget = self.pressure.map(|pressure| match pressure {
-            BudgetState::Drops(level) => format!("the disk budget drops {} before their limit", level.plural()),
-            BudgetState::Unmet => "the disk budget is too small for the daily totals and the newest history, which are never dropped".to_owned(),
-        });
-        let shipping = self
-            .shipping
-            .as_ref()
-            .and_then(|shipping| shipping.error.as_ref());
-        let shipping = shipping.map(|error| format!("remote write: {error}"));
-        [jump, coarsening, shipping, budget]
-            .into_iter()
-            .flatten()
-            .collect()
-    }
-}
-
 impl Engine {
     /// Runs code that calls into the host, as logging does, so that a panic there costs no data.
     /// The caller holds no lock, since the host may block or call back.
     pub fn call_host(&self, what: &str, call: impl FnOnce()) {
         if let Err(panic) = contain(call) {
-            self.vitals.lock().note_panic(what, &panic);
+            self.health.lock().note_panic(what, &panic);
         }
     }
 
-    /// A failure is logged when it starts and when it ends, not at every retry.
+    /// Records how a commit went. A failure is logged when it starts and when it ends, not at every
+    /// retry.
     pub(super) fn note_outcome(&self, outcome: &Result<()>) {
         let failure = outcome.as_ref().err().map(ToString::to_string);
-        let had_failed = std::mem::replace(&mut self.vitals.lock().failure, failure).is_some();
+        let had_failed = std::mem::replace(&mut self.health.lock().failure, failure).is_some();
         self.call_host(LOGGER, || match outcome {
             Err(error) if !had_failed => {
                 tracing::error!("statistics are not reaching the disk: {error}")
@@ -239,17 +160,17 @@ impl Engine {
 
     pub(super) fn note_clock_jump(&self, landed_at: i64, seconds: i64) {
         {
-            let mut vitals = self.vitals.lock();
-            vitals.clock_jumps += 1;
-            vitals.last_jump = Some((landed_at, seconds));
+            let mut health = self.health.lock();
+            health.clock_jumps += 1;
+            health.last_jump = Some((landed_at, seconds));
         }
         self.call_host(LOGGER, || {
             tracing::warn!("the clock jumped by {seconds} seconds")
         });
     }
 
-    pub fn note_remote_write(&self, shipping: RemoteWriteReport) {
-        self.vitals.lock().shipping = Some(shipping);
+    pub fn note_remote_write(&self, remote_write: RemoteWriteReport) {
+        self.health.lock().remote_write = Some(remote_write);
     }
 
     pub fn health(&self) -> Health {
@@ -257,71 +178,57 @@ impl Engine {
             return Health::of_fork(error.to_string(), self.boot_ms.div_euclid(1_000));
         }
         let now = self.clock.now();
-        let catalog = self.catalog();
-        let mut blind = self.sources.blind(&self.ledger.read(), now);
+        let calendar = &self.catalog().calendar;
+        let mut blind = self.sources.blind(&self.totals.read(), now);
         let blind_by_kind = SourceKind::ALL
             .map(|kind| blind.iter().filter(|source| source.kind == kind).count() as u64);
         blind.truncate(LISTED_BLIND_SOURCES);
-        let overflow = self.sources.overflowing().map(|broker| format!(
-    "{broker} has keys past the collector's limit of {} series, which are counted under `__overflow__`; raise --max-series above that",
-    self.registry.collected_limit()));
+        let overflow = self.sources.overflowing().map(|broker| {
+            let limit = self.registry.collected_limit();
+            format!("{broker} has keys past the collector's limit of {limit} series, which are counted under `__overflow__`; raise --max-series above that")
+        });
         let source_note = self.sources.note();
-        let (live_series, pending_points) =
-            (self.registry.live_count(), self.inbox.pending_points());
-        let vitals = self.vitals.lock();
-        let closed = self
-            .registry
-            .is_closed()
-            .then(|| "the store is closed".to_owned());
-        let stall = vitals
-            .busy_since
-            .map(|since| since.elapsed())
-            .filter(|busy_for| *busy_for >= STALL);
-        let stall = stall.map(|busy_for| {
+        let live_series = self.registry.live_count();
+        let pending_points = self.inbox.pending_points();
+        let health = self.health.lock();
+        let busy_for = health.busy_since.map_or(Duration::ZERO, |it| it.elapsed());
+        let stall = || {
             format!(
                 "the disk has not answered for {} seconds",
                 busy_for.as_secs()
             )
-        });
-        let full = (vitals.folded > 0).then(|| "the file holds its limit of series, so new keys are counted under `__overflow__`; start a new store".to_owned());
-        let cause = [
-            &stall,
-            &vitals.failure,
-            &vitals.damage,
-            &vitals.panic,
-            &closed,
-            &overflow,
-            &full,
-        ]
-        .into_iter()
-        .flatten()
-        .next()
-        .cloned();
+        };
+        let full = "the file holds its limit of series, so new keys are counted under `__overflow__`; start a new store";
+        // The most urgent cause comes first.
+        let causes = [
+            (busy_for >= STALL).then(stall),
+            health.failure.clone(),
+            health.damage.clone(),
+            health.panic.clone(),
+            (self.registry.is_closed()).then(|| "the store is closed".to_owned()),
+            overflow,
+            (health.folded > 0).then(|| full.to_owned()),
+        ];
+        let cause = causes.into_iter().flatten().next();
         Health {
-            status: if cause.is_some() {
-                Status::Degraded
-            } else {
-                Status::Ok
-            },
+            status: cause.as_ref().map_or(Status::Ok, |_| Status::Degraded),
             cause,
-            notes: [vitals.notes(&catalog.calendar), Vec::from_iter(source_note)].concat(),
+            notes: [health.notes(calendar), Vec::from_iter(source_note)].concat(),
             blind_sources: blind_by_kind.iter().sum(),
             blind,
             blind_by_kind,
-            last_commit: catalog
-                .calendar
-                .timestamp(vitals.committed_at_ms.div_euclid(1_000)),
-            file_bytes: vitals.file_bytes,
-            series: vitals.series,
+            last_commit: calendar.timestamp(health.committed_at_ms.div_euclid(1_000)),
+            file_bytes: health.file_bytes,
+            series: health.series,
             live_series: live_series as u64,
             pending_points: pending_points as u64,
-            folded_records: self.registry.folded.load(Relaxed) + vitals.folded,
+            folded_records: self.registry.folded.load(Relaxed) + health.folded,
             refused_records: self.registry.refused.load(Relaxed),
-            clock_jumps: vitals.clock_jumps,
-            remote_write: vitals
-                .shipping
+            clock_jumps: health.clock_jumps,
+            remote_write: health
+                .remote_write
                 .as_ref()
-                .map(|shipping| shipping.health(&catalog.calendar, now)),
+                .map(|it| it.health(calendar, now)),
         }
     }
 }

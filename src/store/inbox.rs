@@ -1,4 +1,5 @@
-//! What waits for the writer, and who waits for it.
+//! The queue in front of the committer: the records and submissions that wait for a commit, and the
+//! callers that wait for its outcome.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -13,65 +14,89 @@ use crate::model::Batch;
 use crate::storage::{SealDelay, Submission, WriteVerdict};
 use crate::time::{Calendar, format_duration};
 
-/// Longer waits are for ever in effect, and could overflow a deadline.
+/// Timeouts are capped at this, because a longer timeout could overflow when it is added to the
+/// clock.
 const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 86_400);
 
-/// Where one waiter hears an outcome.
+/// Sends an outcome to one waiting caller.
 #[derive(Debug)]
-pub(super) struct Reply<T>(SyncSender<Result<T>>);
+pub(super) struct ReplySender<T>(SyncSender<Result<T>>);
 
-impl<T> Reply<T> {
+impl<T> ReplySender<T> {
     pub fn send(self, outcome: Result<T>) {
-        // A waiter that has timed out is gone, and has been told that the outcome is open.
+        // Sending fails if the caller has timed out. That caller has already been told that the
+        // outcome is unknown.
         let _ = self.0.try_send(outcome);
     }
 }
 
-/// One turn of the writer.
+/// How soon a batch that enters the inbox must be committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum CommitDue {
+    /// With the next commit, whenever that is.
+    Later,
+    /// At once, unless the inbox holds nothing but coverage.
+    IfData,
+    Now,
+}
+
 #[derive(Debug, Default)]
-pub(super) struct Work {
+enum InboxPhase {
+    #[default]
+    Open,
+    /// No more submissions are taken, and the writer is making its last commit.
+    Closing,
+    /// The writer has finished, with this outcome.
+    Closed(Result<()>),
+}
+
+/// What the committer takes from the inbox for one turn.
+#[derive(Debug, Default)]
+pub(super) struct CommitterWork {
     /// What the sampler drained, if a commit is due.
     pub recorded: Batch,
-    pub submissions: Vec<(Arc<Submission>, Reply<WriteVerdict>)>,
-    /// With the upkeep to finish before the answer, if any.
-    pub flushes: Vec<(Option<SealDelay>, Reply<()>)>,
+    pub submissions: Vec<(Arc<Submission>, ReplySender<WriteVerdict>)>,
+    /// The flushes to answer. A flush that has a seal delay also waits for all maintenance.
+    pub flushes: Vec<(Option<SealDelay>, ReplySender<()>)>,
+    /// Whether the store is closing, so that no more work will come.
     pub is_last: bool,
 }
 
 #[derive(Debug, Default)]
-struct Waiting {
+struct InboxState {
     recorded: Batch,
     /// How many entries coarsening last left.
     coarsened_to: usize,
     commit_is_due: bool,
     /// Whether the writer has taken records that are not known to be in the file yet.
     is_committing: bool,
-    submissions: Vec<(u64, Arc<Submission>, Reply<WriteVerdict>)>,
+    /// Each submission has a ticket, by which its sender can withdraw it after a timeout.
+    submissions: Vec<(u64, Arc<Submission>, ReplySender<WriteVerdict>)>,
     next_ticket: u64,
-    flushes: Vec<(Option<SealDelay>, Reply<()>)>,
-    is_closing: bool,
-    /// Set when the writer has finished.
-    outcome: Option<Result<()>>,
+    flushes: Vec<(Option<SealDelay>, ReplySender<()>)>,
+    phase: InboxPhase,
 }
 
-impl Waiting {
+impl InboxState {
+    fn is_open(&self) -> bool {
+        matches!(self.phase, InboxPhase::Open)
+    }
+
+    /// Whether a caller is blocked until the next commit.
     fn has_waiter(&self) -> bool {
-        self.is_closing || !self.submissions.is_empty() || !self.flushes.is_empty()
+        !self.is_open() || !self.submissions.is_empty() || !self.flushes.is_empty()
     }
 }
 
 #[derive(Debug, Default)]
 pub(super) struct Inbox {
-    waiting: Mutex<Waiting>,
+    waiting: Mutex<InboxState>,
     max_pending: usize,
-    /// Apart from the lock, so that health never waits for a sort.
+    /// The number of entries that wait. It is kept outside the lock, so that `health` never waits
+    /// while a large batch is sorted.
     pending_points: AtomicUsize,
     work_arrived: Condvar,
-    closing_moved: Condvar,
-}
-
-fn closed() -> Error {
-    Error::new(ErrorKind::Closed, "the store is closed")
+    phase_changed: Condvar,
 }
 
 fn timed_out(timeout: Duration) -> Error {
@@ -90,21 +115,21 @@ impl Inbox {
         }
     }
 
-    /// Adds to what the next commit takes, and returns whether that is more than coverage.
-    pub fn add(&self, batch: Batch, commit_now: bool) -> bool {
+    /// Adds a batch of records to what the next commit takes.
+    pub fn add(&self, batch: Batch, due: CommitDue) {
         let mut waiting = self.waiting.lock();
         waiting.recorded.append(batch);
         self.note_pending(&waiting);
-        // While the disk works, a long flush interval must not lead to coarsening.
-        if commit_now || waiting.recorded.entries.len() > self.max_pending / 2 {
+        let is_due = match due {
+            CommitDue::Later => false,
+            CommitDue::IfData => waiting.recorded.has_data(),
+            CommitDue::Now => true,
+        };
+        // A large batch is committed early, so that a long flush interval never causes coarsening.
+        if is_due || waiting.recorded.entries.len() > self.max_pending / 2 {
             waiting.commit_is_due = true;
             self.work_arrived.notify_one();
         }
-        waiting.recorded.has_data()
-    }
-
-    pub fn ask_for_commit(&self) {
-        self.add(Batch::default(), true);
     }
 
     /// Returns a batch whose commit failed, to be tried again with the next.
@@ -115,10 +140,12 @@ impl Inbox {
         self.note_pending(&waiting);
     }
 
-    /// Coarsens what waits if it is too much, and returns whether it did.
+    /// Coarsens the waiting records if there are too many, and returns whether any resolution was
+    /// lost.
     pub fn bound(&self, calendar: &Calendar, now: i64) -> bool {
         let mut waiting = self.waiting.lock();
-        // What could not be made smaller is not tried again until it has doubled.
+        // A backlog that coarsening could not bring under the limit is left alone until it has
+        // doubled.
         if waiting.recorded.entries.len() <= self.max_pending.max(2 * waiting.coarsened_to) {
             return false;
         }
@@ -129,7 +156,7 @@ impl Inbox {
         has_coarsened
     }
 
-    /// For the writer: says that what it took is in the file.
+    /// Notes that the records which the committer took are in the file.
     pub fn note_committed(&self) {
         let mut waiting = self.waiting.lock();
         waiting.coarsened_to = 0;
@@ -137,7 +164,7 @@ impl Inbox {
         self.note_pending(&waiting);
     }
 
-    fn note_pending(&self, waiting: &Waiting) {
+    fn note_pending(&self, waiting: &InboxState) {
         self.pending_points
             .store(waiting.recorded.entries.len(), Relaxed);
     }
@@ -152,39 +179,35 @@ impl Inbox {
         self.pending_points.load(Relaxed)
     }
 
+    /// Queues a submission, and waits for its commit. After a timeout the submission is withdrawn,
+    /// unless the committer has already taken it.
     pub fn submit(&self, submission: Arc<Submission>, timeout: Duration) -> Result<WriteVerdict> {
         let (sender, receiver) = mpsc::sync_channel(1);
         let ticket = self.enqueue(|waiting| {
             waiting.next_ticket += 1;
             waiting
                 .submissions
-                .push((waiting.next_ticket, submission, Reply(sender)));
+                .push((waiting.next_ticket, submission, ReplySender(sender)));
             waiting.next_ticket
         })?;
         receiver.recv_timeout(timeout).unwrap_or_else(|_| {
-            let mut waiting = self.waiting.lock();
-            let withdrawn = waiting
-                .submissions
-                .extract_if(.., |(held, ..)| *held == ticket)
-                .count()
-                > 0;
-            let (kind, what) = match withdrawn {
+            let submissions = &mut self.waiting.lock().submissions;
+            let withdrawn = submissions.extract_if(.., |(held, ..)| *held == ticket);
+            let (kind, what) = match withdrawn.count() > 0 {
                 true => (ErrorKind::Io, "nothing was stored"),
                 false => (ErrorKind::OutcomeUnknown, "the commit may still land"),
             };
-            Err(Error::new(
-                kind,
-                format!("the disk is not answering; {what}"),
-            ))
+            let message = format!("the disk is not answering; {what}");
+            Err(Error::new(kind, message))
         })
     }
 
-    pub fn flush(&self, upkeep: Option<SealDelay>, timeout: Duration) -> Result<()> {
+    /// Waits until everything in the inbox has been committed.
+    pub fn flush(&self, seal_delay: Option<SealDelay>, timeout: Duration) -> Result<()> {
         let (sender, receiver) = mpsc::sync_channel(1);
-        if self
-            .enqueue(|waiting| waiting.flushes.push((upkeep, Reply(sender))))
-            .is_err()
-        {
+        let queued =
+            self.enqueue(|waiting| waiting.flushes.push((seal_delay, ReplySender(sender))));
+        if queued.is_err() {
             // The close commits all that a flush would have.
             return self.close(timeout);
         }
@@ -198,56 +221,58 @@ impl Inbox {
         }
     }
 
-    fn enqueue<T>(&self, push: impl FnOnce(&mut Waiting) -> T) -> Result<T> {
+    fn enqueue<T>(&self, push: impl FnOnce(&mut InboxState) -> T) -> Result<T> {
         let mut waiting = self.waiting.lock();
-        if waiting.is_closing {
-            return Err(closed());
+        if !waiting.is_open() {
+            return Err(Error::new(ErrorKind::Closed, "the store is closed"));
         }
         self.work_arrived.notify_one();
         Ok(push(&mut waiting))
     }
 
+    /// Starts the close if it has not started, and waits for its outcome.
     pub fn close(&self, timeout: Duration) -> Result<()> {
         let mut waiting = self.waiting.lock();
-        waiting.is_closing = true;
+        if waiting.is_open() {
+            waiting.phase = InboxPhase::Closing;
+        }
         self.work_arrived.notify_one();
-        self.closing_moved.notify_all();
-        self.closing_moved.wait_while_for(
-            &mut waiting,
-            |waiting| waiting.outcome.is_none(),
-            timeout.min(LONGEST_WAIT),
-        );
-        waiting
-            .outcome
-            .clone()
-            .unwrap_or_else(|| Err(timed_out(timeout)))
+        self.phase_changed.notify_all();
+        let is_closing = |waiting: &mut InboxState| matches!(waiting.phase, InboxPhase::Closing);
+        (self.phase_changed).wait_while_for(&mut waiting, is_closing, timeout.min(LONGEST_WAIT));
+        match &waiting.phase {
+            InboxPhase::Closed(outcome) => outcome.clone(),
+            _ => Err(timed_out(timeout)),
+        }
     }
 
     /// Sleeps for `timeout` unless the store starts closing, and returns whether it has.
     pub fn wait_for_closing(&self, timeout: Duration) -> bool {
         let mut waiting = self.waiting.lock();
-        self.closing_moved
-            .wait_while_for(&mut waiting, |waiting| !waiting.is_closing, timeout);
-        waiting.is_closing
+        self.phase_changed
+            .wait_while_for(&mut waiting, |waiting| waiting.is_open(), timeout);
+        !waiting.is_open()
     }
 
-    /// For the writer: waits up to `timeout` for a reason to commit. With `is_retry` the end of the
-    /// wait is one, and the flush interval is none.
-    pub fn take(&self, timeout: Duration, is_retry: bool) -> Work {
+    /// Waits up to `timeout` for a commit to be due, and hands the committer its work. The work is
+    /// empty if no commit is due.
+    ///
+    /// A retry ignores the flush interval, and commits when the wait ends or a caller is waiting.
+    pub fn take(&self, timeout: Duration, is_retry: bool) -> CommitterWork {
         let mut waiting = self.waiting.lock();
         let wants_commit =
-            |waiting: &Waiting| waiting.has_waiter() || (waiting.commit_is_due && !is_retry);
+            |waiting: &InboxState| waiting.has_waiter() || (waiting.commit_is_due && !is_retry);
         self.work_arrived.wait_while_for(
             &mut waiting,
             |waiting| !wants_commit(waiting),
             timeout.min(LONGEST_WAIT),
         );
         if !wants_commit(&waiting) && !is_retry {
-            return Work::default();
+            return CommitterWork::default();
         }
         waiting.commit_is_due = false;
         waiting.is_committing |= !waiting.recorded.entries.is_empty();
-        Work {
+        CommitterWork {
             recorded: std::mem::take(&mut waiting.recorded),
             submissions: waiting
                 .submissions
@@ -255,13 +280,13 @@ impl Inbox {
                 .map(|(_, submission, reply)| (submission, reply))
                 .collect(),
             flushes: std::mem::take(&mut waiting.flushes),
-            is_last: waiting.is_closing,
+            is_last: !waiting.is_open(),
         }
     }
 
-    /// For the writer: says how the close went.
+    /// Passes the outcome of the last commit to the callers that wait for the close.
     pub fn finish(&self, outcome: Result<()>) {
-        self.waiting.lock().outcome = Some(outcome);
-        self.closing_moved.notify_all();
+        self.waiting.lock().phase = InboxPhase::Closed(outcome);
+        self.phase_changed.notify_all();
     }
 }

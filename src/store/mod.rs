@@ -1,7 +1,13 @@
-//! The running store: the handles that a host holds, and the threads behind them.
+//! The running store: the handles that a host holds, and the two threads behind them.
 //!
-//! The sampler drains the recorders into the inbox every second. The writer, a thread of its own so
-//! that a slow disk cannot move counts into the wrong minute, commits what the inbox holds.
+//! Every second the *sampler* drains the recorders into the *inbox*. The *committer* takes what the
+//! inbox holds, with the writes of events, polls and imports, and commits it through storage's
+//! writer. They are separate threads, so that a slow disk cannot move counts into the wrong minute.
+//! The [`Engine`] is the state that the handles and the threads share.
+//!
+//! Recording and `health` never wait for the disk. A batch whose commit fails is retried, and is
+//! applied exactly once. No panic in either thread, or in the host's logger, reaches a caller. This
+//! layer reaches the file only through `storage`, and knows nothing of networks.
 
 mod backlog;
 mod broker;
@@ -13,6 +19,7 @@ mod events;
 mod fault_tests;
 mod handle;
 mod health;
+mod health_state;
 mod inbox;
 mod owner;
 mod runtime;
@@ -24,12 +31,12 @@ pub(crate) mod tests;
 pub use broker::{Broker, BrokerOptions, ChannelEvent, Group, Queue, Topic};
 pub use builder::Builder;
 pub(crate) use engine::Engine;
-pub(crate) use events::{Event, Operation, Place};
+pub(crate) use events::{Event, EventPosition as Place, Operation};
 pub use handle::Store;
 #[cfg(all(test, feature = "remote-write"))]
 pub(crate) use health::RemoteWriteHealth;
-pub(crate) use health::RemoteWriteReport;
 pub use health::{Health, Status};
+pub(crate) use health_state::RemoteWriteReport;
 pub(crate) use owner::Owner;
 pub(crate) use sources::BrokerStatus;
 pub use sources::{BlindSource, SourceKind};

@@ -12,8 +12,8 @@ use crate::error::{Error, Result};
 
 const DROP_TIMEOUT: Duration = Duration::from_secs(2);
 
-/// Every handle that can record shares one. When the last of them goes, the store is closed. The
-/// threads hold only the engine, so they do not keep it open.
+/// Closes the store when it is dropped. Every handle that can record shares the one owner. The
+/// threads hold only the engine, so they do not keep the store open.
 #[derive(Debug)]
 pub(crate) struct Owner {
     engine: Arc<Engine>,
@@ -26,43 +26,31 @@ impl Owner {
         Self { engine, threads }
     }
 
-    pub(super) fn spawn(
-        &self,
-        name: &str,
-        work: impl FnOnce(Arc<Engine>) + Send + 'static,
-    ) -> Result<()> {
-        let engine = Arc::clone(&self.engine);
-        let thread = thread::Builder::new()
-            .name(name.to_owned())
-            .spawn(move || work(engine));
-        self.threads
-            .lock()
-            .push(thread.map_err(|cause| Error::io("start a thread", cause))?);
+    /// Starts a thread that the close will wait for.
+    pub(super) fn spawn(&self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+        let spawned = thread::Builder::new().name(name.to_owned()).spawn(work);
+        let thread = spawned.map_err(|cause| Error::io("start a thread", cause))?;
+        self.threads.lock().push(thread);
         Ok(())
     }
 
     pub(super) fn close(&self, timeout: Duration) -> Result<()> {
         self.engine.close(timeout)?;
-        // Both have finished their work by now. A panic in one has already shown in the outcome.
-        self.threads
-            .lock()
-            .drain(..)
-            .for_each(|thread| drop(thread.join()));
+        // Both threads have finished their work by now. A panic in either has already been
+        // reported.
+        for thread in self.threads.lock().drain(..) {
+            drop(thread.join());
+        }
         Ok(())
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        let was_closed = self.engine.registry.is_closed();
-        let timeout = if was_closed {
-            Duration::ZERO
-        } else {
-            DROP_TIMEOUT
-        };
-        if let Err(error) = self.close(timeout)
-            && !was_closed
-        {
+        if self.engine.registry.is_closed() {
+            // The host has closed the store itself, and has heard the outcome.
+            drop(self.close(Duration::ZERO));
+        } else if let Err(error) = self.close(DROP_TIMEOUT) {
             self.engine.call_host(LOGGER, || {
                 tracing::warn!("the last statistics may not have been saved: {error}")
             });

@@ -1,184 +1,152 @@
-//! Drains the recorders on the clock's second boundaries, and keeps track of observed time.
+//! The sampler's schedule, and its record of the time in which each broker was observed.
+//!
+//! `Engine::sample` does the work of a sample, and asks the [`Sampler`] what is due.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::Engine;
-use super::runtime::Tick;
-use crate::error::contain;
-use crate::model::{Batch, BrokerName, CoverageKey, MASTER, Source};
+use super::inbox::CommitDue;
+use crate::model::{Batch, BrokerName, CoverageKey, Source};
 use crate::time::{Clock, Instants};
 
-/// How often coverage alone is worth a commit, and how often idle series are looked for.
-const HOUSEKEEPING: Duration = Duration::from_secs(60);
+/// How often a commit is made even if it holds only coverage, and idle series are evicted.
+const MAINTENANCE_INTERVAL: Duration = Duration::from_secs(60);
 
+/// Why a sample is taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Drain {
-    Usual,
-    /// Also empties the recorders' tables, so that every name is looked at anew.
+pub(super) enum SampleKind {
+    /// A second has passed, or a caller wants the records so far.
+    Regular,
+    /// The system topics have changed. The recorders' rows are all removed, so that each topic is
+    /// classed again at its next record.
     EvictAll,
     /// The store is closing.
     Last,
 }
 
+/// One sample, and the time since the previous sample.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct SamplerTick {
+    pub kind: SampleKind,
+    /// The wall clock at the previous sample. Samples fall just after the start of a second, so
+    /// everything that this sample drains was recorded in the second of the previous sample.
+    pub since_ms: i64,
+    pub now: Instants,
+    /// By how much the wall clock jumped between the two samples, if it did.
+    pub jump_ms: Option<i64>,
+}
+
+impl SamplerTick {
+    /// The Unix second in which the sample is taken.
+    pub fn second(self) -> i64 {
+        self.now.wall_ms.div_euclid(1_000)
+    }
+
+    pub fn is_last(self) -> bool {
+        self.kind == SampleKind::Last
+    }
+
+    /// Whether a new period of this length has begun since the previous sample.
+    pub fn crosses(self, period_ms: i64) -> bool {
+        self.since_ms.div_euclid(period_ms) != self.now.wall_ms.div_euclid(period_ms)
+    }
+}
+
+#[derive(Debug)]
+enum SamplerState {
+    Running {
+        previous: Instants,
+    },
+    /// The last sample has been taken, and nothing more may enter the inbox.
+    Ended,
+}
+
 #[derive(Debug)]
 pub(super) struct Sampler {
+    state: SamplerState,
     flush_interval: Duration,
-    last_sample: Instants,
+    /// When a flush was last due, on the steady clock.
     flushed_at: Duration,
-    kept_house_at: Duration,
-    /// The brokers being observed, each with the unbroken time up to the last sample.
-    observed: BTreeMap<BrokerName, Range<i64>>,
-    has_ended: bool,
+    /// When maintenance was last due, on the steady clock.
+    maintained_at: Duration,
+    /// The brokers being observed, each with its unbroken Unix seconds up to the latest sample.
+    pub observed: BTreeMap<BrokerName, Range<i64>>,
 }
 
 impl Sampler {
     pub fn new(clock: &Clock, flush_interval: Duration) -> Self {
-        let steady = clock.steady();
+        let previous = clock.read();
         Self {
+            state: SamplerState::Running { previous },
             flush_interval,
-            last_sample: clock.read(),
-            flushed_at: steady,
-            kept_house_at: steady,
+            flushed_at: previous.steady,
+            maintained_at: previous.steady,
             observed: BTreeMap::new(),
-            has_ended: false,
         }
     }
 
-    /// Never so short that a sampler which keeps failing would spin.
-    fn to_next_flush(&self, steady: Duration) -> Duration {
-        (self.flushed_at + self.flush_interval)
-            .saturating_sub(steady)
-            .max(self.flush_interval / 10)
-    }
-}
-
-impl Engine {
-    /// Counts the broker as observed from now until the close.
-    pub(super) fn observe(&self, broker: &BrokerName) {
-        let mut sampler = self.sampler.lock();
-        if !sampler.observed.contains_key(broker) {
-            // Read under the lock: an earlier time could lie before a jump that has been sampled.
-            let now = self.clock.now();
-            sampler.observed.insert(broker.clone(), now..now);
-        }
+    /// The time until the next second of the wall clock or the next flush, whichever is sooner.
+    pub fn time_to_next_sample(&self, clock: &Clock) -> Duration {
+        let to_flush = (self.flushed_at + self.flush_interval).saturating_sub(clock.steady());
+        let to_second = 1_000 - clock.now_ms().rem_euclid(1_000).unsigned_abs();
+        // The floor keeps the thread from spinning if every sample panics and a flush stays due.
+        (to_flush.max(self.flush_interval / 10)).min(Duration::from_millis(to_second))
     }
 
-    /// Moves what has been recorded since the last sample into the inbox. It never touches the disk.
-    pub(super) fn sample(&self, drain: Drain) {
-        if self.require_own_process().is_err() {
-            return;
-        }
-        let mut sampler = self.sampler.lock();
-        if sampler.has_ended {
-            return;
-        }
-        sampler.has_ended = drain == Drain::Last;
-        let instants @ Instants { wall_ms, steady } = self.clock.read();
-        self.registry.set_now(steady.as_secs() as u32);
-
-        let jump_ms = instants.jump_ms_since(sampler.last_sample);
-        let tick = Tick {
-            since_ms: sampler.last_sample.wall_ms,
-            now_ms: wall_ms,
-            jump_seconds: jump_ms.unwrap_or(0) / 1_000,
-            is_last: drain == Drain::Last,
+    /// Starts a sample. Returns `None` if the last sample has already been taken.
+    pub fn begin(&mut self, kind: SampleKind, clock: &Clock) -> Option<SamplerTick> {
+        let SamplerState::Running { previous } = self.state else {
+            return None;
         };
-
-        // Samples fall just after second boundaries, so it all belongs to the second of the last.
-        let mut batch = Batch::default();
-        let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
-        for recorder in recorders {
-            let start = batch.entries.len();
-            recorder.drain(tick.since_ms, drain != Drain::Usual, &mut batch);
-            if let Some(runtime) = self.runtimes.find(&recorder.broker) {
-                runtime.count(&batch.entries[start..], tick);
-            }
+        if kind == SampleKind::Last {
+            self.state = SamplerState::Ended;
         }
+        let now = clock.read();
+        Some(SamplerTick {
+            kind,
+            since_ms: previous.wall_ms,
+            now,
+            jump_ms: now.jump_ms_since(previous),
+        })
+    }
 
-        let now = wall_ms.div_euclid(1_000);
-        // Only at the close is the second under way known to be complete.
-        let until = if drain == Drain::Last {
-            (wall_ms + 999).div_euclid(1_000)
-        } else {
-            now
+    /// Adds the time since the previous sample to each observed broker's coverage. The time that a
+    /// jump of the clock skipped was not observed, and is left out.
+    pub fn cover(&mut self, tick: SamplerTick, batch: &mut Batch) {
+        // The second under way counts only at the close, when no more records can come in it.
+        let until = match tick.is_last() {
+            true => (tick.now.wall_ms + 999).div_euclid(1_000),
+            false => tick.second(),
         };
-        for (broker, observed) in &mut sampler.observed {
-            match jump_ms {
-                None => batch.cover(
-                    CoverageKey::observed(broker, Source::Recorder),
-                    observed.end..until,
-                ),
-                Some(_) => observed.start = now,
+        for (broker, observed) in &mut self.observed {
+            let key = CoverageKey::observed(broker, Source::Recorder);
+            match tick.jump_ms {
+                None => batch.cover(key, observed.end..until),
+                Some(_) => observed.start = tick.second(),
             }
-            observed.end = now;
+            observed.end = tick.second();
         }
+    }
 
-        let is_due = steady.saturating_sub(sampler.kept_house_at) >= HOUSEKEEPING;
-        let maintenance_due = self.sample_runtimes(tick, is_due, &mut batch);
-        // Ticks jitter, and one that comes a moment early must not put the flush off for another.
-        let slack = (sampler.flush_interval / 10).min(Duration::from_millis(100));
-        let flushes = steady.saturating_sub(sampler.flushed_at) + slack >= sampler.flush_interval;
-        let has_data = self.inbox.add(batch, maintenance_due);
-        if self.inbox.has_saved_all() {
-            *self.quiet.write() = Arc::new(sampler.observed.clone());
+    pub fn is_maintenance_due(&self, tick: SamplerTick) -> bool {
+        tick.now.steady.saturating_sub(self.maintained_at) >= MAINTENANCE_INTERVAL
+    }
+
+    /// Ends a sample, and says how soon what the sample drained must be committed.
+    pub fn finish(&mut self, tick: SamplerTick, maintenance_due: bool) -> CommitDue {
+        if let SamplerState::Running { previous } = &mut self.state {
+            *previous = tick.now;
         }
-        if flushes && has_data {
-            self.inbox.ask_for_commit();
-        }
-        if self.inbox.bound(&self.catalog().calendar, now) {
-            self.vitals.lock().note_coarsening(now);
-        }
-        if flushes {
-            sampler.flushed_at = steady;
+        let mut due = CommitDue::Later;
+        // A sample that comes a moment early must not put the flush off until the next sample.
+        let slack = (self.flush_interval / 10).min(Duration::from_millis(100));
+        if tick.now.steady.saturating_sub(self.flushed_at) + slack >= self.flush_interval {
+            (self.flushed_at, due) = (tick.now.steady, CommitDue::IfData);
         }
         if maintenance_due {
-            sampler.kept_house_at = steady;
-            self.registry.evict_idle();
+            (self.maintained_at, due) = (tick.now.steady, CommitDue::Now);
         }
-        sampler.last_sample = instants;
-        drop(sampler);
-        if let Some(jump_ms) = jump_ms {
-            self.note_clock_jump(now, jump_ms / 1_000);
-        }
-    }
-
-    /// Adds the runtime readings and tables that are due, and returns whether to keep house now.
-    /// That moves to the minute's readings where there are any, so that they share one commit.
-    fn sample_runtimes(&self, tick: Tick, is_due: bool, batch: &mut Batch) -> bool {
-        let runtimes = self.runtimes.all();
-        let mut maintenance_due = is_due;
-        for runtime in &runtimes {
-            maintenance_due |= runtime.sample(tick, &self.registry, batch);
-        }
-        for runtime in runtimes.iter().filter(|_| maintenance_due || tick.is_last) {
-            batch
-                .runtimes
-                .insert((runtime.broker.clone(), MASTER), runtime.table(&self.clock));
-            if tick.is_last {
-                runtime.end();
-            }
-        }
-        maintenance_due
-    }
-}
-
-/// The sampler's thread.
-pub(super) fn run(engine: &Engine) {
-    loop {
-        let to_next_flush = engine.sampler.lock().to_next_flush(engine.clock.steady());
-        let to_next_second =
-            Duration::from_millis(1_000 - engine.clock.now_ms().rem_euclid(1_000).unsigned_abs());
-        if engine
-            .inbox
-            .wait_for_closing(to_next_second.min(to_next_flush))
-        {
-            return;
-        }
-        if let Err(panic) = contain(|| engine.sample(Drain::Usual)) {
-            engine.vitals.lock().note_panic("the sampler", &panic);
-        }
+        due
     }
 }

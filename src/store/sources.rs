@@ -53,16 +53,16 @@ pub struct BlindSource {
 #[derive(Debug, Default)]
 pub(crate) struct BrokerStatus {
     pub blind: Vec<BlindSource>,
-    /// Whether its last poll had more keys than there is room for.
+    /// Whether the broker's last poll had more keys than there is room for.
     pub has_overflowed: bool,
-    /// Worth knowing, and no fault of the store.
+    /// A remark for `Health::notes`, such as that the broker's clock is wrong.
     pub note: Option<String>,
 }
 
 /// What the collectors of this process last reported.
 #[derive(Debug, Default)]
 pub(crate) struct Sources {
-    /// By the installation's label.
+    /// The name servers that give no answer, by the label of their installation.
     installations: Mutex<BTreeMap<String, Vec<BlindSource>>>,
     brokers: Mutex<BTreeMap<BrokerName, BrokerStatus>>,
 }
@@ -80,43 +80,36 @@ impl Sources {
         self.brokers.lock().contains_key(broker)
     }
 
+    /// A broker whose last poll had more keys than there is room for, if there is any.
     pub(super) fn overflowing(&self) -> Option<BrokerName> {
         let brokers = self.brokers.lock();
-        brokers
-            .iter()
-            .find(|(_, status)| status.has_overflowed)
-            .map(|(broker, _)| broker.clone())
+        let (broker, _) = brokers.iter().find(|(_, status)| status.has_overflowed)?;
+        Some(broker.clone())
     }
 
-    /// The first that any broker has. A wrong clock gives all of them the same.
+    /// The first note that any broker has. One is enough, because a wrong clock here gives every
+    /// broker the same note.
     pub(super) fn note(&self) -> Option<String> {
-        self.brokers
-            .lock()
-            .values()
-            .find_map(|status| status.note.clone())
+        let brokers = self.brokers.lock();
+        brokers.values().find_map(|status| status.note.clone())
     }
 
-    /// Name servers come first, then brokers, then senders.
-    pub(super) fn blind(&self, ledger: &CommittedTotals, now: i64) -> Vec<BlindSource> {
+    /// Every source that gives no figures at present: name servers first, then brokers, then
+    /// senders.
+    pub(super) fn blind(&self, totals: &CommittedTotals, now: i64) -> Vec<BlindSource> {
         let mut blind = Vec::from_iter(self.installations.lock().values().flatten().cloned());
-        blind.extend(
-            self.brokers
-                .lock()
-                .values()
-                .flat_map(|status| status.blind.iter().cloned()),
-        );
-        for broker in ledger.catalog.brokers.iter().map(|entry| entry.name()) {
-            if let Some(last_word) = ledger
-                .spans(broker)
-                .and_then(|spans| spans.silent_since(now))
-            {
+        for status in self.brokers.lock().values() {
+            blind.extend_from_slice(&status.blind);
+        }
+        for broker in totals.catalog.brokers.iter().map(|entry| entry.name()) {
+            if let Some(last_event) = totals.spans(broker).and_then(|it| it.silent_since(now)) {
                 blind.push(BlindSource {
                     kind: SourceKind::Sender,
                     name: broker.to_string(),
                     reason: format!(
                         r#"no event has come for over {SENDER_LEASE} seconds; a sender with nothing to report sends {{"op":"alive"}}"#
                     ),
-                    since: Some(ledger.catalog.calendar.timestamp(last_word)),
+                    since: Some(totals.catalog.calendar.timestamp(last_event)),
                 });
             }
         }

@@ -3,12 +3,14 @@
 use super::Broker;
 use crate::model::Batch;
 use crate::record::Deleted;
-use crate::store::sampler::Drain;
+use crate::store::inbox::CommitDue;
+use crate::store::sampler::SampleKind;
 
 impl Broker {
     /// Drops from memory every series of RocketMQ's stats that names `topic`, with its minute
-    /// window or last reading, so that its gauges leave `/metrics`. Nothing recorded is lost: history and totals stay, and a later
-    /// record, also through an old handle, starts the series again.
+    /// window or last reading, so that its gauges leave `/metrics`. Nothing recorded is lost:
+    /// history and totals stay, and a later record, also through an old handle, starts the series
+    /// again.
     ///
     /// It visits all the broker's live series, but does not wait for the disk.
     pub fn delete_topic(&self, topic: &str) {
@@ -22,11 +24,11 @@ impl Broker {
 
     fn delete(&self, deleted: Deleted<'_>) {
         let gauges = self.recorder.delete(deleted);
-        self.engine.sample(Drain::Usual);
+        self.engine.sample(SampleKind::Regular);
         let (mut batch, now_ms) = (Batch::default(), self.engine.clock.now_ms());
         gauges
             .iter()
             .for_each(|gauge| batch.end_gauge(gauge, now_ms));
-        self.engine.inbox.add(batch, false);
+        self.engine.inbox.add(batch, CommitDue::Later);
     }
 }

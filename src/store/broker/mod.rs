@@ -1,7 +1,9 @@
-//! What a host records through.
+//! [`Broker`] and its handles, through which a host records. Each method names a call, and the
+//! table in `model::stats` says which stats that call feeds.
 
 mod deletion;
 mod queue;
+mod runtime;
 mod vocabulary;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,10 +11,12 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::runtime::LiveRuntime;
-use super::{Engine, Owner, Store};
+use super::{Engine, Owner};
+use crate::model::MinuteWindow;
 use crate::model::names::DEFAULT_CLUSTER;
+use crate::model::stats::Call;
 use crate::query::{Baselines, LiveWindows, Window};
-use crate::record::{Pinned, Recorder, Row, Shape, Tally};
+use crate::record::{Pinned, Recorder, Row, Tally};
 
 pub use queue::Queue;
 pub use vocabulary::ChannelEvent;
@@ -70,14 +74,14 @@ impl BrokerOptions {
 /// `__invalid__`, and a new key past the series limit under `__overflow__`;
 /// [`Health`](crate::Health) says how often.
 ///
-/// It keeps its store open, so a host may drop the [`Store`] and hold only this.
+/// It keeps its store open, so a host may drop the [`Store`](crate::Store) and hold only this.
 #[derive(Clone)]
 pub struct Broker {
     pub(super) engine: Arc<Engine>,
     pub(super) recorder: Arc<Recorder>,
     pub(super) runtime: Arc<LiveRuntime>,
-    queue_stats: bool,
-    owner: Arc<Owner>,
+    pub(super) queue_stats: bool,
+    pub(super) owner: Arc<Owner>,
 }
 
 impl fmt::Debug for Broker {
@@ -89,64 +93,45 @@ impl fmt::Debug for Broker {
 }
 
 impl Broker {
-    pub(super) fn new(store: &Store, recorder: Arc<Recorder>, queue_stats: bool) -> Self {
-        let engine = Arc::clone(&store.engine);
-        let runtime = engine.runtimes.of(&recorder.broker, &engine.clock);
-        Self {
-            queue_stats,
-            engine,
-            recorder,
-            runtime,
-            owner: Arc::clone(&store.owner),
-        }
-    }
-
     /// Counts one send to `topic`: in `TOPIC_PUT_NUMS`, `TOPIC_PUT_SIZE`, `BROKER_PUT_NUMS` and,
     /// unless it is a system topic, the daily total.
     #[inline]
     pub fn put(&self, topic: &str, messages: u64, bytes: u64) {
-        self.recorder.record(
-            Row::new(Shape::Put, topic, ""),
-            Tally::new(1, messages, bytes),
-        );
+        self.record(Call::Put, topic, "", Tally::new(1, messages, bytes));
     }
 
     /// Counts one pull by `group` from `topic`: in `GROUP_GET_NUMS`, `GROUP_GET_SIZE`,
     /// `BROKER_GET_NUMS` and, unless it is a system topic, the daily total.
     #[inline]
     pub fn get(&self, topic: &str, group: &str, messages: u64, bytes: u64) {
-        self.recorder.record(
-            Row::new(Shape::Get, topic, group),
-            Tally::new(1, messages, bytes),
-        );
+        self.record(Call::Get, topic, group, Tally::new(1, messages, bytes));
     }
 
     /// Adds to any counter. A new stat becomes a counter; a record for a gauge is refused.
     #[inline]
     pub fn add(&self, stat: &str, key: &str, sum: u64, times: u64) {
-        self.recorder.record(
-            Row::new(Shape::Counter, stat, key),
-            Tally::new(times, sum, 0),
-        );
+        self.record(Call::Counter, stat, key, Tally::new(times, sum, 0));
     }
 
     /// Takes a reading of any gauge. A new stat becomes a gauge; a record for a counter is refused.
     #[inline]
     pub fn gauge(&self, stat: &str, key: &str, value: u64) {
-        self.recorder.record(
-            Row::new(Shape::Gauge, stat, key),
-            Tally::new(1, value, value),
-        );
+        self.record(Call::Gauge, stat, key, Tally::new(1, value, value));
+    }
+
+    #[inline(always)]
+    fn record(&self, call: Call, first: &str, second: &str, tally: Tally) {
+        self.recorder.record(Row::new(call, first, second), tally);
     }
 
     /// A handle for [`Self::put`] on one topic, which needs no lookup.
     pub fn topic(&self, topic: &str) -> Topic {
-        Topic(self.pin(Row::new(Shape::Put, topic, "")))
+        Topic(self.pin(Row::new(Call::Put, topic, "")))
     }
 
     /// A handle for [`Self::get`] on one topic and group, which needs no lookup.
     pub fn group(&self, topic: &str, group: &str) -> Group {
-        Group(self.pin(Row::new(Shape::Get, topic, group)))
+        Group(self.pin(Row::new(Call::Get, topic, group)))
     }
 
     fn pin(&self, row: Row<'_>) -> Handle {
@@ -158,25 +143,19 @@ impl Broker {
 
     /// A counter's minute window, from memory; `None` if the series has had no record lately.
     pub fn minute(&self, stat: &str, key: &str) -> Option<Window> {
-        let series = self
-            .engine
-            .registry
-            .find(&self.recorder.broker, stat, key)?;
-        let window = series.window(self.engine.boot_ms, self.engine.clock.now_ms())?;
-        let catalog = self.engine.catalog();
-        Some(Window::new(
-            &catalog.calendar,
-            &window.seconds,
-            window.point.sum,
-            Some(window.point.times),
-        ))
+        let engine = &self.engine;
+        let series = engine.registry.find(&self.recorder.broker, stat, key)?;
+        let MinuteWindow { seconds, point } =
+            series.window(engine.boot_ms, engine.clock.now_ms())?;
+        let (calendar, times) = (&engine.catalog().calendar, Some(point.times));
+        Some(Window::new(calendar, &seconds, point.sum, times))
     }
 
     /// Today's baselines as of the last commit, from memory.
     pub fn baselines(&self) -> Baselines {
         let quiet = self.engine.quiet_time();
-        let ledger = self.engine.ledger.read();
-        ledger.baselines(&self.recorder.broker, self.engine.clock.now(), &quiet)
+        let totals = self.engine.totals.read();
+        totals.baselines(&self.recorder.broker, self.engine.clock.now(), &quiet)
     }
 
     /// The last reading of each key of a gauge that has had one lately, from memory.

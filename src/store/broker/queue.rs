@@ -1,7 +1,8 @@
 //! The stats that RocketMQ keeps for each queue of a topic.
 
 use super::Broker;
-use crate::record::{Row, Shape, Tally};
+use crate::model::stats::Call;
+use crate::record::{Row, Tally};
 
 /// Records for one queue of a topic. It only borrows the names, so make one wherever it is needed.
 ///
@@ -43,7 +44,7 @@ impl Queue<'_> {
     #[inline]
     pub fn put(&self, messages: u64, bytes: u64) {
         if self.broker.queue_stats {
-            self.record(Shape::QueuePut, "", Tally::new(1, messages, bytes));
+            self.record(Call::QueuePut, "", Tally::new(1, messages, bytes));
         }
     }
 
@@ -52,14 +53,14 @@ impl Queue<'_> {
     #[inline]
     pub fn get(&self, group: &str, messages: u64, bytes: u64) {
         if self.broker.queue_stats {
-            self.record(Shape::QueueGet, group, Tally::new(1, messages, bytes));
+            self.record(Call::QueueGet, group, Tally::new(1, messages, bytes));
         }
     }
 
     /// Adds the time that one send took to `TOPIC_PUT_LATENCY`.
     #[inline]
     pub fn put_latency(&self, millis: i64) {
-        self.record(Shape::PutLatency, "", Tally::new(1, clamp(millis), 0));
+        self.record(Call::PutLatency, "", Tally::new(1, clamp(millis), 0));
     }
 
     /// Adds the time that one pull by `group` took to `GROUP_GET_LATENCY`.
@@ -67,28 +68,28 @@ impl Queue<'_> {
     pub fn get_latency(&self, group: &str, millis: i64) {
         let millis = clamp(millis);
         if self.broker.queue_stats {
-            self.record(Shape::QueueGetLatency, group, Tally::new(1, millis, 0));
+            self.record(Call::QueueGetLatency, group, Tally::new(1, millis, 0));
         } else {
             self.broker
-                .count(Shape::GroupGetLatency, self.topic, group, millis);
+                .count(Call::GroupGetLatency, self.topic, group, millis);
         }
     }
 
     /// Takes a reading of `GROUP_GET_FALL_SIZE`: how far from the commit log's end `group` reads.
     #[inline]
     pub fn bytes_behind(&self, group: &str, bytes: i64) {
-        self.record(Shape::BytesBehind, group, reading(bytes));
+        self.record(Call::BytesBehind, group, reading(bytes));
     }
 
     /// Takes a reading of `GROUP_GET_FALL_TIME`: the age of the message that `group` just pulled.
     #[inline]
     pub fn millis_behind(&self, group: &str, millis: i64) {
-        self.record(Shape::MillisBehind, group, reading(millis));
+        self.record(Call::MillisBehind, group, reading(millis));
     }
 
     #[inline]
-    fn record(&self, shape: Shape, group: &str, tally: Tally) {
-        let row = Row::new(shape, self.topic, group).in_queue(self.id);
+    fn record(&self, call: Call, group: &str, tally: Tally) {
+        let row = Row::new(call, self.topic, group).in_queue(self.id);
         self.broker.recorder.record(row, tally);
     }
 }

@@ -7,8 +7,7 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::Event;
-use super::subject::Subject;
+use super::event::{Event, EventSubject};
 use crate::error::{Error, Result};
 use crate::ingest::{Targets, Write, WriterKind, overlap};
 use crate::model::{
@@ -22,13 +21,14 @@ use crate::time::MINUTE;
 /// An event dated further back than this does not show that its sender is running now.
 const CURRENT_MS: i64 = 60_000;
 
-pub(super) struct Request<'a, 'e> {
+/// The events of one request, added up as they are read.
+pub(super) struct EventRequest<'a, 'e> {
     engine: &'e Engine,
     now_ms: i64,
     write: Write<'e>,
-    /// Subjects are numbered as they first come.
-    numbers: HashMap<(BrokerName, Subject<'a>), u32>,
-    subjects: Vec<Seen>,
+    /// Each subject's index in `subjects`.
+    numbers: HashMap<(BrokerName, EventSubject<'a>), u32>,
+    subjects: Vec<SubjectState>,
     /// The tally and the number of events, by subject's number and the start of a tick.
     ticks: HashMap<(u32, i64), (Tally, u64)>,
     /// The brokers whose senders this request shows to be running.
@@ -36,20 +36,22 @@ pub(super) struct Request<'a, 'e> {
     pub events: u64,
 }
 
-struct Seen {
+/// What is known of one distinct subject in a request.
+struct SubjectState {
     targets: Targets,
-    /// Of two events with one time, the later in the request.
+    /// The subject's latest value, which a gauge keeps as its last reading. Of two events with the
+    /// same time, the later in the request wins.
     latest: Reading,
 }
 
 /// A request that is ready for its commit.
-pub(super) struct Prepared<'e> {
+pub(super) struct PreparedRequest<'e> {
     pub write: Write<'e>,
     pub outcome: Outcome,
     pub current: BTreeSet<BrokerName>,
 }
 
-impl<'a, 'e> Request<'a, 'e> {
+impl<'a, 'e> EventRequest<'a, 'e> {
     pub fn new(engine: &'e Engine, now_ms: i64) -> Self {
         Self {
             engine,
@@ -79,13 +81,8 @@ impl<'a, 'e> Request<'a, 'e> {
         let Some((subject, tally)) = event.operation.split()? else {
             return Ok(());
         };
-        let (shape, reading) = (
-            subject.row().shape,
-            Reading {
-                value: tally.amount,
-                at_ms,
-            },
-        );
+        let (call, value) = (subject.row().call, tally.amount);
+        let reading = Reading { value, at_ms };
         let number = match self.numbers.entry((event.broker, subject)) {
             Entry::Occupied(known) => *known.get(),
             Entry::Vacant(new) => {
@@ -95,7 +92,7 @@ impl<'a, 'e> Request<'a, 'e> {
                 let targets =
                     self.write
                         .targets(Source::Sender, broker, subject.row(), is_system)?;
-                self.subjects.push(Seen {
+                self.subjects.push(SubjectState {
                     targets,
                     latest: reading,
                 });
@@ -108,11 +105,12 @@ impl<'a, 'e> Request<'a, 'e> {
         }
         let tick_ms = at_ms - at_ms.rem_euclid(MinuteWindow::TICK_MS);
         let (held, events) = self.ticks.entry((number, tick_ms)).or_default();
-        held.merge(tally, shape);
+        held.merge(tally, call);
         *events += 1;
         Ok(())
     }
 
+    /// Checks an event's time. A time that is slightly ahead of the store's clock counts as now.
     fn time_of(&self, event: &Event<'_>) -> Result<i64> {
         match event.at_ms {
             None => Ok(self.now_ms),
@@ -126,7 +124,9 @@ impl<'a, 'e> Request<'a, 'e> {
         }
     }
 
-    pub fn prepare(mut self) -> Result<Prepared<'e>> {
+    /// Fills the write with the counts, their coverage and the last readings. Counts that a log or
+    /// the collector has too are left out.
+    pub fn prepare(mut self) -> Result<PreparedRequest<'e>> {
         self.numbers = HashMap::default();
         let mut ticks = Vec::from_iter(std::mem::take(&mut self.ticks));
         ticks.sort_unstable_by_key(|(key, _)| *key);
@@ -151,32 +151,24 @@ impl<'a, 'e> Request<'a, 'e> {
         }
         let batch = &mut self.write.batch;
         for (broker, mut minutes) in late {
-            // A running sender's events often trail into the next minute, and need no second mark.
-            let observed = self
-                .engine
-                .ledger
-                .read()
-                .spans(broker)
-                .map(|spans| spans.spans(|source| source == Source::Sender));
+            // A running sender's events often arrive just after their minute. Such a minute is
+            // already covered as observed, so it is not marked as having late events.
+            let totals = self.engine.totals.read();
+            let spans = totals.spans(broker);
+            let observed = spans.map(|spans| spans.spans(|source| source == Source::Sender));
+            drop(totals);
+            let observed = observed.unwrap_or_default();
             minutes.sort_unstable();
             minutes.dedup();
-            minutes.retain(|start| {
-                !observed
-                    .as_ref()
-                    .is_some_and(|spans| spans.overlaps(*start..*start + MINUTE))
-            });
-            (minutes.into_iter()).for_each(|start| {
-                batch.cover(
-                    CoverageKey::observed(broker, Source::DatedEvents),
-                    start..start + MINUTE,
-                )
-            });
+            for minute in minutes.into_iter().map(|start| start..start + MINUTE) {
+                if !observed.overlaps(minute.clone()) {
+                    batch.cover(CoverageKey::observed(broker, Source::DatedEvents), minute);
+                }
+            }
         }
         for broker in &self.current {
-            batch.cover(
-                CoverageKey::observed(broker, Source::Sender),
-                now..now + SENDER_LEASE,
-            );
+            let key = CoverageKey::observed(broker, Source::Sender);
+            batch.cover(key, now..now + SENDER_LEASE);
         }
         let mut families = HashMap::default();
         for seen in &self.subjects {
@@ -191,7 +183,7 @@ impl<'a, 'e> Request<'a, 'e> {
             let facts = batch.facts.entry(family.broker.clone()).or_default();
             facts.sent_since.insert(family.stat.to_string(), now);
         }
-        Ok(Prepared {
+        Ok(PreparedRequest {
             write: self.write,
             outcome,
             current: self.current,
@@ -203,14 +195,14 @@ impl<'a, 'e> Request<'a, 'e> {
     fn counted_elsewhere<T>(&self, ticks: &[((u32, i64), T)]) -> Result<Vec<bool>> {
         let mut contested = BTreeMap::<&BrokerName, (Vec<usize>, Vec<_>)>::new();
         {
-            let ledger = self.engine.ledger.read();
+            let totals = self.engine.totals.read();
             for (index, ((number, at_ms), _)) in ticks.iter().enumerate() {
                 let own = self.subjects[*number as usize].targets.series().next();
                 let Some(series) = own.filter(|series| series.family.kind == Kind::Counter) else {
                     continue;
                 };
                 let (broker, at) = (&series.family.broker, at_ms.div_euclid(1_000));
-                let is_contested = ledger.spans(broker).is_some_and(|spans| {
+                let is_contested = totals.spans(broker).is_some_and(|spans| {
                     spans.extent(Source::is_collector).is_some()
                         || spans
                             .extent(Source::is_log)
@@ -229,10 +221,9 @@ impl<'a, 'e> Request<'a, 'e> {
             let found = (self.engine.access).read(|snapshot| {
                 overlap::counted_elsewhere(snapshot, broker, is_being_collected, &candidates)
             })?;
-            indexes
-                .into_iter()
-                .zip(found)
-                .for_each(|(index, found)| counted[index] = found);
+            for (index, found) in indexes.into_iter().zip(found) {
+                counted[index] = found;
+            }
         }
         Ok(counted)
     }

@@ -68,9 +68,9 @@ fn sweep_upkeep(chore: Chore, skipped: usize) {
                 (progress, recorded.clone().without(&expired))
             };
             let before = look();
-            let upkeep = writer.run_maintenance(SealDelay::None).unwrap();
+            let seal_delay = writer.run_maintenance(SealDelay::None).unwrap();
             assert_eq!(
-                upkeep,
+                seal_delay,
                 MaintenanceOutcome::Worked,
                 "{chore:?} never fell due"
             );

@@ -10,7 +10,7 @@ use super::sweep::{Trial, seeds, sweep};
 use crate::error::{ErrorKind, Result};
 use crate::query::Query;
 use crate::storage::{Outcome, Receipt, Submission, WriteVerdict};
-use crate::store::sampler::Drain;
+use crate::store::sampler::SampleKind;
 use crate::store::{Broker, Status, Store};
 use crate::testing::disk::{Fault, Random, SimulatedDisk};
 
@@ -150,7 +150,7 @@ fn a_refused_submission_never_lands_and_a_doubtful_one_lands_once_when_retried()
             let before = running.owed.clone();
             // These share the submission's commit.
             running.put("refunds", 20);
-            running.store.engine.sample(Drain::Usual);
+            running.store.engine.sample(SampleKind::Regular);
             let outcome = trial.strike(&running.disk, || running.submit(&change));
             let (without, with) = (running.owed.clone(), running.owed.clone().with(&change));
             let outcome = outcome.map_err(|error| error.kind());

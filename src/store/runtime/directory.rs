@@ -1,5 +1,5 @@
-//! The space on the commit log's disk. Asking can hang, so a thread does nothing else, and nobody
-//! waits for it, not even the close.
+//! Measures the space on the commit log's disk. The system call can hang, so it runs on a thread of
+//! its own, for which nothing waits, not even the close.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,19 +11,21 @@ use parking_lot::Mutex;
 
 use super::format::{self, Values};
 use crate::error::{Error, Result, contain};
+use crate::model::runtime;
 
-/// After this many questions in a row that the thread could not even take, its answer is stale.
-const PATIENCE: u32 = 3;
+/// The last measurement is left out once the thread has been too busy to accept this many polls in
+/// a row.
+const STALE_AFTER_POLLS: u32 = 3;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Space {
+pub(super) struct DiskSpace {
     pub total: u64,
     pub free: u64,
     /// What is free and not reserved for the superuser.
     pub available: u64,
 }
 
-impl Space {
+impl DiskSpace {
     fn of(path: &Path) -> io::Result<Self> {
         let stats = fs4::statvfs(path)?;
         Ok(Self {
@@ -33,7 +35,7 @@ impl Space {
         })
     }
 
-    /// As `df` has it: of the space that can be used, in whole percent rounded up.
+    /// The used part of the usable space, rounded up to a whole percent as `df` does.
     fn used_ratio(self) -> Option<f64> {
         let used = u128::from(self.total.saturating_sub(self.free));
         let usable = used + u128::from(self.available);
@@ -41,25 +43,26 @@ impl Space {
     }
 }
 
+/// The thread that measures one directory's disk, and its last measurement.
 #[derive(Debug)]
-pub(super) struct Directory {
+pub(super) struct DiskWatcher {
     path: PathBuf,
     /// The thread ends when this is dropped.
-    questions: Option<SyncSender<()>>,
-    answer: Arc<Mutex<Option<Space>>>,
+    polls: Option<SyncSender<()>>,
+    answer: Arc<Mutex<Option<DiskSpace>>>,
     unanswered: u32,
 }
 
-impl Directory {
+impl DiskWatcher {
     pub fn watch(path: PathBuf) -> Result<Self> {
-        Self::watch_with(path, Space::of)
+        Self::watch_with(path, DiskSpace::of)
     }
 
     pub fn watch_with(
         path: PathBuf,
-        ask: impl Fn(&Path) -> io::Result<Space> + Send + 'static,
+        ask: impl Fn(&Path) -> io::Result<DiskSpace> + Send + 'static,
     ) -> Result<Self> {
-        let (questions, asked) = mpsc::sync_channel(1);
+        let (polls, asked) = mpsc::sync_channel(1);
         let answer = Arc::new(Mutex::new(None));
         let (watched, answered) = (path.clone(), Arc::clone(&answer));
         let run = move || {
@@ -84,7 +87,7 @@ impl Directory {
         spawned.map_err(|cause| Error::io("start a thread", cause))?;
         Ok(Self {
             path,
-            questions: Some(questions),
+            polls: Some(polls),
             answer,
             unanswered: 0,
         })
@@ -94,29 +97,31 @@ impl Directory {
         &self.path
     }
 
-    pub fn ask_again(&mut self) {
-        self.unanswered = match self.questions.as_ref().map(|thread| thread.try_send(())) {
+    /// Asks the thread to measure again, without waiting for the result.
+    pub fn poll(&mut self) {
+        self.unanswered = match self.polls.as_ref().map(|thread| thread.try_send(())) {
             Some(Ok(())) => 0,
             _ => self.unanswered.saturating_add(1),
         };
     }
 
     pub fn stop(&mut self) {
-        self.questions = None;
+        self.polls = None;
     }
 
     pub fn describe(&self, values: &mut Values) {
-        let Some(space) = self.answer.lock().filter(|_| self.unanswered < PATIENCE) else {
+        let Some(space) = self
+            .answer
+            .lock()
+            .filter(|_| self.unanswered < STALE_AFTER_POLLS)
+        else {
             return;
         };
         let (total, free) = (format::size(space.total), format::size(space.available));
-        format::set(
-            values,
-            "commitLogDirCapacity",
-            format_args!("Total : {total}, Free : {free}."),
-        );
+        let capacity = format!("Total : {total}, Free : {free}.");
+        format::set(values, runtime::COMMIT_LOG_CAPACITY, capacity);
         if let Some(ratio) = space.used_ratio() {
-            for key in ["commitLogDiskRatio", "consumeQueueDiskRatio"] {
+            for key in runtime::DISK_RATIO_KEYS {
                 format::set(values, key, format::double(ratio));
             }
         }

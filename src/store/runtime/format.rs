@@ -3,12 +3,9 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::model::runtime::SIZE_UNITS;
+use crate::model::runtime::{SIZE_UNITS, TRANSFERRED_TPS, TRANSFERRED_TPS_IN_4};
 
 pub(super) type Values = BTreeMap<String, String>;
-
-pub(super) const TRANSFERRED: &str = "getTransferredTps";
-pub(super) const TRANSFERRED_IN_4: &str = "getTransferedTps";
 
 pub(super) fn set(values: &mut Values, key: &str, value: impl ToString) {
     values.insert(key.to_owned(), value.to_string());
@@ -17,8 +14,8 @@ pub(super) fn set(values: &mut Values, key: &str, value: impl ToString) {
 /// RocketMQ 5 corrected a key's spelling, and each version's tools need their own.
 pub(super) fn spell_both_ways(values: &mut Values) {
     for (from, to) in [
-        (TRANSFERRED, TRANSFERRED_IN_4),
-        (TRANSFERRED_IN_4, TRANSFERRED),
+        (TRANSFERRED_TPS, TRANSFERRED_TPS_IN_4),
+        (TRANSFERRED_TPS_IN_4, TRANSFERRED_TPS),
     ] {
         if let Some(rates) = values.get(from).cloned() {
             values.entry(to.to_owned()).or_insert(rates);
@@ -38,7 +35,7 @@ pub(super) fn double(value: f64) -> String {
     }
 }
 
-/// `0 B`, `1.5 KiB`.
+/// Formats a size as `0 B` or `1.5 KiB`.
 pub(super) fn size(bytes: u64) -> String {
     match bytes.checked_ilog(1_024).unwrap_or(0) {
         0 => format!("{bytes} B"),

@@ -6,52 +6,39 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::directory::Directory;
+use super::counters::RuntimeCounters;
+use super::directory::DiskWatcher;
 use super::format::{self, Values};
-use super::meter::Meter;
 use super::put_times::PutTimes;
-use super::traffic::{Counts, Traffic};
+use super::traffic::{Counts, TrafficRates};
 use crate::error::Result;
 use crate::model::runtime::{self, DAILY_KEYS, MAX_KEYS};
 use crate::model::stats::RUNTIME;
 use crate::model::{Batch, BrokerName, Entry, Kind, MASTER, Reading, RuntimeTable};
 use crate::record::Registry;
+use crate::store::sampler::SamplerTick;
 use crate::time::Clock;
 
-/// One turn of the sampler.
-#[derive(Clone, Copy, Debug)]
-pub(in crate::store) struct Tick {
-    /// The turn before, to which what was drained belongs.
-    pub since_ms: i64,
-    pub now_ms: i64,
-    /// By how much the wall clock was stepped in between.
-    pub jump_seconds: i64,
-    pub is_last: bool,
-}
-
-impl Tick {
-    fn crosses(self, period_ms: i64) -> bool {
-        self.since_ms.div_euclid(period_ms) != self.now_ms.div_euclid(period_ms)
-    }
-}
-
+/// The runtime table of a broker that records into this store.
 #[derive(Debug)]
 pub(in crate::store) struct LiveRuntime {
     pub broker: BrokerName,
     boot_ms: i64,
     boot_steady: Duration,
-    pub(super) meter: Meter,
-    state: Mutex<State>,
+    pub counters: RuntimeCounters,
+    state: Mutex<RuntimeState>,
 }
 
 #[derive(Debug)]
-struct State {
+struct RuntimeState {
+    /// The values that the host has set, which win over the values that the store works out.
     supplied: Values,
-    traffic: Traffic,
-    /// The last whole minute's, once there has been one with a timed put.
+    traffic: TrafficRates,
+    /// The put times of the last whole minute. This is `None` until a minute with a timed put has
+    /// ended.
     put_times: Option<PutTimes>,
     longest_put: Option<Duration>,
-    directory: Option<Directory>,
+    directory: Option<DiskWatcher>,
     has_ended: bool,
 }
 
@@ -61,10 +48,10 @@ impl LiveRuntime {
             broker,
             boot_ms: clock.now_ms(),
             boot_steady: clock.steady(),
-            meter: Meter::new(),
-            state: Mutex::new(State {
+            counters: RuntimeCounters::new(),
+            state: Mutex::new(RuntimeState {
                 supplied: Values::new(),
-                traffic: Traffic::new(clock.now()),
+                traffic: TrafficRates::new(clock.now()),
                 put_times: None,
                 longest_put: None,
                 directory: None,
@@ -73,9 +60,10 @@ impl LiveRuntime {
         }
     }
 
-    /// Takes the host's values, and gives `record` the readings of those that changed. The others
-    /// are read once a minute, so that a host which repeats itself does not cause commits.
-    pub(super) fn supply(
+    /// Takes the host's values, and calls `record` with the reading of each value that changed.
+    /// Unchanged values are read only once a minute, so that a host which repeats itself causes no
+    /// commits.
+    pub fn supply(
         &self,
         pairs: Vec<(String, String)>,
         registry: &Registry,
@@ -99,33 +87,27 @@ impl LiveRuntime {
         }
     }
 
-    pub(super) fn watch(&self, path: PathBuf) -> Result<()> {
+    pub fn watch(&self, path: PathBuf) -> Result<()> {
         let mut state = self.state.lock();
         // Naming a hung directory again must not pile up threads.
-        let is_watched = state
-            .directory
-            .as_ref()
-            .is_some_and(|held| held.path() == path);
+        let is_watched = matches!(&state.directory, Some(held) if held.path() == path);
         if !is_watched && !state.has_ended {
-            state.directory = Some(Directory::watch(path)?);
+            state.directory = Some(DiskWatcher::watch(path)?);
         }
         Ok(())
     }
 
-    /// Everything but the six daily totals.
+    /// The table as it is now, without the six daily totals, which come from commits.
     pub fn table(&self, clock: &Clock) -> RuntimeTable {
         let state = self.state.lock();
         let uptime = clock.steady().saturating_sub(self.boot_steady);
         let mut values = Values::new();
-        format::set(&mut values, "bootTimestamp", self.boot_ms);
-        format::set(&mut values, "runtime", format::uptime(uptime));
-        let under_way = self.meter.put_times();
+        format::set(&mut values, runtime::BOOT_TIMESTAMP, self.boot_ms);
+        format::set(&mut values, runtime::UPTIME, format::uptime(uptime));
+        let under_way = self.counters.put_times();
         state.measure(&mut values, under_way.longest());
-        state
-            .put_times
-            .as_ref()
-            .unwrap_or(&under_way)
-            .describe(&mut values);
+        let put_times = state.put_times.as_ref().unwrap_or(&under_way);
+        put_times.describe(&mut values);
         state.leave_out_supplied(&mut values);
         values.extend(state.supplied.clone());
         format::spell_both_ways(&mut values);
@@ -136,8 +118,8 @@ impl LiveRuntime {
     }
 
     /// Takes in what the sampler drained from this broker's recorder.
-    pub fn count(&self, drained: &[Entry], tick: Tick) {
-        let counts = Counts::of(drained, self.meter.take_misses());
+    pub fn count(&self, drained: &[Entry], tick: SamplerTick) {
+        let counts = Counts::of(drained, self.counters.take_misses());
         self.state.lock().traffic.advance(counts, tick);
     }
 
@@ -146,9 +128,11 @@ impl LiveRuntime {
         self.state.lock().traffic.add(counts);
     }
 
-    /// Adds the readings that are due to `batch`, and returns whether they began a new minute.
-    pub fn sample(&self, tick: Tick, registry: &Registry, batch: &mut Batch) -> bool {
-        let ends_minute = tick.crosses(60_000) || tick.is_last;
+    /// Adds the readings that are due to `batch`: the rates every 10 seconds, and all values once a
+    /// minute. Returns whether a minute's readings were added. A host that makes no use of the
+    /// runtime table gets no readings.
+    pub fn sample(&self, tick: SamplerTick, registry: &Registry, batch: &mut Batch) -> bool {
+        let ends_minute = tick.crosses(60_000) || tick.is_last();
         if !ends_minute && !tick.crosses(10_000) {
             return false;
         }
@@ -162,55 +146,56 @@ impl LiveRuntime {
         state.leave_out_supplied(&mut measured);
         let is_in_use =
             !state.supplied.is_empty() || state.directory.is_some() || state.longest_put.is_some();
-        state.directory.iter_mut().for_each(Directory::ask_again);
+        state.directory.iter_mut().for_each(DiskWatcher::poll);
         if !is_in_use {
             return false;
         }
         let mut read = |at_ms, (key, value): (String, u64)| {
             if let Some(series) = registry.admit_or_fold(&self.broker, RUNTIME, Kind::Gauge, &key) {
                 let reading = Reading { value, at_ms };
-                series.read(reading, tick.now_ms);
+                series.read(reading, tick.now.wall_ms);
                 batch.read(&series, reading);
             }
         };
-        // What was measured describes the time that is ending. A rate of 0 can wait for the end of
-        // the minute, which lets an idle store rest.
+        // Measured values are dated in the time that has just ended. A rate of 0 is recorded only
+        // at the end of the minute, so that an idle store need not commit every 10 seconds.
         runtime::gauges(&measured, MASTER)
             .filter(|(_, value)| ends_minute || *value > 0)
             .for_each(|gauge| read(tick.since_ms, gauge));
         if tick.crosses(60_000) {
-            runtime::gauges(&state.supplied, MASTER).for_each(|gauge| read(tick.now_ms, gauge));
+            runtime::gauges(&state.supplied, MASTER)
+                .for_each(|gauge| read(tick.now.wall_ms, gauge));
         }
         ends_minute
     }
 
-    fn end_minute(&self, state: &mut State, tick: Tick, measured: &mut Values) {
-        let minute = self.meter.take_put_times();
+    fn end_minute(&self, state: &mut RuntimeState, tick: SamplerTick, measured: &mut Values) {
+        let minute = self.counters.take_put_times();
         state.longest_put = state.longest_put.max(minute.longest());
         state.measure(measured, None);
         if minute.longest().is_some() {
             minute.describe(measured);
         }
-        let is_whole = !tick.is_last || state.put_times.is_none();
+        let is_whole = !tick.is_last() || state.put_times.is_none();
         if is_whole && state.longest_put.is_some() {
             state.put_times = Some(minute);
         }
     }
 
-    /// Refuses further values and lets the directory's thread go.
+    /// Refuses further values, and ends the thread that measures the disk.
     pub fn end(&self) {
         let mut state = self.state.lock();
         state.has_ended = true;
-        state.directory.iter_mut().for_each(Directory::stop);
+        state.directory.iter_mut().for_each(DiskWatcher::stop);
     }
 }
 
-impl State {
+impl RuntimeState {
     fn measure(&self, values: &mut Values, longest_put_under_way: Option<Duration>) {
         self.traffic.describe_rates(values);
         self.traffic.describe_totals(values);
         if let Some(longest) = self.longest_put.max(longest_put_under_way) {
-            format::set(values, "putMessageEntireTimeMax", longest.as_millis());
+            format::set(values, runtime::PUT_TIME_MAX, longest.as_millis());
         }
         if let Some(directory) = &self.directory {
             directory.describe(values);
@@ -219,8 +204,8 @@ impl State {
 
     fn leave_out_supplied(&self, values: &mut Values) {
         values.retain(|key, _| !self.supplied.contains_key(key));
-        if self.supplied.contains_key(format::TRANSFERRED_IN_4) {
-            values.remove(format::TRANSFERRED);
+        if self.supplied.contains_key(runtime::TRANSFERRED_TPS_IN_4) {
+            values.remove(runtime::TRANSFERRED_TPS);
         }
     }
 }

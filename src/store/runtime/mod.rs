@@ -1,10 +1,13 @@
 //! The runtime tables of the brokers that record into this store.
+//!
+//! A table holds the values that the host supplies, and values that the store works out as a
+//! RocketMQ broker would: rates, put times and disk space. The sampler keeps the numbers among them
+//! as gauges. The keys are defined in `model::runtime`.
 
-mod broker;
+mod counters;
 mod directory;
 mod format;
 mod live;
-mod meter;
 mod put_times;
 #[cfg(test)]
 mod tests;
@@ -15,16 +18,17 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 
-pub(super) use self::live::{LiveRuntime, Tick};
+pub(super) use self::live::LiveRuntime;
 pub(super) use self::traffic::Counts;
-use crate::model::{BrokerName, RuntimeTable};
+use crate::model::BrokerName;
 use crate::time::Clock;
 
+/// The live runtime table of each broker.
 #[derive(Debug, Default)]
 pub(super) struct Runtimes(RwLock<BTreeMap<BrokerName, Arc<LiveRuntime>>>);
 
 impl Runtimes {
-    /// The runtime of a broker, which boots now if it is new.
+    /// The runtime table of a broker. A new table takes the present as the broker's boot time.
     pub fn of(&self, broker: &BrokerName, clock: &Clock) -> Arc<LiveRuntime> {
         let new = || Arc::new(LiveRuntime::new(broker.clone(), clock));
         Arc::clone(self.0.write().entry(broker.clone()).or_insert_with(new))
@@ -36,9 +40,5 @@ impl Runtimes {
 
     pub fn all(&self) -> Vec<Arc<LiveRuntime>> {
         self.0.read().values().cloned().collect()
-    }
-
-    pub fn table(&self, broker: &BrokerName, clock: &Clock) -> Option<RuntimeTable> {
-        Some(self.find(broker)?.table(clock))
     }
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::format::{self, Values};
+use crate::model::runtime;
 
 /// Each bucket's label, and the milliseconds at which it starts.
 const BUCKETS: [(&str, u64); 13] = [
@@ -52,6 +53,7 @@ pub(super) fn bin_of(millis: u64) -> usize {
     }
 }
 
+/// A histogram of put times.
 #[derive(Debug)]
 pub(super) struct PutTimes {
     pub bins: [u64; BINS],
@@ -68,7 +70,8 @@ impl PutTimes {
         (self.count() > 0).then(|| Duration::from_micros(self.longest_micros))
     }
 
-    /// Milliseconds, interpolated within a bin and never more than the longest put.
+    /// A percentile in milliseconds. It is interpolated within its bin, and is never more than the
+    /// longest put.
     fn percentile(&self, thousandths: u64) -> f64 {
         let longest = self.longest_micros as f64 / 1_000.0;
         let mut rank = self.count().saturating_mul(thousandths).div_ceil(1_000);
@@ -78,7 +81,8 @@ impl PutTimes {
                 let end = STARTS
                     .get(bin + 1)
                     .map_or(longest, |end| longest.min(*end as f64));
-                // A put's bin and its time can be taken in different minutes.
+                // `end` can be below `start`, because a put that races with the end of a minute may
+                // have its bin counted in one minute and its length in the other.
                 return start + (end - start).max(0.0) * rank as f64 / count as f64;
             }
             rank = rank.saturating_sub(count);
@@ -95,16 +99,9 @@ impl PutTimes {
             let count: u64 = self.bins[bin_of(start)..end].iter().sum();
             text += &format!("[{label}]:{count} ");
         }
-        format::set(values, "putMessageDistributeTime", text);
-        format::set(
-            values,
-            "putLatency99",
-            format_args!("{:.2}", self.percentile(990)),
-        );
-        format::set(
-            values,
-            "putLatency999",
-            format_args!("{:.2}", self.percentile(999)),
-        );
+        format::set(values, runtime::PUT_TIME_BUCKETS, text);
+        let millis = |thousandths| format!("{:.2}", self.percentile(thousandths));
+        format::set(values, runtime::PUT_LATENCY_99, millis(990));
+        format::set(values, runtime::PUT_LATENCY_999, millis(999));
     }
 }

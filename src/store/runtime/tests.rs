@@ -5,7 +5,7 @@
 use std::sync::mpsc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use super::directory::{Directory, Space};
+use super::directory::{DiskSpace, DiskWatcher};
 use super::format::{self, Values};
 use crate::model::{Batch, BrokerName, Node, NodeState, RuntimeTable, runtime};
 use crate::storage::Submission;
@@ -130,8 +130,8 @@ fn a_directory_that_hangs_holds_nobody_up_and_its_figures_go_until_it_answers() 
         let _ = entered.send(());
         answer.recv().map_err(std::io::Error::other)
     };
-    let mut directory = Directory::watch_with("commitlog".into(), ask).unwrap();
-    let described = |directory: &Directory| {
+    let mut directory = DiskWatcher::watch_with("commitlog".into(), ask).unwrap();
+    let described = |directory: &DiskWatcher| {
         let mut values = Values::new();
         directory.describe(&mut values);
         values
@@ -139,7 +139,7 @@ fn a_directory_that_hangs_holds_nobody_up_and_its_figures_go_until_it_answers() 
     has_entered.recv().unwrap();
     assert_eq!(described(&directory), Values::new());
 
-    let space = Space {
+    let space = DiskSpace {
         total: 252 << 30,
         free: 237 << 30,
         available: 78 << 30,
@@ -153,16 +153,16 @@ fn a_directory_that_hangs_holds_nobody_up_and_its_figures_go_until_it_answers() 
         ("consumeQueueDiskRatio", "0.17"),
     ]);
     answers.send(space).unwrap();
-    directory.ask_again();
+    directory.poll();
     has_entered.recv().unwrap();
     assert_eq!(described(&directory), expected);
 
-    (0..4).for_each(|_| directory.ask_again());
+    (0..4).for_each(|_| directory.poll());
     assert_eq!(described(&directory), Values::new());
 
     answers.send(space).unwrap();
     has_entered.recv().unwrap();
-    directory.ask_again();
+    directory.poll();
     assert_eq!(described(&directory), expected);
 }
 

@@ -2,20 +2,23 @@
 
 use std::collections::VecDeque;
 
-use super::Tick;
-use super::format::{self, TRANSFERRED, Values};
-use crate::model::Entry;
+use super::format::{self, Values};
 use crate::model::stats::{GROUP_GET_NUMS, TOPIC_PUT_NUMS, TOPIC_PUT_SIZE};
+use crate::model::{Entry, runtime};
+use crate::store::sampler::SamplerTick;
 
 const LONGEST_WINDOW: i64 = 600;
 const WINDOWS: [i64; 3] = [10, 60, LONGEST_WINDOW];
 
+/// The traffic of some stretch of time.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(in crate::store) struct Counts {
     put_messages: u64,
     put_bytes: u64,
     got_messages: u64,
+    /// The gets that found messages.
     found: u64,
+    /// The gets that found none.
     missed: u64,
 }
 
@@ -47,18 +50,19 @@ impl Counts {
     }
 }
 
-/// Times are Unix seconds, and move along when the clock is stepped.
+/// A broker's traffic since its boot, and in each recent second. Times are Unix seconds. They are
+/// shifted when the clock jumps, so that a jump changes no rate.
 #[derive(Debug)]
-pub(super) struct Traffic {
+pub(super) struct TrafficRates {
     total: Counts,
-    /// The recent seconds that had any, oldest first.
+    /// The recent seconds that had traffic, oldest first.
     seconds: VecDeque<(i64, Counts)>,
     boot: i64,
     /// The second under way, which no rate includes yet.
     now: i64,
 }
 
-impl Traffic {
+impl TrafficRates {
     pub fn new(now: i64) -> Self {
         Self {
             total: Counts::default(),
@@ -78,17 +82,20 @@ impl Traffic {
         }
     }
 
-    pub fn advance(&mut self, counts: Counts, tick: Tick) {
+    /// Adds `counts` to the second under way, and moves on to the second of the sample.
+    pub fn advance(&mut self, counts: Counts, tick: SamplerTick) {
         self.add(counts);
-        self.now = tick.now_ms.div_euclid(1_000);
-        self.boot += tick.jump_seconds;
+        let jump_seconds = tick.jump_ms.unwrap_or(0) / 1_000;
+        self.now = tick.second();
+        self.boot += jump_seconds;
         self.seconds.retain_mut(|(second, _)| {
-            *second += tick.jump_seconds;
+            *second += jump_seconds;
             *second >= self.now - LONGEST_WINDOW
         });
     }
 
-    /// A window longer than the broker's life is cut to it: a blank part would break the dashboard.
+    /// Sets the rates over 10, 60 and 600 seconds. A window that is longer than the broker's uptime
+    /// is shortened to the uptime, because RocketMQ's dashboard cannot parse a blank rate.
     pub fn describe_rates(&self, values: &mut Values) {
         let windows = WINDOWS.map(|length| {
             let mut sum = Counts::default();
@@ -105,24 +112,22 @@ impl Traffic {
                 windows.map(|(sum, seconds)| format::double(count(sum) as f64 / seconds as f64));
             format::set(values, key, rates.join(" "));
         };
-        rates("putTps", |sum| sum.put_messages);
-        rates("getFoundTps", |sum| sum.found);
-        rates("getMissTps", |sum| sum.missed);
-        rates("getTotalTps", |sum| sum.found.saturating_add(sum.missed));
-        rates(TRANSFERRED, |sum| sum.got_messages);
+        rates(runtime::PUT_TPS, |sum| sum.put_messages);
+        rates(runtime::GET_FOUND_TPS, |sum| sum.found);
+        rates(runtime::GET_MISS_TPS, |sum| sum.missed);
+        rates(runtime::GET_TOTAL_TPS, |sum| {
+            sum.found.saturating_add(sum.missed)
+        });
+        rates(runtime::TRANSFERRED_TPS, |sum| sum.got_messages);
     }
 
     pub fn describe_totals(&self, values: &mut Values) {
         // The tools read these as Java's `long`.
         let long = |total: u64| i64::try_from(total).unwrap_or(i64::MAX);
-        let Counts {
-            put_messages,
-            put_bytes,
-            ..
-        } = self.total;
-        format::set(values, "putMessageTimesTotal", long(put_messages));
-        format::set(values, "putMessageSizeTotal", long(put_bytes));
+        let (put_messages, put_bytes) = (self.total.put_messages, self.total.put_bytes);
+        format::set(values, runtime::PUT_MESSAGES_TOTAL, long(put_messages));
+        format::set(values, runtime::PUT_BYTES_TOTAL, long(put_bytes));
         let average = put_bytes as f64 / put_messages.max(1) as f64;
-        format::set(values, "putMessageAverageSize", format::double(average));
+        format::set(values, runtime::PUT_AVERAGE_SIZE, format::double(average));
     }
 }

@@ -147,7 +147,7 @@ fn a_long_outage_coarsens_minutes_and_keeps_each_day_exact() {
         ManualClock::new(time(MONDAY + 20 * HOUR)),
     );
     let store = open(&disk, &clock, |mut builder| {
-        builder.max_pending = LIMIT;
+        builder.engine.max_pending = LIMIT;
         builder
     })
     .unwrap();

@@ -266,7 +266,7 @@ impl Run {
             self.now - self.dice.pick(&[0, 0, 50, HOUR, DAY]),
         );
         let seconds = end - self.dice.up_to(&[100, 3 * HOUR])..end;
-        let (by, intake, source, quality) = self.dice.pick(&[
+        let (by, kind, source, quality) = self.dice.pick(&[
             (By::Log, WriterKind::Import, Source::Log, Quality::Observed),
             (
                 By::Offsets {
@@ -285,7 +285,7 @@ impl Run {
         ]);
         let (broker, engine, messages) =
             (broker_name(name), &self.store.engine, self.dice.amount());
-        let mut write = engine.write(intake);
+        let mut write = engine.write(kind);
         write.batch.cover(
             CoverageKey {
                 quality,

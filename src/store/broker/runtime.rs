@@ -39,25 +39,21 @@ impl Broker {
     /// The runtime table, from memory. Its six daily totals are as of the last commit.
     pub fn runtime(&self) -> Runtime {
         let table = self.runtime.table(&self.engine.clock);
-        Runtime::new(
-            MASTER,
-            Some(table),
-            &self.baselines(),
-            &self.engine.catalog().calendar,
-        )
+        let calendar = &self.engine.catalog().calendar;
+        Runtime::new(MASTER, Some(table), &self.baselines(), calendar)
     }
 
     /// Counts how long one put took, for `putMessageDistributeTime`, `putLatency99`,
     /// `putLatency999` and `putMessageEntireTimeMax`. It takes no lock.
     #[inline]
     pub fn put_time(&self, elapsed: Duration) {
-        self.runtime.meter.put_time(elapsed);
+        self.runtime.counters.put_time(elapsed);
     }
 
     /// Counts a pull that found nothing, for `getMissTps` and `getTotalTps`. It takes no lock.
     #[inline]
     pub fn get_miss(&self) {
-        self.runtime.meter.get_miss();
+        self.runtime.counters.get_miss();
     }
 
     /// Names the directory whose disk gives `commitLogDirCapacity` and the disk ratios.

@@ -1,4 +1,5 @@
-//! What recording threads count for the runtime table: atomics, striped so that they rarely meet.
+//! The put times and missed gets that recording threads count for the runtime table. The counters
+//! are atomic, and striped so that threads rarely contend.
 
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,24 +15,25 @@ const STRIPES: usize = 16;
 static THREADS_SEEN: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    /// A `const` cell has no destructor, so recording from another thread-local's destructor works.
+    /// This thread's stripe. A `const` cell has no destructor, so recording still works while other
+    /// thread-locals are being destroyed.
     static OWN_STRIPE: Cell<Option<usize>> = const { Cell::new(None) };
 }
 
 #[derive(Debug)]
-struct Stripe {
+struct CounterStripe {
     misses: AtomicU64,
     longest_micros: AtomicU64,
     bins: [AtomicU64; BINS],
 }
 
 #[derive(Debug)]
-pub(super) struct Meter([CachePadded<Stripe>; STRIPES]);
+pub(in crate::store) struct RuntimeCounters([CachePadded<CounterStripe>; STRIPES]);
 
-impl Meter {
+impl RuntimeCounters {
     pub fn new() -> Self {
         Self(std::array::from_fn(|_| {
-            CachePadded::new(Stripe {
+            CachePadded::new(CounterStripe {
                 misses: AtomicU64::new(0),
                 longest_micros: AtomicU64::new(0),
                 bins: [const { AtomicU64::new(0) }; BINS],
@@ -40,7 +42,7 @@ impl Meter {
     }
 
     #[inline]
-    fn own(&self) -> &Stripe {
+    fn own(&self) -> &CounterStripe {
         let index = OWN_STRIPE.get().unwrap_or_else(|| {
             let index = THREADS_SEEN.fetch_add(1, Relaxed);
             OWN_STRIPE.set(Some(index));
@@ -56,10 +58,8 @@ impl Meter {
 
     #[inline]
     pub fn put_time(&self, elapsed: Duration) {
-        let (stripe, micros) = (
-            self.own(),
-            u64::try_from(elapsed.as_micros()).unwrap_or(u64::MAX),
-        );
+        let stripe = self.own();
+        let micros = u64::try_from(elapsed.as_micros()).unwrap_or(u64::MAX);
         if micros > stripe.longest_micros.load(Relaxed) {
             stripe.longest_micros.fetch_max(micros, Relaxed);
         }
@@ -74,11 +74,11 @@ impl Meter {
     }
 
     /// The puts timed since they were last taken.
-    pub fn put_times(&self) -> PutTimes {
+    pub(super) fn put_times(&self) -> PutTimes {
         self.gather(|counter| counter.load(Relaxed))
     }
 
-    pub fn take_put_times(&self) -> PutTimes {
+    pub(super) fn take_put_times(&self) -> PutTimes {
         self.gather(|counter| counter.swap(0, Relaxed))
     }
 

@@ -1,0 +1,151 @@
+//! The columns of the table of stats, and the means to write a row.
+
+use super::keys::KeyShape;
+use crate::model::{Kind, Source};
+
+/// One way to record, such as `Broker::put`. Events and polls record in the same ways.
+///
+/// A *typed* call takes a topic, and perhaps a group and a queue, and feeds the stats whose rows
+/// name the call. The last two calls take the name of any stat, and a key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Call {
+    Put,
+    Get,
+    Ack,
+    Checkpoint,
+    DiskGet,
+    SendBack,
+    DeadLetter,
+    QueuePut,
+    QueueGet,
+    PutLatency,
+    QueueGetLatency,
+    GroupGetLatency,
+    BytesBehind,
+    MillisBehind,
+    // These two stay last, because the number of typed calls is taken from their position.
+    Counter,
+    Gauge,
+}
+
+/// Which of a call's numbers a stat takes.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Share {
+    /// The messages, or whatever else the call measures, with the number of calls.
+    Amount,
+    /// The bytes, with the number of calls.
+    Bytes,
+    /// The amounts of all keys together. A total is keyed by the cluster, and counts no calls.
+    TotalAmount,
+    /// The amounts of all keys together, except for system topics.
+    TotalAmountUnlessSystem,
+    /// The bytes of all keys together.
+    TotalBytes,
+}
+
+/// What a stat's sums or readings measure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum StatUnit {
+    Messages,
+    Bytes,
+    Millis,
+    /// A plain count, or a unit that differs from key to key.
+    Number,
+}
+
+/// One row of the table of stats.
+#[derive(Debug)]
+pub(crate) struct StatDefinition {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub shape: KeyShape,
+    pub unit: StatUnit,
+    /// The middle of the stat's Prometheus names. The exporter adds a prefix and the unit.
+    pub metric: &'static str,
+    /// What the stat measures, as a phrase without a full stop.
+    pub help: &'static str,
+    /// Whether the number of calls is exported too, as a second metric.
+    pub exports_calls: bool,
+    /// Whether several stats share the metric, so that a label must tell them apart.
+    pub shares_metric: bool,
+    /// Whether a sum over the stat's keys or brokers means anything.
+    pub adds_up: bool,
+    /// The typed call that feeds the stat, if any, and which of the call's numbers the stat takes.
+    pub fed_by: Option<(Call, Share)>,
+    /// A second call that feeds the stat its amount, under the key `topic@group`.
+    pub fed_without_queue_by: Option<Call>,
+    /// Those of the collector's sources that supply the stat.
+    pub collected_by: &'static [Source],
+    /// Whether a broker's `stats.log` can hold the stat.
+    pub is_logged: bool,
+}
+
+/// Starts the row of a counter. The table fills in the name.
+pub(super) const fn counter(
+    shape: KeyShape,
+    unit: StatUnit,
+    metric: &'static str,
+    help: &'static str,
+) -> StatDefinition {
+    StatDefinition {
+        name: "",
+        kind: Kind::Counter,
+        shape,
+        unit,
+        metric,
+        help,
+        exports_calls: false,
+        shares_metric: false,
+        adds_up: true,
+        fed_by: None,
+        fed_without_queue_by: None,
+        collected_by: &[],
+        is_logged: true,
+    }
+}
+
+/// Starts the row of a gauge.
+pub(super) const fn gauge(
+    shape: KeyShape,
+    unit: StatUnit,
+    metric: &'static str,
+    help: &'static str,
+) -> StatDefinition {
+    let mut row = counter(shape, unit, metric, help);
+    row.kind = Kind::Gauge;
+    row
+}
+
+/// Turns the rows into the list `KNOWN`, and makes a constant of each stat's name.
+///
+/// A row is `CONSTANT: start, column: value, …;`, and the columns that it leaves out keep the
+/// values of `start`. `CONSTANT = "NAME"` is for a stat whose name differs from its constant's.
+macro_rules! define_stats {
+    ($($constant:ident $(= $name:literal)?: $start:expr $(, $column:ident: $value:expr)*;)*) => {
+        $(pub const $constant: &str = [$($name,)? stringify!($constant)][0];)*
+
+        /// Every stat whose definition is fixed before its first use.
+        pub const KNOWN: &[StatDefinition] =
+            &[$(StatDefinition { name: $constant, $($column: $value,)* ..$start }),*];
+    };
+}
+pub(super) use define_stats;
+
+/// The four stats that messages feed on their way in, or on their way out.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Flow {
+    /// The messages of each topic, or of each topic and group.
+    pub nums: &'static str,
+    /// The bytes of those messages.
+    pub size: &'static str,
+    /// The messages of the whole broker.
+    pub broker: &'static str,
+    /// The broker's messages outside system topics, from which the daily totals come.
+    pub counted: &'static str,
+}
+
+impl Flow {
+    pub fn feeds(&self, stat: &str) -> bool {
+        [self.nums, self.size, self.broker, self.counted].contains(&stat)
+    }
+}
