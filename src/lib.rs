@@ -61,6 +61,8 @@ mod record;
 pub mod remoting {
     pub use crate::rocketmq::responder::{Reply, Responder};
 }
+#[cfg(feature = "http")]
+mod render;
 mod rocketmq;
 #[cfg(feature = "remote-write")]
 mod secret;
@@ -76,11 +78,8 @@ pub use cli::main as run_program;
 pub use error::{Error, ErrorKind, Result};
 pub use maintenance::{Backup, Compacted, Maintenance};
 pub use model::{Kind, NodeState, Role, Topics};
-pub use query::{
-    Baseline, BaselineCaveats, Baselines, BrokerInfo, Caveat, Compared, Coverage, Daily, DayTotals,
-    Figure, History, HistoryPoint, Info, NodeInfo, Query, Reader, Report, ReportRow, Runtime,
-    SeriesInfo, SeriesPage, Sort, StatInfo, Step, Top, TopKey, Window, Windows,
-};
+pub use query::questions::answers::*;
+pub use query::{Caveat, Coverage, Figure, Info, Query, Reader, Sort, Step};
 pub use storage::repair::{Finding, Progress, Salvaged, Verification};
 pub use store::{
     BlindSource, Broker, BrokerOptions, Builder, ChannelEvent, Group, Health, Queue, SourceKind,

@@ -1,11 +1,9 @@
 //! `brokerstats completions`.
 
-use std::io::Write;
-
 use clap_complete::Shell;
 
-use super::terminal;
 use crate::error::Result;
+use crate::render::Output;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Arguments {
@@ -18,5 +16,5 @@ pub(super) fn run(mut program: clap::Command, arguments: &Arguments) -> Result<(
     let mut script = Vec::new();
     let name = program.get_name().to_owned();
     clap_complete::generate(arguments.shell, &mut program, name, &mut script);
-    terminal::print(|output| output.write_all(&script).map_err(terminal::cannot_write))
+    Output::print(|output| output.bytes(&script))
 }

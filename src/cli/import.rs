@@ -9,6 +9,7 @@ use super::{progress, terminal, zone};
 use crate::error::{Error, Result};
 use crate::model::Ranges;
 use crate::model::names::check_broker_name;
+use crate::render::Output;
 use crate::rocketmq::stats_log::{Import, Logs, Release, Summary, Target};
 use crate::storage::{Access, Catalog, FileDisk, Found};
 use crate::store::Store;
@@ -100,9 +101,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     };
     let (broker, node) = (import.broker(), target.node);
     let details = describe(&summary, &shown_zone) + &describe_deferred(&summary, release);
-    terminal::print(|output| {
-        output.line(format_args!("{verb} {broker}, broker id {node}{details}"))
-    })
+    Output::print(|output| output.line(format_args!("{verb} {broker}, broker id {node}{details}")))
 }
 
 /// Refuses another zone than the store's now, and not after the logs have been read twice.

@@ -4,29 +4,21 @@ use std::path::Path;
 use std::time::Duration;
 
 use indicatif::BinaryBytes;
-use serde_json::Value;
 
-use super::read::Format;
-use super::table::{Column, Table};
-use super::terminal::{self, Output, cannot_write};
-use super::text::grouped;
+use super::questions::OutputFormat;
 use crate::error::Result;
 use crate::query::{Info, Reader};
+use crate::render::csv::json_cell;
+use crate::render::text::grouped;
+use crate::render::{CsvWriter, Left, Output, TextTable, cannot_write};
 use crate::time::format_duration;
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
-    /// How to print the answer
-    #[arg(long, value_enum, default_value_t, ignore_case = true)]
-    format: Format,
-}
-
-pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
+pub(super) fn run(db: &Path, format: OutputFormat) -> Result<()> {
     let info = Reader::open(db)?.info()?;
-    terminal::print(|output| match arguments.format {
-        Format::Table => write_table(db, &info, output),
-        Format::Json => output.line(serde_json::to_string(&info).map_err(cannot_write)?),
-        Format::Csv => write_csv(&info, output),
+    Output::print(|output| match format {
+        OutputFormat::Table => write_table(db, &info, output),
+        OutputFormat::Json => output.line(serde_json::to_string(&info).map_err(cannot_write)?),
+        OutputFormat::Csv => write_csv(&info, output),
     })
 }
 
@@ -36,7 +28,7 @@ fn write_table(db: &Path, info: &Info, output: &mut Output) -> Result<()> {
         Some((first, last)) => format!("{first} to {last}"),
         None => "no data yet".into(),
     };
-    let mut table = Table::new([Column::Left(""); 2]);
+    let mut table = TextTable::new([Left(""); 2]);
     for (name, value) in [
         ("file", db.display().to_string()),
         ("size", BinaryBytes(info.file_bytes).to_string()),
@@ -66,15 +58,11 @@ fn write_table(db: &Path, info: &Info, output: &mut Output) -> Result<()> {
 /// The JSON's fields, one a row.
 fn write_csv(info: &Info, output: &mut Output) -> Result<()> {
     let json = serde_json::to_value(info).map_err(cannot_write)?;
-    let mut csv = csv::Writer::from_writer(output);
-    csv.write_record(["field", "value"]).map_err(cannot_write)?;
-    for (field, value) in json.as_object().into_iter().flatten() {
-        let value = match value {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
-        csv.write_record([field, &value]).map_err(cannot_write)?;
-    }
-    csv.flush().map_err(cannot_write)
+    let mut bytes = Vec::new();
+    CsvWriter::append(&mut bytes, |csv| {
+        csv.header("field,value")?;
+        let mut fields = json.as_object().into_iter().flatten();
+        fields.try_for_each(|(field, value)| csv.row(&[&[field.clone(), json_cell(value)]]))
+    })?;
+    output.bytes(&bytes)
 }

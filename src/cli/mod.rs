@@ -1,17 +1,20 @@
-//! The `brokerstats` program. Each command has a file with its `Arguments` and its `run`.
+//! The `brokerstats` program. It parses flags, calls the layers below and prints what they return,
+//! and it alone exits the process, watches for signals and opens ports. Bad usage exits with 2, and
+//! any other failure with 1.
+//!
+//! Each command has a file with its arguments and its `run`. The commands that read the store share
+//! [`questions`], which makes them from the definitions in `query`.
 
 mod completions;
 mod import;
 mod info;
 mod progress;
-mod read;
+mod questions;
 mod repair;
 mod serve;
 #[cfg(unix)]
 mod signals;
-mod table;
 mod terminal;
-mod text;
 mod zone;
 
 use std::path::PathBuf;
@@ -50,9 +53,9 @@ enum Command {
     /// Load RocketMQ's stats.log files
     Import(import::Arguments),
     #[command(flatten)]
-    Read(read::Arguments),
+    Question(questions::QuestionArguments),
     /// Describe the file: format, zone, retention, size and span
-    Info(info::Arguments),
+    Info(questions::FormatFlag),
     #[command(flatten)]
     Repair(repair::Arguments),
     /// Print a completion script for a shell
@@ -60,7 +63,7 @@ enum Command {
 }
 
 impl Program {
-    fn run(self, db_is_flag: bool) -> Result<()> {
+    fn run(self, db_is_flag: bool) -> Result<ExitCode> {
         terminal::start_log(match &self.command {
             Command::Serve(arguments) => arguments.log_level,
             _ => LevelFilter::WARN,
@@ -68,11 +71,12 @@ impl Program {
         match self.command {
             Command::Serve(arguments) => serve::run(&self.db, db_is_flag, *arguments),
             Command::Import(arguments) => import::run(&self.db, arguments),
-            Command::Read(arguments) => read::run(&self.db, arguments),
+            Command::Question(arguments) => return questions::run(&self.db, arguments),
             Command::Repair(arguments) => repair::run(&self.db, arguments),
             Command::Completions(arguments) => completions::run(Self::command(), &arguments),
-            Command::Info(arguments) => info::run(&self.db, arguments),
-        }
+            Command::Info(arguments) => info::run(&self.db, arguments.format),
+        }?;
+        Ok(ExitCode::SUCCESS)
     }
 }
 
@@ -82,7 +86,7 @@ pub fn main() -> ExitCode {
     let matches = Program::command().get_matches();
     let program = Program::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     match program.run(matches.value_source("db") == Some(ValueSource::CommandLine)) {
-        Ok(()) => ExitCode::SUCCESS,
+        Ok(code) => code,
         Err(error) => {
             terminal::say(format_args!("error: {error}"));
             match error.kind() {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use indicatif::{BinaryBytes, ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::terminal::{self, Output, cannot_write};
-use super::text::{escaped, grouped};
 use crate::error::{Error, Result};
 use crate::maintenance::Maintenance;
+use crate::render::text::{escaped, grouped};
+use crate::render::{Output, cannot_write};
 use crate::storage::repair::Finding;
 
 #[derive(Debug, clap::Subcommand)]
@@ -63,13 +63,13 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
         Arguments::Verify { format } => verify(db, job, format),
         Arguments::Backup(target) => {
             let bytes = job.overwrite(target.force).backup(&target.path)?.bytes;
-            terminal::print(|output| wrote(&target, bytes, output))
+            Output::print(|output| wrote(&target, bytes, output))
         }
         Arguments::Compact => {
             let sizes = job.compact()?;
             let [before, after] = [sizes.bytes_before, sizes.bytes_after].map(BinaryBytes);
             let line = format!("compacted {} from {before} to {after}", db.display());
-            terminal::print(|output| output.line(escaped(&line)))
+            Output::print(|output| output.line(escaped(&line)))
         }
         Arguments::Salvage {
             target,
@@ -84,7 +84,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
 
 fn verify(db: &Path, job: Maintenance<'_>, format: Format) -> Result<()> {
     let found = job.verify()?;
-    terminal::print(|output| match format {
+    Output::print(|output| match format {
         Format::Json => output.line(serde_json::to_string(&found).map_err(cannot_write)?),
         Format::Table if found.is_sound() => {
             output.line(format_args!("sound: {} rows checked", grouped(found.rows)))
@@ -105,7 +105,7 @@ fn verify(db: &Path, job: Maintenance<'_>, format: Format) -> Result<()> {
 
 fn salvage(job: Maintenance<'_>, target: &Target, format: Format) -> Result<()> {
     let salvaged = job.overwrite(target.force).salvage(&target.path)?;
-    terminal::print(|output| match format {
+    Output::print(|output| match format {
         Format::Json => output.line(serde_json::to_string(&salvaged).map_err(cannot_write)?),
         Format::Table => {
             list("rebuilt", &salvaged.rebuilt, output)?;

@@ -1,12 +1,11 @@
-//! Standard output and standard error, either of which may have been closed.
+//! Logs and messages on standard error, which may have been closed.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 
 use tracing::level_filters::LevelFilter;
 
-use super::text;
-use crate::error::{Error, Result};
+use crate::render::text;
 
 /// Sends what the library logs to standard error.
 pub(super) fn start_log(level: LevelFilter) {
@@ -24,47 +23,4 @@ pub(super) fn say(message: impl Display) {
     let message = message.to_string();
     let lines: Vec<_> = message.split('\n').map(text::escaped).collect();
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
-}
-
-/// Lends `write` standard output. A reader that has had enough, such as `head`, is not an error.
-pub(super) fn print(write: impl FnOnce(&mut Output) -> Result<()>) -> Result<()> {
-    let mut output = Output {
-        buffer: BufWriter::new(io::stdout().lock()),
-        reader_left: false,
-    };
-    let outcome = write(&mut output).and_then(|()| output.flush().map_err(cannot_write));
-    if output.reader_left { Ok(()) } else { outcome }
-}
-
-/// Standard output, buffered.
-pub(super) struct Output {
-    buffer: BufWriter<io::StdoutLock<'static>>,
-    reader_left: bool,
-}
-
-impl Output {
-    pub fn line(&mut self, text: impl Display) -> Result<()> {
-        writeln!(self, "{text}").map_err(cannot_write)
-    }
-
-    /// Encoders wrap the errors that they meet, so a closed pipe is noted where it arises.
-    fn watch<T>(&mut self, outcome: io::Result<T>) -> io::Result<T> {
-        outcome.inspect_err(|error| self.reader_left |= error.kind() == io::ErrorKind::BrokenPipe)
-    }
-}
-
-impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let outcome = self.buffer.write(bytes);
-        self.watch(outcome)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        let outcome = self.buffer.flush();
-        self.watch(outcome)
-    }
-}
-
-pub(super) fn cannot_write(cause: impl Into<crate::error::BoxedError>) -> Error {
-    Error::io("write to standard output", cause)
 }

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::io::{self, Cursor};
 use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::http::header::CONNECTION;
 use axum::http::{HeaderValue, Request, Uri};
@@ -12,18 +13,17 @@ use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
-use tokio::io::{AsyncReadExt, BufReader};
+use tokio::io::{AsyncReadExt, AsyncWrite, BufReader};
 use tokio::net::TcpStream;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
+use tokio_io_timeout::TimeoutWriter;
 use tower::ServiceExt;
 
 use super::access::PROBE_PATHS;
 use super::admission::Admission;
 use super::capacity::{Busy, Share};
 use super::failure::Failure;
-use super::server::Limits;
-use super::stream::Impatient;
 use super::{ResponseBody, Service};
 
 /// The size of a served connection's buffer, and so the limit on a request's head.
@@ -33,6 +33,63 @@ const SMALL_BUFFER_BYTES: usize = 4 << 10;
 /// As many as hyper takes.
 const MAX_HEADERS: usize = 100;
 
+/// How many connections there may be, and how long each step of one may take.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    /// The connections that are served at once. Each may take some 100 KiB of buffers.
+    pub connections: usize,
+    /// Those, and the ones that wait for their turn or carry a probe, which take little memory.
+    pub open: usize,
+    /// For a connection's turn to come.
+    pub turn: Duration,
+    /// How long a connection keeps its turn after an answer, while others wait for one.
+    pub contended_idle: Duration,
+    /// How long a client may wait, to send its request or for a turn, before it can be shed.
+    pub shed_after: Duration,
+    /// For a request's head, counted from the previous answer, so it ends idle connections too.
+    pub head: Duration,
+    pub stalled_write: Duration,
+    /// For the rest of a refused body.
+    pub linger: Duration,
+    /// For the requests under way at shutdown.
+    pub grace: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            connections: 900,
+            open: 10_000,
+            turn: Duration::from_secs(30),
+            contended_idle: Duration::from_secs(1),
+            shed_after: Duration::from_millis(250),
+            head: Duration::from_secs(20),
+            stalled_write: Duration::from_secs(20),
+            linger: Duration::from_secs(5),
+            grace: Duration::from_secs(3),
+        }
+    }
+}
+
+impl Limits {
+    /// The limits of a process that may have `files` open. An eighth of those is left to the store
+    /// and the other listeners, and half of the rest to connections without a turn: the more of
+    /// those there are, the faster a flood of clients is taken from the backlog.
+    pub fn for_files(files: u64) -> Self {
+        let most = Self::default();
+        let files = usize::try_from(files).unwrap_or(usize::MAX);
+        let open = files
+            .saturating_sub((files / 8).max(32))
+            .clamp(8, most.open);
+        Self {
+            connections: most.connections.min(open / 2),
+            open,
+            ..most
+        }
+    }
+}
+
+/// What the task that serves one connection needs.
 pub(super) struct Connection {
     pub service: Service,
     pub admission: Arc<Admission>,
@@ -117,7 +174,8 @@ impl Connection {
             answered.send_replace(());
             Ok::<_, Infallible>(response)
         };
-        let (reader, writer) = tokio::io::split(Impatient::new(stream, self.limits.stalled_write));
+        let (reader, writer) = stream.split();
+        let writer = with_write_timeout(writer, self.limits.stalled_write);
         let io = tokio::io::join(Cursor::new(start).chain(reader), writer);
         let mut connection = pin!(
             http1::Builder::new()
@@ -172,6 +230,16 @@ impl Connection {
     async fn stopped(&self) {
         let _ = self.stopping.clone().changed().await;
     }
+}
+
+/// Fails a write that makes no progress for `timeout`, because the client has stopped reading.
+pub(super) fn with_write_timeout(
+    writer: impl AsyncWrite,
+    timeout: Duration,
+) -> impl AsyncWrite + Unpin {
+    let mut writer = TimeoutWriter::new(writer);
+    writer.set_timeout(Some(timeout));
+    Box::pin(writer)
 }
 
 /// Reads until the first request's head is whole, or is too long to be a probe's.

@@ -7,7 +7,10 @@
 //! # Ok::<(), brokerstats::Error>(())
 //! ```
 //!
-//! The service needs a tokio runtime with timers, and never blocks its threads.
+//! The service answers the [`Reader`](crate::Reader)'s questions, and also serves metrics, health,
+//! its own description and the dashboard. It writes to the store only if events are turned on. The
+//! work and memory that requests take are bounded. It needs a tokio runtime with timers, and never
+//! blocks its threads.
 
 mod access;
 mod admission;
@@ -21,13 +24,11 @@ mod failure;
 mod info;
 mod metrics;
 mod openapi;
-pub(crate) mod output;
-pub(crate) mod parameters;
-mod reads;
+mod probes;
+pub(crate) mod questions;
 mod routes;
 mod server;
 mod service;
-mod stream;
 #[cfg(test)]
 mod tests;
 

@@ -14,67 +14,12 @@ use tokio::time::{Instant, timeout};
 
 use super::Service;
 use super::admission::Admission;
-use super::connection::Connection;
+use super::connection::{Connection, Limits};
 
 /// With this many file descriptors, only the server's own limits bound its connections.
 pub(crate) const WANTED_FILES: u64 = 16_384;
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
-    /// The connections that are served at once. Each may take some 100 KiB of buffers.
-    pub connections: usize,
-    /// Those, and the ones that wait for their turn or carry a probe, which take little memory.
-    pub open: usize,
-    /// For a connection's turn to come.
-    pub turn: Duration,
-    /// How long a connection keeps its turn after an answer, while others wait for one.
-    pub contended_idle: Duration,
-    /// How long a client may wait, to send its request or for a turn, before it can be shed.
-    pub shed_after: Duration,
-    /// For a request's head, counted from the previous answer, so it ends idle connections too.
-    pub head: Duration,
-    pub stalled_write: Duration,
-    /// For the rest of a refused body.
-    pub linger: Duration,
-    /// For the requests under way at shutdown.
-    pub grace: Duration,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            connections: 900,
-            open: 10_000,
-            turn: Duration::from_secs(30),
-            contended_idle: Duration::from_secs(1),
-            shed_after: Duration::from_millis(250),
-            head: Duration::from_secs(20),
-            stalled_write: Duration::from_secs(20),
-            linger: Duration::from_secs(5),
-            grace: Duration::from_secs(3),
-        }
-    }
-}
-
-impl Limits {
-    /// The limits of a process that may have `files` open. An eighth of those is left to the store
-    /// and the other listeners, and half of the rest to connections without a turn: the more of
-    /// those there are, the faster a flood of clients is taken from the backlog.
-    fn for_files(files: u64) -> Self {
-        let most = Self::default();
-        let files = usize::try_from(files).unwrap_or(usize::MAX);
-        let open = files
-            .saturating_sub((files / 8).max(32))
-            .clamp(8, most.open);
-        Self {
-            connections: most.connections.min(open / 2),
-            open,
-            ..most
-        }
-    }
-}
 
 /// Serves until `shutdown` completes, then gives the requests under way a few seconds to finish.
 /// `files` is the process's limit on file descriptors.

@@ -14,8 +14,8 @@ use tokio::time::timeout;
 use tower::ServiceExt;
 
 use super::capacity::{Capacity, Pool};
-use super::server::{Limits, serve_within};
-use super::stream::Impatient;
+use super::connection::{Limits, with_write_timeout};
+use super::server::serve_within;
 use crate::Store;
 use crate::export::exposition::DEFAULT_ROOM;
 
@@ -192,7 +192,7 @@ async fn a_write_to_a_client_that_stops_reading_fails() {
         .await
         .unwrap();
     let (mut stream, _) = listener.accept().await.unwrap();
-    let (mut endless, mut stream) = (tokio::io::repeat(0), Impatient::new(&mut stream, BRIEF));
+    let (mut endless, mut stream) = (tokio::io::repeat(0), with_write_timeout(&mut stream, BRIEF));
     let outcome = timeout(AGES, tokio::io::copy(&mut endless, &mut stream)).await;
     assert_eq!(
         outcome.unwrap().unwrap_err().kind(),

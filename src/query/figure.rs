@@ -4,6 +4,8 @@ use serde::Serialize;
 use serde::ser::{SerializeStruct, Serializer};
 
 use crate::model::Kind;
+#[cfg(feature = "http")]
+use crate::render::schema::{self, RequiredField, count_or_null, named};
 
 /// Why a figure cannot be taken as the whole truth. A figure without one is exact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -75,4 +77,19 @@ impl Serialize for Figure {
         self.serialize_fields(&mut fields)?;
         fields.end()
     }
+}
+
+#[cfg(feature = "http")]
+schema::describe!(Figure [Caveat] => utoipa::openapi::OneOfBuilder::new()
+    .item(figure_schema(Kind::Counter, "Null if the source cannot supply it."))
+    .item(figure_schema(Kind::Gauge, "The largest reading; null without one.")));
+
+#[cfg(feature = "http")]
+fn figure_schema(kind: Kind, meaning: &str) -> utoipa::openapi::ObjectBuilder {
+    let times = "The number of calls or readings; null if the source does not count them.";
+    schema::object()
+        .description(Some(format!("Of a {kind}.")))
+        .field(kind.value_name(), count_or_null(meaning))
+        .field("times", count_or_null(times))
+        .property("caveat", named::<Caveat>())
 }

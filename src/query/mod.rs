@@ -1,48 +1,36 @@
-//! The [`Reader`] and its answers: one file for each kind of question.
+//! Reads a store: the [`Reader`], the questions that it answers, and the rule for what is known.
+//!
+//! Every answer comes from one snapshot, so its figures add up, and each figure says how well it is
+//! known. Keys are read a page at a time, so memory does not grow with their number. This layer
+//! reads `storage` and never writes to it.
+//!
+//! Each question is defined by one file in [`questions`], from the table in [`parameters`] and the
+//! steps in [`plan`]. `http` and `cli` make their routes and commands from those definitions.
 
-mod baselines;
-mod brokers;
-mod coverage;
-mod daily;
+mod committed;
 mod figure;
-mod grid;
-mod history;
 mod info;
-mod ledger;
-mod listing;
-mod order;
-pub(crate) mod pages;
-mod params;
-mod peaks;
+#[cfg(feature = "http")]
+mod marks;
+pub(crate) mod parameters;
+mod plan;
 mod question;
-mod ranking;
+pub(crate) mod questions;
 mod reader;
-mod report;
 pub(crate) mod running;
-mod runs;
-mod runtime;
-mod scope;
-mod spans;
-mod top;
-mod windows;
 
-pub(crate) use baselines::of_broker;
-pub use baselines::{Baseline, BaselineCaveats, Baselines};
-pub use brokers::{BrokerInfo, NodeInfo};
-pub use coverage::Coverage;
-pub use daily::{Daily, DayTotals};
+pub(crate) use committed::CommittedTotals;
 pub use figure::{Caveat, Figure};
-pub(crate) use grid::each_sum;
-pub use history::{History, HistoryPoint};
 pub use info::Info;
-pub(crate) use ledger::CommittedTotals;
-pub use listing::{SeriesInfo, SeriesPage, StatInfo};
-pub use params::{Query, Sort, Step};
+pub use parameters::{Query, Sort, Step};
+pub use plan::coverage::Coverage;
+pub(crate) use plan::pages;
+pub(crate) use plan::spans::{BrokerSpans, MISSED_FOR, QuietTime};
+pub(crate) use plan::sums::each_sum;
 pub(crate) use question::Question;
+#[cfg(feature = "http")]
+pub(crate) use question::{Handler, QuestionRequest};
+pub use questions::answers::*;
+pub(crate) use questions::baselines::of_broker;
+pub(crate) use reader::LiveWindows;
 pub use reader::Reader;
-pub(crate) use reader::{LiveWindows, QuietTime};
-pub use report::{Report, ReportRow};
-pub use runtime::Runtime;
-pub(crate) use spans::{BrokerSpans, MISSED_FOR};
-pub use top::{Compared, Top, TopKey};
-pub use windows::{Window, Windows};

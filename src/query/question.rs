@@ -1,86 +1,153 @@
-//! The questions, and the parameters that each takes.
+//! What defines a question, and how a route or a command asks one.
 
+#[cfg(feature = "http")]
+use utoipa::openapi::{Components, Ref};
+
+use super::parameters::{BROKER, CLUSTER, Parameter, Usage};
+use super::plan::scope::Scope;
+use super::{Query, Reader};
 use crate::error::{Error, Quoted, Result};
+#[cfg(feature = "http")]
+use crate::render::{Render, schema};
 
 /// A method of the reader, a route and a command, which share their name and parameters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Question {
-    Baselines,
-    Daily,
-    History,
-    Top,
-    Report,
-    Windows,
-    Stats,
-    Series,
-    Brokers,
-    Runtime,
+#[derive(Debug)]
+pub(crate) struct Question {
+    pub name: &'static str,
+    /// The command's line in the program's help.
+    pub command_help: &'static str,
+    /// The route's summary in `/openapi.json`.
+    pub route_summary: &'static str,
+    /// What the question takes, besides `cluster` and `broker`, which every question takes.
+    pub takes: &'static [Parameter],
+    #[cfg(feature = "http")]
+    pub handler: Handler,
 }
 
 impl Question {
-    pub const ALL: [Self; 10] = [
-        Self::Baselines,
-        Self::Daily,
-        Self::History,
-        Self::Top,
-        Self::Report,
-        Self::Windows,
-        Self::Stats,
-        Self::Series,
-        Self::Brokers,
-        Self::Runtime,
-    ];
-
-    pub fn name(self) -> &'static str {
-        self.signature().0
+    /// All that the question takes. It may list `cluster` or `broker` itself, to reword the help.
+    pub fn parameters(&self) -> impl Iterator<Item = &'static Parameter> {
+        let is_listed = |name| self.takes.iter().any(|own| own.name == name);
+        let shared: &[Parameter] = &[CLUSTER, BROKER];
+        (self.takes.iter()).chain(shared.iter().filter(move |shared| !is_listed(shared.name)))
     }
 
-    /// What it cannot be asked without.
-    pub fn arguments(self) -> &'static [&'static str] {
-        match self {
-            Self::History | Self::Top | Self::Report | Self::Series => &["stat"],
-            Self::Windows => &["stat", "key"],
-            Self::Baselines | Self::Daily | Self::Stats | Self::Brokers | Self::Runtime => &[],
+    /// The parameter of this name that a [`Query`] may hold. The required parameters are arguments
+    /// of the reader's method instead.
+    fn option(&self, name: &str) -> Result<&'static Parameter> {
+        let options = || self.parameters().filter(|it| !it.is_required());
+        options().find(|it| it.name == name).ok_or_else(|| {
+            let names = Vec::from_iter(options().map(|it| it.name)).join(", ");
+            let (question, name) = (self.name, Quoted(name));
+            Error::invalid(format!(
+                "{question} has no parameter {name}; its options are {names}"
+            ))
+        })
+    }
+}
+
+impl Reader {
+    /// Refuses a `query` that does not suit `question`, and otherwise lends `compute` one snapshot.
+    pub(super) fn answer<T>(
+        &self,
+        question: &Question,
+        query: &Query,
+        mut compute: impl FnMut(&Scope<'_>) -> Result<T>,
+    ) -> Result<T> {
+        query
+            .given()
+            .try_for_each(|name| question.option(name).map(drop))?;
+        query.check_limits()?;
+        // The quiet time is read before the snapshot, which then holds all that was recorded in it.
+        let quiet = self
+            .live
+            .as_ref()
+            .map(|live| live.quiet_time())
+            .unwrap_or_default();
+        self.access
+            .read(|snapshot| compute(&Scope::new(snapshot, query, self.clock.now_ms(), &quiet)?))
+    }
+}
+
+/// Calls a question's method of the reader.
+#[cfg(feature = "http")]
+type AskFn = fn(&Reader, &QuestionRequest) -> Result<Box<dyn Render>>;
+
+/// What a route or a command needs in order to answer a question.
+#[cfg(feature = "http")]
+#[derive(Debug)]
+pub(crate) struct Handler {
+    pub ask: AskFn,
+    /// Adds the answer's schema to an OpenAPI document.
+    pub schema: fn(&mut Components) -> Ref,
+    /// Whether the answer has no limit on its size, and is read from the store as it is sent.
+    pub is_streamed: bool,
+    /// The help of `--check`, if the command has that flag. See [`Render::fails_check`].
+    pub check_help: Option<&'static str>,
+}
+
+#[cfg(feature = "http")]
+impl Handler {
+    /// The handler of a question whose answer is an `A`.
+    pub const fn new<A: utoipa::ToSchema>(ask: AskFn) -> Self {
+        Self {
+            ask,
+            schema: schema::register::<A>,
+            is_streamed: false,
+            check_help: None,
+        }
+    }
+}
+
+/// A question, with the parameters that a URL or a command line has given.
+#[cfg(feature = "http")]
+#[derive(Debug)]
+pub(crate) struct QuestionRequest {
+    pub question: &'static Question,
+    pub query: Query,
+    required: Vec<(&'static str, String)>,
+}
+
+#[cfg(feature = "http")]
+impl QuestionRequest {
+    pub fn new(question: &'static Question) -> Self {
+        Self {
+            question,
+            query: Query::new(),
+            required: Vec::new(),
         }
     }
 
-    /// The names that [`Query::set`](super::Query::set) takes.
-    pub fn parameters(self) -> impl Iterator<Item = &'static str> {
-        self.signature()
-            .1
-            .iter()
-            .copied()
-            .chain(["cluster", "broker"])
-    }
-
-    fn signature(self) -> (&'static str, &'static [&'static str]) {
-        match self {
-            Self::Baselines => ("baselines", &["date"]),
-            Self::Daily => ("daily", &["from", "to"]),
-            Self::History => ("history", &["key", "from", "to", "step", "topics"]),
-            Self::Top => ("top", &["from", "to", "limit", "compare", "sort", "topics"]),
-            Self::Report => ("report", &["from", "to", "step", "topics"]),
-            Self::Windows => ("windows", &["at"]),
-            Self::Stats => ("stats", &[]),
-            Self::Series => (
-                "series",
-                &["prefix", "contains", "limit", "after", "topics"],
-            ),
-            Self::Brokers => ("brokers", &[]),
-            Self::Runtime => ("runtime", &["broker_id"]),
-        }
-    }
-
-    pub(super) fn require(self, parameter: &str) -> Result<()> {
-        if self.parameters().any(|name| name == parameter) {
+    /// Sets a parameter from its name and text. An error's message starts with the name.
+    pub fn set(&mut self, name: &str, text: &str) -> Result<()> {
+        let mut required = self.question.parameters().filter(|it| it.is_required());
+        if let Some(parameter) = required.find(|it| it.name == name) {
+            self.required.push((parameter.name, text.to_owned()));
             return Ok(());
         }
-        let names: Vec<_> = self.parameters().collect();
-        Err(Error::invalid(format!(
-            "{} has no parameter {}; its options are {}",
-            self.name(),
-            Quoted(parameter),
-            names.join(", ")
-        )))
+        (self.question.option(name)?.set)(&mut self.query, text).map_err(|error| error.at(name))
+    }
+
+    /// The text of a required parameter. It is empty if none was given, which `ask` refuses.
+    pub fn required(&self, parameter: Parameter) -> &str {
+        let given = self
+            .required
+            .iter()
+            .find(|(name, _)| *name == parameter.name);
+        given.map_or("", |(_, text)| text)
+    }
+
+    /// Puts the question to `reader`. This blocks while the store is read.
+    pub fn ask(&self, reader: &Reader) -> Result<Box<dyn Render>> {
+        for parameter in self.question.takes {
+            if let Usage::Required { listed_by } = parameter.usage
+                && self.required(*parameter).is_empty()
+            {
+                let (name, question) = (parameter.name, self.question.name);
+                let message = format!("{name}: {question} needs one; `{listed_by}` lists them");
+                return Err(Error::invalid(message));
+            }
+        }
+        (self.question.handler.ask)(reader, self)
     }
 }

@@ -1,13 +1,10 @@
 //! The handle through which a store is read.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::scope::Scope;
-use super::{Query, Question};
+use super::QuietTime;
 use crate::error::Result;
 use crate::model::{BrokerName, MinuteWindow, RuntimeTable};
 use crate::storage::{Access, FileDisk};
@@ -43,10 +40,6 @@ impl fmt::Debug for Reader {
             .finish()
     }
 }
-
-/// For each broker that records in this process, observed time whose records are all in the file.
-/// Quiet time is committed only once a minute, so the file's own coverage lags behind this.
-pub(crate) type QuietTime = BTreeMap<BrokerName, Range<i64>>;
 
 /// What a writer in this process holds in memory.
 pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
@@ -85,22 +78,5 @@ impl Reader {
             clock,
             live,
         }
-    }
-
-    pub(super) fn answer<T>(
-        &self,
-        question: Question,
-        query: &Query,
-        mut compute: impl FnMut(&Scope<'_>) -> Result<T>,
-    ) -> Result<T> {
-        query.check(question)?;
-        // Taken first, so that the snapshot holds all that was recorded in that time.
-        let quiet = self
-            .live
-            .as_ref()
-            .map(|live| live.quiet_time())
-            .unwrap_or_default();
-        self.access
-            .read(|snapshot| compute(&Scope::new(snapshot, query, self.clock.now_ms(), &quiet)?))
     }
 }

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::grid::{Pieces, answerable, bucket_at, slots, unexpired, widen};
+use super::plan::grid::{Pieces, answerable, bucket_at, slots, unexpired, widen};
 use crate::error::Result;
 use crate::model::{Kind, Point, Ranges, Reading};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};

@@ -29,6 +29,7 @@ use crate::error::{Error, Result};
 use crate::http;
 use crate::model::BrokerName;
 use crate::model::names::DEFAULT_CLUSTER;
+use crate::render::Output;
 use crate::store::Store;
 
 /// With the requests' grace, this fits the 30 seconds that Kubernetes gives a pod to stop.
@@ -160,7 +161,7 @@ fn open(db: &Path, arguments: &Arguments) -> Result<Store> {
 
 /// Tells whoever started the server where to find it. Failing to is no reason to stop serving.
 fn announce(line: impl std::fmt::Display) {
-    if let Err(error) = terminal::print(|output| output.line(line)) {
+    if let Err(error) = Output::print(|output| output.line(line)) {
         tracing::warn!("{error}");
     }
 }

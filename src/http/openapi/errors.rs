@@ -2,11 +2,10 @@
 
 use serde_json::json;
 use utoipa::openapi::path::Operation;
-use utoipa::openapi::{Components, Content, Header, RefOr, ResponseBuilder};
-use utoipa::{PartialSchema, ToSchema};
+use utoipa::openapi::{Content, Header, RefOr, ResponseBuilder};
 
-use super::schema::{named, text};
 use crate::http::failure::{Code, ErrorBody};
+use crate::render::schema::{named, text};
 
 pub(super) const OF_READS: &[Code] = &[
     Code::Invalid,
@@ -29,13 +28,7 @@ pub(super) const OF_WRITES: &[Code] = &[
     Code::Busy,
 ];
 
-pub(super) fn add_schemas(components: &mut Components) {
-    let mut schemas = vec![(ErrorBody::name().into(), ErrorBody::schema())];
-    ErrorBody::schemas(&mut schemas);
-    components.schemas.extend(schemas);
-}
-
-/// Codes that share a status must be neighbours.
+/// Adds a response for each status. Codes that share a status must be next to each other.
 pub(super) fn add(operation: &mut Operation, codes: &[Code]) {
     for codes in codes.chunk_by(|one, other| one.status() == other.status()) {
         let Some(first) = codes.first() else { continue };

@@ -9,9 +9,9 @@ use utoipa::openapi::{
     Type,
 };
 
-use super::schema::{Fields, choice, count, key, name, or_null, up_to};
 use crate::http::events::{BODY_BYTES, MEDIA_TYPES};
 use crate::model::limits::{EVENT_VALUE, IDEMPOTENCY_KEY_BYTES};
+use crate::render::schema::{RequiredField, choice, count, key, name, or_null, up_to};
 
 pub(super) fn add(operation: &mut Operation, components: &mut Components) {
     let mut any = OneOfBuilder::new();

@@ -1,11 +1,9 @@
-//! `GET /openapi.json`. Each handler declares its path and its answer. What routes share, and what
-//! depends on the service's settings, is added here.
+//! `GET /openapi.json`. A question's entry comes from its definition, and any other handler declares
+//! its own path and answer. Errors, and what depends on the service's settings, are added here.
 
-mod answers;
 mod errors;
 mod events;
-mod parameters;
-mod schema;
+mod questions;
 #[cfg(test)]
 mod tests;
 
@@ -15,15 +13,26 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use utoipa::OpenApi as _;
-use utoipa::openapi::path::Operation;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
-use utoipa::openapi::{Components, Content, Info, OpenApi, RefOr, Server};
+use utoipa::openapi::{Components, HttpMethod, Info, OpenApi, PathItem, Server};
 
-pub(super) use self::answers::{BrokerList, ReportBody, StatList};
 use super::context::Context;
-use super::failure::{Code, Failure};
-use super::routes::Described;
-use crate::query::Question;
+use super::failure::{Code, ErrorBody, Failure};
+use super::{info, metrics, probes};
+use crate::query::questions::ALL;
+use crate::render::schema;
+
+/// The handlers that are not questions.
+#[derive(utoipa::OpenApi)]
+#[openapi(paths(
+    info::get,
+    super::events::post,
+    metrics::scrape,
+    document,
+    probes::health,
+    probes::live
+))]
+struct Described;
 
 const EVENTS: &str = "/api/v1/events";
 const SCHEME: &str = "token";
@@ -52,7 +61,13 @@ fn describe(context: &Context) -> OpenApi {
         api.paths.paths.remove(EVENTS);
     }
     let components = api.components.get_or_insert_with(Components::new);
-    errors::add_schemas(components);
+    schema::register::<ErrorBody>(components);
+    for question in ALL {
+        let item = PathItem::new(HttpMethod::Get, questions::operation(question, components));
+        api.paths
+            .paths
+            .insert(super::questions::path(question), item);
+    }
     if context.access.token.is_some() {
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         components.add_security_scheme(SCHEME, bearer);
@@ -60,7 +75,13 @@ fn describe(context: &Context) -> OpenApi {
     }
     for (path, item) in &mut api.paths.paths {
         for operation in item.get.iter_mut().chain(&mut item.post) {
-            let mut codes = complete(path, operation, components);
+            let mut codes = Vec::new();
+            if path == EVENTS {
+                events::add(operation, components);
+                codes.extend(errors::OF_WRITES);
+            } else if path.starts_with("/api/") {
+                codes.extend(errors::OF_READS);
+            }
             // Only an open route has a requirement of its own: the empty one.
             if context.access.token.is_some() && operation.security.is_none() {
                 codes.push(Code::Unauthorized);
@@ -69,31 +90,9 @@ fn describe(context: &Context) -> OpenApi {
                 codes.push(Code::Forbidden);
             }
             errors::add(operation, &codes);
-            // They would be the names of Rust modules.
+            // The generated tags would be the names of Rust modules.
             operation.tags = None;
         }
     }
     api
-}
-
-/// Adds what a route takes, and returns the ways in which its handler fails.
-fn complete(path: &str, operation: &mut Operation, components: &mut Components) -> Vec<Code> {
-    let name = path.strip_prefix("/api/v1/");
-    let mut questions = Question::ALL.into_iter();
-    if let Some(question) = questions.find(|question| name == Some(question.name())) {
-        operation.parameters = Some(parameters::of(question).map(RefOr::T).collect());
-        if let Some(RefOr::T(answer)) = operation.responses.responses.get_mut("200") {
-            answer.description = "JSON or, with `format=csv`, a header and rows.".to_owned();
-            let csv = Content::new(Some(schema::text()));
-            answer.content.insert("text/csv".to_owned(), RefOr::T(csv));
-        }
-        errors::OF_READS.to_vec()
-    } else if name == Some("info") {
-        errors::OF_READS.to_vec()
-    } else if path == EVENTS {
-        events::add(operation, components);
-        errors::OF_WRITES.to_vec()
-    } else {
-        Vec::new()
-    }
 }

@@ -8,7 +8,7 @@ use tower::ServiceExt;
 
 use super::EVENTS;
 use crate::http::{Service, dashboard, routes, service};
-use crate::query::Question;
+use crate::query::questions::ALL;
 use crate::{ManualClock, Store};
 
 const TRAFFIC: &str = r#"
@@ -72,14 +72,15 @@ async fn every_route_and_method_that_is_served_is_described() {
 #[tokio::test]
 async fn a_route_takes_exactly_the_parameters_that_are_described() {
     let (_store, service, document) = with_traffic().await;
-    let names = Question::ALL.into_iter().flat_map(Question::parameters);
+    let parameters = ALL.iter().flat_map(|question| question.parameters());
+    let names = parameters.map(|parameter| parameter.name);
     let names: BTreeSet<_> = names.chain(["stat", "key", "format"]).collect();
     let reads = keys(&document["paths"]).into_iter();
     for path in reads.filter(|path| path.starts_with("/api/") && *path != EVENTS) {
         let mut described = BTreeSet::new();
         for parameter in items(&document["paths"][path]["get"]["parameters"]) {
             let is_explained = parameter["description"].is_string();
-            assert!(is_explained, "`explain` lacks {parameter}");
+            assert!(is_explained, "{parameter} has no help");
             described.insert(parameter["name"].as_str().unwrap());
         }
         let mut served = BTreeSet::new();
@@ -127,13 +128,15 @@ async fn every_field_of_an_answer_is_described() {
     asked.push("/api/v1/info".to_owned());
     asked.push("/api/v1/top?stat=TOPIC_PUT_NUMS&compare=1d".to_owned());
     asked.push("/api/v1/top?stat=UNKNOWN".to_owned());
-    for question in Question::ALL {
-        let queries: &[&str] = match question.arguments() {
+    for question in ALL {
+        let required = question.parameters().filter(|it| it.is_required());
+        let queries: &[&str] = match Vec::from_iter(required.map(|it| it.name))[..] {
             [] => &[""],
             ["stat"] => &["stat=TOPIC_PUT_NUMS", "stat=GROUP_LAG"],
+            ["name"] => &["name=orders"],
             _ => &["stat=TOPIC_PUT_NUMS&key=orders"],
         };
-        let name = question.name();
+        let name = question.name;
         asked.extend(
             queries
                 .iter()

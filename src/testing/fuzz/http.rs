@@ -5,10 +5,9 @@ use std::sync::LazyLock;
 use super::NOW;
 use crate::error::{Error, ErrorKind, Result};
 use crate::http::events::{Defaults, Document};
-use crate::http::output::{self, Format};
-use crate::http::parameters::Parameters;
 use crate::model::BrokerName;
-use crate::query::{Query, Question};
+use crate::query::{Query, Question, questions};
+use crate::render::{self, Encoding};
 use crate::time::{Calendar, Zone, system_time};
 use crate::{ManualClock, Store};
 
@@ -76,12 +75,12 @@ pub fn parameters(bytes: &[u8]) {
         store
     });
     let text = String::from_utf8_lossy(bytes);
-    for question in Question::ALL {
+    for question in questions::ALL {
         match answer(&STORE, question, &text) {
-            Ok((Format::Json, body)) => {
+            Ok((Encoding::Json, body)) => {
                 serde_json::from_slice::<serde::de::IgnoredAny>(&body).unwrap();
             }
-            Ok((Format::Csv, body)) => {
+            Ok((Encoding::Csv, body)) => {
                 assert!(
                     csv::Reader::from_reader(&*body)
                         .records()
@@ -93,11 +92,9 @@ pub fn parameters(bytes: &[u8]) {
     }
 }
 
-fn answer(store: &Store, question: Question, text: &str) -> Result<(Format, Vec<u8>)> {
-    let asked = Parameters::parse(question, text)?;
-    let (stat, key) = (asked.stat.as_deref(), asked.key.as_deref());
-    let answer = output::ask(&store.reader(), question, stat, key, &asked.query)?;
-    let (body, remainder) = answer.encode(asked.format)?;
+fn answer(store: &Store, question: &'static Question, text: &str) -> Result<(Encoding, Vec<u8>)> {
+    let (request, encoding) = crate::http::questions::parse(question, text)?;
+    let (body, remainder) = render::encode(request.ask(&store.reader())?, encoding)?;
     assert!(remainder.is_none(), "so little traffic fits one chunk");
-    Ok((asked.format, body))
+    Ok((encoding, body))
 }

@@ -11,9 +11,10 @@ use tempfile::TempDir;
 
 use self::traffic::{BROKERS, Moment};
 use super::tasks::Tasks;
-use crate::cli::{terminal, text};
+use crate::cli::terminal;
 use crate::error::{Error, Result};
 use crate::model::stats::GROUP_LAG;
+use crate::render::text;
 use crate::storage::{Access, FileDisk, Found};
 use crate::store::{Broker, BrokerOptions, Store};
 use crate::time::Calendar;

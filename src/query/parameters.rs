@@ -1,0 +1,334 @@
+//! The table of parameters. A row gives a parameter its field and setter in [`Query`], its parsing,
+//! its flag, its help and its schema. A question then lists the rows that it takes.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::error::{Error, Quoted, Result};
+use crate::model::Topics;
+use crate::model::limits::ANSWER_KEYS;
+#[cfg(feature = "http")]
+use crate::render::schema;
+use crate::time::When;
+
+const LONGEST_COMPARISON: u32 = 366;
+
+/// The length of a bucket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Step {
+    /// A minute.
+    Minute,
+    /// Sixty minutes, counted from the start of the local day.
+    Hour,
+    /// A local calendar day.
+    Day,
+    /// A calendar month, for reports only.
+    Month,
+}
+
+impl fmt::Display for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["minute", "hour", "day", "month"][*self as usize])
+    }
+}
+
+/// The order of the top keys.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Sort {
+    /// The largest figure first.
+    #[default]
+    Sum,
+    /// The largest gain over the compared range first.
+    Rise,
+    /// The largest loss first.
+    Fall,
+}
+
+/// A parameter as routes and commands offer it. A question can reword a row of the table, as in
+/// `FROM.help("The first day.")`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Parameter {
+    /// The name in a URL. A flag has `-` in place of `_`.
+    pub name: &'static str,
+    /// What stands for the value in a command's help, such as `TIME`.
+    pub placeholder: &'static str,
+    pub help: &'static str,
+    pub usage: Usage,
+    pub choices: &'static [&'static str],
+    /// The default that the help shows. The question's method applies it.
+    pub default: Option<&'static dyn DefaultValue>,
+    pub examples: &'static [&'static str],
+    /// Parses a value and stores it in a query.
+    pub set: fn(&mut Query, &str) -> Result<()>,
+    #[cfg(feature = "http")]
+    pub schema: fn() -> utoipa::openapi::ObjectBuilder,
+}
+
+/// A number or a word.
+pub(crate) trait DefaultValue: fmt::Display + fmt::Debug + Sync {}
+impl<T: fmt::Display + fmt::Debug + Sync> DefaultValue for T {}
+
+/// How a command takes a parameter. A route takes them all from the query string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Usage {
+    Flag,
+    /// An argument that may be left out.
+    Positional,
+    /// An argument that must be given. `listed_by` names the question that lists its values.
+    Required {
+        listed_by: &'static str,
+    },
+}
+
+impl Parameter {
+    /// A flag whose value is any text. A row of the table adds the name, parsing and schema.
+    pub const fn new(placeholder: &'static str, help: &'static str) -> Self {
+        Self {
+            name: "",
+            placeholder,
+            help,
+            usage: Usage::Flag,
+            choices: &[],
+            default: None,
+            examples: &[],
+            set: |_, _| Ok(()),
+            #[cfg(feature = "http")]
+            schema: schema::text,
+        }
+    }
+
+    pub const fn help(self, help: &'static str) -> Self {
+        Self { help, ..self }
+    }
+
+    pub const fn choices(self, choices: &'static [&'static str]) -> Self {
+        Self { choices, ..self }
+    }
+
+    pub const fn default(mut self, default: &'static dyn DefaultValue) -> Self {
+        self.default = Some(default);
+        self
+    }
+
+    pub const fn examples(self, examples: &'static [&'static str]) -> Self {
+        Self { examples, ..self }
+    }
+
+    pub const fn usage(self, usage: Usage) -> Self {
+        Self { usage, ..self }
+    }
+
+    pub fn is_required(&self) -> bool {
+        matches!(self.usage, Usage::Required { .. })
+    }
+
+    /// Whether the help should go on to list the ways of writing a time.
+    pub fn is_time(&self) -> bool {
+        self.placeholder == "TIME"
+    }
+
+    /// Parses one of the parameter's choices, whose `values` are given in the same order.
+    pub fn choose<T: Copy>(self, text: &str, values: &[T]) -> Result<T> {
+        let mut choices = self.choices.iter().zip(values);
+        let found = choices.find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+        let refusal = || is_not(text, format_args!("one of {}", self.choices.join(", ")));
+        found.map(|(_, value)| *value).ok_or_else(refusal)
+    }
+}
+
+/// Makes [`Query`], and a [`Parameter`] constant for each row. A row holds:
+///
+/// - the setter's documentation, name and argument, and the type that is stored;
+/// - the constant, with the help that routes and commands share;
+/// - `parse`, a function from text to the stored type;
+/// - `schema`, for `/openapi.json`;
+/// - optionally `check`, for limits that hold for the library's callers too.
+macro_rules! parameters {
+    ($(
+        $(#[$doc:meta])* $name:ident($argument:ty) -> $type:ty;
+        $constant:ident = $parameter:expr, parse $parse:expr, schema $schema:expr $(, check $check:expr)?;
+    )*) => {
+        /// Narrows a question to a [`Reader`](crate::Reader). The parameters are those of the HTTP API, and
+        /// a question refuses any that it has no use for.
+        ///
+        /// ```
+        /// use brokerstats::{Query, Step, When};
+        ///
+        /// let query = Query::new().key("orders").from("-6h".parse::<When>()?).step(Step::Hour);
+        /// # Ok::<(), brokerstats::Error>(())
+        /// ```
+        #[derive(Clone, Debug, Default)]
+        #[must_use]
+        pub struct Query {
+            $(pub(super) $name: Option<$type>,)*
+        }
+
+        impl Query {
+            /// A query that leaves every parameter at its default.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            $($(#[$doc])*
+            pub fn $name(mut self, $name: $argument) -> Self {
+                self.$name = Some($name.into());
+                self
+            })*
+
+            /// The names of the parameters that are set.
+            pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
+                [$(self.$name.as_ref().map(|_| stringify!($name))),*].into_iter().flatten()
+            }
+
+            pub(super) fn check_limits(&self) -> Result<()> {
+                $($(self.$name.as_ref().map_or(Ok(()), $check).map_err(|it| it.at(stringify!($name)))?;)?)*
+                Ok(())
+            }
+        }
+
+        $(pub(crate) const $constant: Parameter = Parameter {
+            name: stringify!($name),
+            set: |query, text| Ok(text).and_then($parse).map(|value| query.$name = Some(value)),
+            #[cfg(feature = "http")]
+            schema: || $schema,
+            ..$parameter
+        };)*
+    };
+}
+
+parameters! {
+    /// Only the brokers of this cluster.
+    cluster(impl Into<String>) -> String;
+    CLUSTER = Parameter::new("NAME", "Only the brokers of this cluster."),
+        parse any_text, schema schema::broker_name();
+
+    /// Only this broker. Without it, brokers are added together.
+    broker(impl Into<String>) -> String;
+    BROKER = Parameter::new("NAME", "Only this broker. Without it, brokers are added together."),
+        parse any_text, schema schema::broker_name();
+
+    /// The node whose runtime table is wanted; 0 is the master.
+    broker_id(u64) -> u64;
+    BROKER_ID = Parameter::new("N", "The node; by default the lowest. 0 is the master."),
+        parse |text| text.trim().parse().map_err(|_| bad_broker_id(text)), schema schema::count();
+
+    /// Only this key. Without it, keys are added together.
+    key(impl Into<String>) -> String;
+    KEY = Parameter::new("KEY", "Only this key. Without it, keys are added together."),
+        parse any_text, schema schema::key();
+
+    /// The start of the range.
+    from(impl Into<When>) -> When;
+    FROM = Parameter::new("TIME", "The start; by default, of today.").examples(&["yesterday"]),
+        parse str::parse, schema schema::time();
+
+    /// The end of the range, which is left out; but a day or a month is included whole.
+    to(impl Into<When>) -> When;
+    TO = Parameter::new("TIME", "The end. It is left out, unless it is a day or month.")
+        .examples(&["now"]),
+        parse str::parse, schema schema::time();
+
+    /// The moment of the windows, in place of now.
+    at(impl Into<When>) -> When;
+    AT = Parameter::new("TIME", "The moment of the windows; by default, now.").examples(&["now"]),
+        parse str::parse, schema schema::time();
+
+    /// The day of the baselines, in place of today.
+    date(impl Into<When>) -> When;
+    DATE = Parameter::new("TIME", "The day; by default, today.").examples(&["yesterday"]),
+        parse str::parse, schema schema::time();
+
+    /// The length of a bucket.
+    step(Step) -> Step;
+    STEP = Parameter::new("STEP", "The length of a period.")
+        .choices(&["minute", "hour", "day", "month"]),
+        parse |text| STEP.choose(text, &[Step::Minute, Step::Hour, Step::Day, Step::Month]),
+        schema schema::text();
+
+    /// Which topics of a topic or group stat to include.
+    topics(Topics) -> Topics;
+    TOPICS = Parameter::new("WHICH", "For topic and group stats. `counted` leaves out system \
+        topics, and `business` retry and dead-letter topics too.")
+        .choices(&["all", "counted", "business"]).default(&"all"),
+        parse |text| TOPICS.choose(text, &[Topics::All, Topics::Counted, Topics::Business]),
+        schema schema::text();
+
+    /// The most keys to list, up to 10,000.
+    limit(usize) -> usize;
+    LIMIT = Parameter::new("N", "The most keys to list."),
+        parse |text| text.trim().parse().map_err(|_| bad_limit(text)),
+        schema schema::count().minimum(Some(1)).maximum(Some(ANSWER_KEYS)),
+        check |limit| match limit {
+            1..=ANSWER_KEYS => Ok(()),
+            _ => Err(bad_limit(&limit.to_string())),
+        };
+
+    /// Also gives each top key's figure this many calendar days earlier.
+    compare(u32) -> u32;
+    COMPARE = Parameter::new("DAYS", "From `1d` to `366d`. Adds `before`: the same range, that \
+        many days earlier.").examples(&["1d", "7d"]),
+        parse |text| text.trim().strip_suffix('d').and_then(|days| days.parse().ok())
+            .ok_or_else(|| bad_comparison(text)),
+        schema schema::text().pattern(Some("^([1-9][0-9]?|[12][0-9]{2}|3[0-5][0-9]|36[0-6])d$")),
+        check |days| match days {
+            1..=LONGEST_COMPARISON => Ok(()),
+            _ => Err(bad_comparison(&format!("{days}d"))),
+        };
+
+    /// The order of the top keys.
+    sort(Sort) -> Sort;
+    SORT = Parameter::new("ORDER", "The order. `rise` and `fall` need `compare`.")
+        .choices(&["sum", "rise", "fall"]).default(&"sum"),
+        parse |text| SORT.choose(text, &[Sort::Sum, Sort::Rise, Sort::Fall]), schema schema::text();
+
+    /// Only keys that start with this.
+    prefix(impl Into<String>) -> String;
+    PREFIX = Parameter::new("TEXT", "Only keys that start with this."),
+        parse any_text, schema schema::text();
+
+    /// Only keys that hold this, in upper or lower case.
+    contains(impl Into<String>) -> String;
+    CONTAINS = Parameter::new("TEXT", "Only keys that hold this, in upper or lower case."),
+        parse any_text, schema schema::text();
+
+    /// Only keys that sort after this: the `next` of the page before.
+    after(impl Into<String>) -> String;
+    AFTER = Parameter::new("KEY", "Only keys that sort after this: the `next` of the page before."),
+        parse any_text, schema schema::text();
+}
+
+/// A stat is always an argument of the reader's method, so it has no field in [`Query`].
+pub(crate) const STAT: Parameter = Parameter {
+    name: "stat",
+    usage: Usage::Required { listed_by: "stats" },
+    #[cfg(feature = "http")]
+    schema: schema::name,
+    ..Parameter::new("STAT", "A stat, as `stats` lists them.").examples(&["TOPIC_PUT_NUMS"])
+};
+
+fn any_text(text: &str) -> Result<String> {
+    Ok(text.to_owned())
+}
+
+fn is_not(text: &str, expected: impl fmt::Display) -> Error {
+    Error::invalid(format!("{} is not {expected}", Quoted(text)))
+}
+
+fn bad_limit(text: &str) -> Error {
+    is_not(text, format_args!("a whole number from 1 to {ANSWER_KEYS}"))
+}
+
+fn bad_broker_id(text: &str) -> Error {
+    let expected = "a broker id; use 0 for the master, or a slave's number";
+    is_not(text, expected)
+}
+
+fn bad_comparison(text: &str) -> Error {
+    let expected = format!("a number of days from 1d to {LONGEST_COMPARISON}d, such as 1d or 7d");
+    is_not(text, expected)
+}

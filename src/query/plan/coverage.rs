@@ -1,0 +1,267 @@
+//! The one rule for what is known. Every figure of every answer is made by a [`Known`].
+//!
+//! A second is covered for a stat if every broker that was in service then had a source that
+//! supplies the stat. It is estimated if any of those sources spread its counts over it.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::grid::bucket_at;
+use super::spans::BrokerSpans;
+use crate::model::{Kind, Point, Ranges, Source, SourceFacts, stats};
+use crate::query::{Caveat, Figure};
+use crate::storage::{Catalog, Level};
+
+/// Tells a quiet stretch of time from one that nobody watched.
+///
+/// Over several brokers, a second counts only if it is known of all that were in service then.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The full length, the future included.
+    pub seconds: u64,
+    /// Seconds whose counts lie where they happened.
+    pub observed_seconds: u64,
+    /// Seconds over which counts were spread, because their exact minute is unknown.
+    pub estimated_seconds: u64,
+    /// Seconds that have passed and are neither, apart from those that a source is about to
+    /// report. JSON leaves it out where it is 0.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub unknown_seconds: u64,
+}
+
+fn is_zero(seconds: &u64) -> bool {
+    *seconds == 0
+}
+
+/// What is known of one stat on some brokers, within the range that their spans were loaded for.
+#[derive(Debug)]
+pub(crate) struct Known {
+    kind: Kind,
+    now: i64,
+    covered: Ranges<i64>,
+    estimated: Ranges<i64>,
+    /// The time that some broker has yet to report, and the part of it that no other is missing.
+    awaited: Ranges<i64>,
+    pending: Ranges<i64>,
+    /// The time that at least one broker's sources covered, for the stat and for its calls.
+    supplied: Ranges<i64>,
+    with_calls: Ranges<i64>,
+    /// The time of any source, whatever it supplied.
+    watched: Ranges<i64>,
+    /// The estimated time whose counts went to hours and not to minutes, and that whose counts went
+    /// to days alone.
+    coarse: [Ranges<i64>; 2],
+    catalog: Arc<Catalog>,
+    /// Whether there are sources, and none of them has ever supplied the stat.
+    is_never_supplied: bool,
+    /// Where any of the sets starts or ends, in order.
+    edges: Vec<i64>,
+}
+
+/// What a [`Known`] says of one stretch of time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Certainty {
+    pub coverage: Coverage,
+    kind: Kind,
+    /// Whether any broker's source covered any of it.
+    is_supplied: bool,
+    /// Whether an idle point means 0. It does not where the sources could not have told.
+    has_sum: bool,
+    has_times: bool,
+}
+
+impl Known {
+    /// With several `stats`, time is covered where any of them is.
+    pub fn new<'a>(
+        brokers: impl IntoIterator<Item = (&'a BrokerSpans, &'a SourceFacts)>,
+        stats: &[&str],
+        kind: Kind,
+        catalog: &Arc<Catalog>,
+        now: i64,
+    ) -> Self {
+        let is_traffic = stats.iter().any(|stat| stats::TRAFFIC.contains(stat));
+        let [
+            mut supplied,
+            mut estimated,
+            mut with_calls,
+            mut watched,
+            mut pending,
+            mut missing,
+        ] = [const { Vec::new() }; 6];
+        let (mut has_sources, mut has_supplier) = (false, false);
+        for (spans, facts) in brokers {
+            let supply = spans.supply(facts, stats, now);
+            has_sources |= spans
+                .extent(|source| source != Source::DatedEvents)
+                .is_some();
+            has_supplier |= supply.in_service.is_some();
+            // A broker with any traffic has all kinds of it, whether or not its sources can tell.
+            let in_service = match is_traffic {
+                true => spans.supply(facts, &stats::TRAFFIC, now).in_service,
+                false => supply.in_service,
+            };
+            let mut accounted = supply.covered.clone();
+            accounted.insert(supply.pending.clone());
+            missing.extend(Ranges::from_iter(in_service).without(&accounted).iter());
+            supplied.extend(supply.covered.iter());
+            estimated.extend(supply.estimated.iter());
+            with_calls.extend(supply.with_calls.iter());
+            watched.extend(supply.watched.iter());
+            pending.push(supply.pending);
+        }
+        let [supplied, estimated, with_calls, watched, pending, missing] =
+            [supplied, estimated, with_calls, watched, pending, missing].map(Ranges::from_iter);
+        let covered = supplied.without(&missing).without(&pending);
+        let estimated = estimated.without(&missing).without(&pending);
+        let (awaited, pending) = (pending.clone(), pending.without(&missing));
+
+        let coarse = [Level::Minute, Level::Hour].map(|level| {
+            let calendar = &catalog.calendar;
+            let incomplete = catalog.incomplete(level).iter();
+            let seconds =
+                incomplete.map(|slots| slots.start.start(calendar)..slots.end.start(calendar));
+            Ranges::from_iter(seconds.flat_map(|seconds| estimated.within(seconds)))
+        });
+        let sets = [
+            &coarse[0],
+            &coarse[1],
+            &covered,
+            &estimated,
+            &awaited,
+            &pending,
+            &supplied,
+            &with_calls,
+            &watched,
+        ];
+        let bounds = sets
+            .into_iter()
+            .flat_map(Ranges::iter)
+            .flat_map(|span| [span.start, span.end]);
+        let mut edges = Vec::from_iter(bounds.chain([now]));
+        edges.sort_unstable();
+        Self {
+            kind,
+            now,
+            covered,
+            estimated,
+            awaited,
+            pending,
+            supplied,
+            with_calls,
+            watched,
+            coarse,
+            catalog: Arc::clone(catalog),
+            is_never_supplied: has_sources && !has_supplier,
+            edges,
+        }
+    }
+
+    /// For figures that add up one level alone, which lacks the counts that went to coarser ones.
+    pub fn read_by(mut self, level: Level) -> Self {
+        if let Some(lacking) = self.coarse.get(level as usize) {
+            for set in [&mut self.covered, &mut self.estimated, &mut self.supplied] {
+                *set = set.without(lacking);
+            }
+            self.coarse = self.coarse.clone().map(|coarse| coarse.without(lacking));
+        }
+        self
+    }
+
+    /// Until when every second after `unix` is known just as that one is.
+    pub fn alike_until(&self, unix: i64) -> i64 {
+        let next = self.edges.partition_point(|edge| *edge <= unix);
+        self.edges.get(next).copied().unwrap_or(i64::MAX)
+    }
+
+    /// The estimated seconds whose counts a figure for `seconds` lacks, because they went to an
+    /// hour or a day that lies only partly within it.
+    fn too_fine(&self, seconds: &Range<i64>) -> u64 {
+        let mut lacking = Ranges::default();
+        for (coarse, level) in self.coarse.iter().zip([Level::Hour, Level::Day]) {
+            if coarse.overlaps(seconds.clone()) {
+                for edge in [seconds.start, seconds.end - 1] {
+                    let bucket = bucket_at(&self.catalog.calendar, level, edge).seconds;
+                    if bucket.start < seconds.start || seconds.end < bucket.end {
+                        lacking.extend(coarse.within(bucket));
+                    }
+                }
+            }
+        }
+        lacking.length_within(seconds.start..seconds.end.min(self.now))
+    }
+
+    pub fn over(&self, seconds: &Range<i64>) -> Certainty {
+        let elapsed = seconds.start..seconds.end.min(self.now).max(seconds.start);
+        let [covered, estimated, pending] = [&self.covered, &self.estimated, &self.pending]
+            .map(|set| set.length_within(elapsed.clone()));
+        let too_fine = self.too_fine(seconds).min(estimated);
+        let (covered, estimated) = (covered - too_fine, estimated - too_fine);
+        let overlaps = |set: &Ranges<i64>| set.overlaps(seconds.clone());
+        let is_watched = overlaps(&self.watched);
+        let is_supplied = overlaps(&self.supplied);
+        Certainty {
+            coverage: Coverage {
+                seconds: seconds.end.abs_diff(seconds.start),
+                observed_seconds: covered - estimated,
+                estimated_seconds: estimated,
+                unknown_seconds: elapsed.end.abs_diff(elapsed.start) - covered - pending,
+            },
+            kind: self.kind,
+            is_supplied: is_supplied && (too_fine == 0 || covered > 0),
+            has_sum: is_supplied
+                || overlaps(&self.awaited)
+                || !(is_watched || self.is_never_supplied),
+            has_times: overlaps(&self.with_calls) || !(is_watched || self.is_never_supplied),
+        }
+    }
+}
+
+impl Certainty {
+    /// The figure of what was recorded in the stretch.
+    #[inline]
+    pub fn figure(&self, point: Point) -> Figure {
+        let (has_value, has_times) = match self.kind {
+            Kind::Counter => (
+                self.has_sum || !point.is_idle(),
+                self.has_times || point.times > 0,
+            ),
+            Kind::Gauge => (point.times > 0, true),
+        };
+        Figure {
+            kind: self.kind,
+            value: has_value.then_some(point.sum),
+            times: has_times.then_some(point.times),
+            caveat: match has_value {
+                true => self.caveat(!point.is_idle()),
+                false => Some(Caveat::Unknown),
+            },
+        }
+    }
+
+    /// The figure of a series' whole life. Such a total is whatever was counted, so its gaps are
+    /// no reason for a caveat.
+    pub fn lifetime_figure(&self, point: Point) -> Figure {
+        let mut figure = self.figure(point);
+        figure.caveat.take_if(|caveat| *caveat == Caveat::Partial);
+        figure
+    }
+
+    /// What a reader must know of the stretch, given whether anything was recorded in it.
+    pub fn caveat(&self, has_records: bool) -> Option<Caveat> {
+        let Coverage {
+            estimated_seconds,
+            unknown_seconds,
+            ..
+        } = self.coverage;
+        match has_records || self.is_supplied {
+            false if unknown_seconds > 0 || !self.has_sum => Some(Caveat::Unknown),
+            false => Some(Caveat::Pending),
+            true if estimated_seconds > 0 => Some(Caveat::Estimated),
+            true => (unknown_seconds > 0).then_some(Caveat::Partial),
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! The steps that questions share: choosing brokers and series ([`scope`]), laying a range of time
+//! over the stored levels ([`grid`]), adding points up ([`sums`], [`peaks`], [`runs`]), picking the
+//! largest keys ([`ranking`]), and saying how well the result is known ([`spans`], [`coverage`]).
+
+pub(super) mod coverage;
+pub(super) mod grid;
+pub(super) mod order;
+pub(crate) mod pages;
+pub(super) mod peaks;
+pub(super) mod ranking;
+pub(super) mod runs;
+pub(super) mod scope;
+pub(super) mod spans;
+pub(super) mod sums;

@@ -1,0 +1,123 @@
+//! What each key got, brokers added, for a run of keys at a time.
+
+use std::ops::ControlFlow;
+
+use super::grid::Pieces;
+use super::order::each_key;
+use super::pages::PAGE_SERIES;
+use super::peaks::Addend;
+use super::scope::{Part, Scope};
+use crate::error::Result;
+use crate::model::{Kind, Point};
+use crate::storage::Selection;
+
+/// Sixteen queries and reports may each hold a run. A smaller one would read the same frames and
+/// tiles more often, because the keys of a run can have any numbers.
+pub(crate) const RUN_BYTES: usize = 3 << 20;
+
+/// Keys that follow each other in byte order, each with a point for each of `N` ranges.
+#[derive(Debug)]
+pub(crate) struct Run<const N: usize> {
+    /// The keys share one string, which is far smaller than one each.
+    text: String,
+    rows: Vec<Row<N>>,
+    /// How many rows have been handed out.
+    taken: usize,
+    /// The key after which the next run starts, unless this one has reached the end.
+    pub last: Option<String>,
+}
+
+#[derive(Debug)]
+struct Row<const N: usize> {
+    key_start: u32,
+    key_end: u32,
+    points: [Point; N],
+}
+
+/// A series, and the row that it adds to.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    part: u32,
+    n: u32,
+    row: u32,
+}
+
+impl<const N: usize> Run<N> {
+    /// Reads the keys past `after` until they have used up the bytes in `room`, and at least one.
+    pub fn read(
+        scope: &Scope<'_>,
+        parts: &[&Part<'_>],
+        ranges: [&Pieces; N],
+        after: Option<&str>,
+        room: &mut usize,
+    ) -> Result<Self> {
+        let families = Vec::from_iter(parts.iter().map(|part| part.selection.family));
+        let (mut text, mut rows, mut last) = (String::new(), Vec::new(), None);
+        let mut members = Vec::new();
+        each_key(scope.snapshot, &families, after, |key, holders| {
+            let included = holders.iter().filter(|it| parts[it.family].includes(key));
+            members.extend(included.map(|holder| Member {
+                part: holder.family as u32,
+                n: holder.n,
+                row: rows.len() as u32,
+            }));
+            rows.push(Row {
+                key_start: text.len() as u32,
+                key_end: (text.len() + key.len()) as u32,
+                points: [Point::default(); N],
+            });
+            text.push_str(key);
+            let bytes = key.len() + size_of::<Row<N>>() + holders.len() * size_of::<Member>();
+            *room = room.saturating_sub(bytes);
+            if *room > 0 {
+                return ControlFlow::Continue(());
+            }
+            last = Some(key.to_owned());
+            ControlFlow::Break(())
+        })?;
+
+        members.sort_unstable();
+        let page_of = |member: &Member| (member.part, member.n / PAGE_SERIES);
+        for page in members.chunk_by(|a, b| page_of(a) == page_of(b)) {
+            let Selection { family, kind, .. } = parts[page[0].part as usize].selection;
+            let selection = Selection::among(family, kind, page.iter().map(|member| member.n));
+            for (range, pieces) in ranges.iter().enumerate() {
+                let points = scope.by_number(&selection, pieces)?;
+                for Member { n, row, .. } in page {
+                    rows[*row as usize].points[range].add(points[selection.index_of(*n)]);
+                }
+            }
+        }
+        if parts.len() > 1 && parts[0].selection.kind == Kind::Gauge {
+            for (range, pieces) in ranges.iter().enumerate() {
+                let has_peak = |member: &&Member| rows[member.row as usize].points[range].sum > 0;
+                let addends = members
+                    .iter()
+                    .filter(has_peak)
+                    .map(|&Member { part, n, row }| Addend {
+                        family: families[part as usize],
+                        n,
+                        row,
+                    });
+                for (row, peak) in scope.joint_peaks(&mut Vec::from_iter(addends), pieces)? {
+                    rows[row as usize].points[range].sum = peak;
+                }
+            }
+        }
+        rows.retain(|row| !row.points.iter().all(|point| point.is_idle()));
+        Ok(Self {
+            text,
+            rows,
+            taken: 0,
+            last,
+        })
+    }
+
+    /// The next key that got anything.
+    pub fn next_row(&mut self) -> Option<(&str, [Point; N])> {
+        let row = self.rows.get(self.taken)?;
+        self.taken += 1;
+        let key = self.text.get(row.key_start as usize..row.key_end as usize);
+        Some((key?, row.points))
+    }
+}

@@ -1,0 +1,311 @@
+//! Turns the names in a query into the series that they mean.
+
+use std::ops::{Bound, ControlFlow, Range};
+use std::sync::Arc;
+
+use super::coverage::Known;
+use super::spans::{BrokerSpans, QuietTime};
+use crate::error::{Error, Quoted, Result};
+use crate::model::stats::{self, KeyShape};
+use crate::model::{Kind, Quality, Source, Topics, names};
+use crate::query::Query;
+use crate::storage::{BrokerEntry, Catalog, FamilyId, Name, Selection, Snapshot};
+use crate::time::{Calendar, Timestamp};
+
+/// The keys searched for near misses. More would make a typing mistake an expensive request.
+const KEYS_COMPARED: usize = 20_000;
+
+/// One question's snapshot, moment and brokers.
+pub(crate) struct Scope<'a> {
+    pub snapshot: &'a Snapshot,
+    pub query: &'a Query,
+    pub now_ms: i64,
+    pub brokers: Vec<&'a BrokerEntry>,
+    pub quiet: &'a QuietTime,
+}
+
+/// The spans of the brokers in scope.
+pub(crate) struct Spans<'a> {
+    brokers: Vec<(&'a BrokerEntry, BrokerSpans)>,
+    catalog: &'a Arc<Catalog>,
+    now: i64,
+}
+
+impl Spans<'_> {
+    /// What is known of `stats` on all the brokers, or on those of one cluster.
+    pub fn known(&self, stats: &[&str], kind: Kind, cluster: Option<&str>) -> Known {
+        let chosen = (self.brokers.iter())
+            .filter(|(broker, _)| cluster.is_none_or(|only| only == broker.name().cluster()));
+        Known::new(
+            chosen.map(|(broker, spans)| (spans, &broker.facts)),
+            stats,
+            kind,
+            self.catalog,
+            self.now,
+        )
+    }
+}
+
+/// A stat, as far as the brokers in scope have it.
+pub(crate) struct Target<'a> {
+    pub stat: &'a str,
+    pub kind: Kind,
+    pub parts: Vec<Part<'a>>,
+}
+
+/// One broker's share of a [`Target`].
+pub(crate) struct Part<'a> {
+    pub broker: &'a BrokerEntry,
+    pub selection: Selection,
+    /// Set when the part is a single key.
+    pub name: Option<Name>,
+    shape: KeyShape,
+    topics: Topics,
+}
+
+impl Part<'_> {
+    pub fn is_filtered(&self) -> bool {
+        self.topics != Topics::All
+    }
+
+    /// Whether the `topics` parameter lets this key through.
+    pub fn includes(&self, key: &str) -> bool {
+        let topic = self.is_filtered().then(|| self.shape.topic(key)).flatten();
+        topic.is_none_or(|topic| self.topics.includes(topic, &self.broker.system_topics))
+    }
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(
+        snapshot: &'a Snapshot,
+        query: &'a Query,
+        now_ms: i64,
+        quiet: &'a QuietTime,
+    ) -> Result<Self> {
+        let brokers = choose_brokers(&snapshot.catalog, query)?;
+        Ok(Self {
+            snapshot,
+            query,
+            now_ms,
+            brokers,
+            quiet,
+        })
+    }
+
+    pub fn catalog(&self) -> &'a Catalog {
+        &self.snapshot.catalog
+    }
+
+    pub fn calendar(&self) -> &'a Calendar {
+        &self.catalog().calendar
+    }
+
+    pub fn now(&self) -> i64 {
+        self.now_ms.div_euclid(1_000)
+    }
+
+    pub fn timestamp(&self, unix: i64) -> Timestamp {
+        self.calendar().timestamp(unix)
+    }
+
+    /// The seconds that `from` and `to` name. `default_from` is given the end.
+    pub fn range(
+        &self,
+        default_to: i64,
+        default_from: impl FnOnce(i64) -> i64,
+    ) -> Result<Range<i64>> {
+        let (calendar, query) = (self.calendar(), self.query);
+        let end_ms = query.to.as_ref().map(|to| to.end_ms(calendar, self.now_ms));
+        let start_ms = query
+            .from
+            .as_ref()
+            .map(|from| from.start_ms(calendar, self.now_ms));
+        let end = end_ms.map_or(default_to, |ms| (ms + 999).div_euclid(1_000));
+        let start = start_ms.map_or_else(|| default_from(end), |ms| ms.div_euclid(1_000));
+        if start >= end {
+            let (from, to) = (self.timestamp(start), self.timestamp(end));
+            return Err(Error::invalid(format!(
+                "`from` ({from}) must be before `to` ({to})"
+            )));
+        }
+        Ok(start..end)
+    }
+
+    pub fn spans_of(&self, broker: &BrokerEntry, seconds: &Range<i64>) -> Result<BrokerSpans> {
+        let mut spans = BrokerSpans::load(self.snapshot, broker.id, seconds)?;
+        if let Some(quiet) = self.quiet.get(broker.name()) {
+            spans.add(Source::Recorder, Quality::Observed, quiet.clone());
+        }
+        Ok(spans)
+    }
+
+    /// The spans of each broker in scope, within `seconds`.
+    pub fn spans(&self, seconds: &Range<i64>) -> Result<Spans<'a>> {
+        let load = |broker: &&'a BrokerEntry| Ok((*broker, self.spans_of(broker, seconds)?));
+        Ok(Spans {
+            brokers: self.brokers.iter().map(load).collect::<Result<_>>()?,
+            catalog: &self.snapshot.catalog,
+            now: self.now(),
+        })
+    }
+
+    /// What is known of `target` within `seconds`.
+    pub fn known(&self, target: &Target<'_>, seconds: &Range<i64>) -> Result<Known> {
+        Ok(self
+            .spans(seconds)?
+            .known(&[target.stat], target.kind, None))
+    }
+
+    /// Every key of `stat`, or only `key`.
+    pub fn target(&self, stat: &'a str, key: Option<&str>) -> Result<Target<'a>> {
+        names::check_name("stat", stat)?;
+        let stored = self.catalog().stat(stat);
+        let Some(kind) = stored
+            .map(|stat| stat.kind)
+            .or(stats::known(stat).map(|stat| stat.kind))
+        else {
+            let stored = self.catalog().stats.iter().map(|stat| stat.name.as_str());
+            let candidates = stored.chain(stats::KNOWN.iter().map(|stat| stat.name));
+            let advice = suggest(stat, candidates)
+                .unwrap_or_else(|| "`stats` lists those there are".to_owned());
+            return Err(Error::not_found(format!(
+                "no stat {}; {advice}",
+                Quoted(stat)
+            )));
+        };
+        let (shape, topics) = (stats::shape_of(stat), self.query.topics.unwrap_or_default());
+        if topics != Topics::All && !shape.has_topic() {
+            return Err(Error::invalid(format!(
+                "the keys of {stat} name no topic; leave `topics` out"
+            )));
+        }
+        let part = |broker: &&'a BrokerEntry| {
+            let family = FamilyId {
+                broker: broker.id,
+                stat: stored?.id,
+            };
+            Some(Part {
+                broker,
+                selection: Selection::all(family, kind),
+                name: None,
+                shape,
+                topics,
+            })
+        };
+        let parts: Vec<_> = self.brokers.iter().filter_map(part).collect();
+        if !stats::adds_up(stat) && parts.len() > 1 {
+            return Err(Error::invalid(
+                "runtime values of different brokers do not add up; name one `broker`",
+            ));
+        }
+        let parts = match key {
+            Some(key) => self.narrow(stat, parts, key)?,
+            None => parts,
+        };
+        Ok(Target { stat, kind, parts })
+    }
+
+    fn narrow(&self, stat: &str, mut parts: Vec<Part<'a>>, key: &str) -> Result<Vec<Part<'a>>> {
+        names::check_key(key)?;
+        for part in &mut parts {
+            part.name = self.snapshot.name(part.selection.family, key)?;
+            if let Some(name) = part.name {
+                part.selection.numbers = name.n..=name.n;
+            }
+        }
+        if parts.iter().any(|part| part.name.is_some()) {
+            parts.retain(|part| part.name.is_some());
+            return Ok(parts);
+        }
+        let mut keys = Vec::new();
+        for part in &parts {
+            self.snapshot
+                .names(part.selection.family, Bound::Unbounded, |key, _| {
+                    keys.push(key.to_owned());
+                    if keys.len() < KEYS_COMPARED {
+                        ControlFlow::Continue(())
+                    } else {
+                        ControlFlow::Break(())
+                    }
+                })?;
+        }
+        let advice = suggest(key, keys.iter().map(String::as_str));
+        let advice = advice.unwrap_or_else(|| "`series` lists those there are".to_owned());
+        Err(Error::not_found(format!(
+            "no key {} in {stat}; {advice}",
+            Quoted(key)
+        )))
+    }
+}
+
+fn choose_brokers<'a>(catalog: &'a Catalog, query: &Query) -> Result<Vec<&'a BrokerEntry>> {
+    let mut brokers: Vec<_> = catalog.brokers.iter().collect();
+    let mut narrow = |what: &str, wanted: &str, name_of: fn(&BrokerEntry) -> &str| {
+        names::check_broker_name(what, wanted)?;
+        let stored: Vec<_> = brokers.iter().map(|broker| name_of(broker)).collect();
+        if let Some(meant) = meant_name(wanted, &stored) {
+            brokers.retain(|broker| name_of(broker) == meant);
+            return Ok(());
+        }
+        let advice = suggest(wanted, brokers.iter().map(|broker| name_of(broker)));
+        let advice = advice.unwrap_or_else(|| "`brokers` lists those there are".to_owned());
+        Err(Error::not_found(format!(
+            "no {what} {}; {advice}",
+            Quoted(wanted)
+        )))
+    };
+    if let Some(cluster) = &query.cluster {
+        narrow("cluster", cluster, |broker| broker.name().cluster())?;
+    }
+    if let Some(name) = &query.broker {
+        narrow("broker", name, |broker| broker.name().name())?;
+        if brokers.len() > 1 {
+            let clusters: Vec<_> = brokers
+                .iter()
+                .map(|broker| broker.name().cluster().escape_debug().to_string())
+                .collect();
+            let message = format!(
+                "there is a broker {} in each of {}; name its `cluster`",
+                Quoted(name),
+                clusters.join(", ")
+            );
+            return Err(Error::invalid(message));
+        }
+    }
+    Ok(brokers)
+}
+
+/// The stored name that is `wanted`, or else the only one that is so without the spaces around
+/// it, which nobody can see in a table.
+fn meant_name<'a>(wanted: &str, stored: &[&'a str]) -> Option<&'a str> {
+    let exact = stored.iter().find(|name| **name == wanted);
+    let mut padded = stored.iter().filter(|name| name.trim() == wanted);
+    let only = padded
+        .next()
+        .filter(|first| padded.all(|name| name == *first));
+    exact.or(only).copied()
+}
+
+/// "did you mean …?", with up to three near names.
+fn suggest<'a>(wanted: &str, candidates: impl Iterator<Item = &'a str>) -> Option<String> {
+    let head = |name: &str| {
+        name.chars()
+            .take(64)
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+    };
+    let wanted = head(wanted);
+    let likeness = |name| (strsim::jaro_winkler(&wanted, &head(name)), name);
+    let mut near: Vec<_> = candidates
+        .map(likeness)
+        .filter(|(score, _)| *score > 0.75)
+        .collect();
+    near.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    near.dedup_by_key(|(_, name)| *name);
+    let names: Vec<_> = near
+        .iter()
+        .take(3)
+        .map(|(_, name)| Quoted(name).to_string())
+        .collect();
+    (!names.is_empty()).then(|| format!("did you mean {}?", names.join(" or ")))
+}

@@ -1,0 +1,235 @@
+//! What one broker's sources covered, as plain data that comes from the file or from memory.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::error::Result;
+use crate::model::stats::PUT;
+use crate::model::{BrokerName, Quality, Ranges, SENDER_LEASE, Source, SourceFacts};
+use crate::storage::Snapshot;
+use crate::time::{DAY, MAX_UNIX};
+
+/// A broker whose source has fallen silent is missed for this long, and is then taken to have been
+/// retired when it was last seen.
+pub(crate) const MISSED_FOR: i64 = DAY;
+/// A running host commits its coverage at least once a minute.
+const RECORDER_DELAY: i64 = 90;
+/// What a poll may take, on top of the interval, before it is late.
+const POLL_DELAY: i64 = 60;
+/// The collector reads a broker's minute windows once a minute, whatever its interval.
+const WINDOW_DELAY: i64 = 60 + POLL_DELAY;
+
+/// For each broker that records in this process, observed time whose records are all in the file.
+/// Quiet time is committed only once a minute, so the file's own coverage lags behind this.
+pub(crate) type QuietTime = BTreeMap<BrokerName, Range<i64>>;
+
+/// The spans of one broker, by source and quality.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct BrokerSpans {
+    coverage_keys: Vec<LaneSpans>,
+}
+
+#[derive(Clone, Debug)]
+struct LaneSpans {
+    source: Source,
+    quality: Quality,
+    /// From the start of its first span to the end of its last, whatever range was loaded.
+    extent: Range<i64>,
+    spans: Ranges<i64>,
+}
+
+/// What one broker's sources did for some stats.
+#[derive(Debug, Default)]
+pub(crate) struct Supply {
+    /// Observed or estimated.
+    pub covered: Ranges<i64>,
+    pub estimated: Ranges<i64>,
+    pub with_calls: Ranges<i64>,
+    /// The time of every source, whatever it supplied.
+    pub watched: Ranges<i64>,
+    /// From the last report until now, while the next one is not yet overdue.
+    pub pending: Range<i64>,
+    /// From the first second that was covered to the last, or until now if the broker is missed.
+    pub in_service: Option<Range<i64>>,
+}
+
+impl BrokerSpans {
+    pub fn load(snapshot: &Snapshot, broker: u16, seconds: &Range<i64>) -> Result<Self> {
+        let mut coverage_keys = Vec::new();
+        for (lane, extent) in snapshot.coverage_keys(broker)? {
+            let is_near = extent.start <= seconds.end && seconds.start <= extent.end;
+            let spans = match is_near {
+                true => snapshot.spans(lane, seconds)?,
+                false => Vec::new(),
+            };
+            coverage_keys.push(LaneSpans {
+                source: lane.source,
+                quality: lane.quality,
+                extent,
+                spans: Ranges::from_iter(spans),
+            });
+        }
+        Ok(Self { coverage_keys })
+    }
+
+    pub fn add(&mut self, source: Source, quality: Quality, span: Range<i64>) {
+        let is_it = |lane: &&mut LaneSpans| (lane.source, lane.quality) == (source, quality);
+        match self.coverage_keys.iter_mut().find(is_it) {
+            _ if span.is_empty() => {}
+            Some(lane) => {
+                lane.extent = lane.extent.start.min(span.start)..lane.extent.end.max(span.end);
+                lane.spans.insert(span);
+            }
+            None => self.coverage_keys.push(LaneSpans {
+                source,
+                quality,
+                extent: span.clone(),
+                spans: Ranges::from_iter([span]),
+            }),
+        }
+    }
+
+    /// From the first second to the last that any of the chosen sources ever covered.
+    pub fn extent(&self, is_chosen: impl Fn(Source) -> bool) -> Option<Range<i64>> {
+        let chosen = self
+            .coverage_keys
+            .iter()
+            .filter(|lane| is_chosen(lane.source));
+        extent_of(chosen.map(|lane| lane.extent.clone()))
+    }
+
+    /// The loaded spans of the chosen sources.
+    pub fn spans(&self, is_chosen: impl Fn(Source) -> bool) -> Ranges<i64> {
+        let chosen = self
+            .coverage_keys
+            .iter()
+            .filter(|lane| is_chosen(lane.source));
+        chosen.flat_map(|lane| lane.spans.iter()).collect()
+    }
+
+    /// When the sender of events last spoke, if it has been silent for longer than its lease and
+    /// is still missed.
+    pub fn silent_since(&self, now: i64) -> Option<i64> {
+        let spans = self.spans(|source| source == Source::Sender);
+        let last = spans.overlapping(now - MISSED_FOR..now + 1).last()?;
+        (last.end <= now).then_some(last.end - SENDER_LEASE)
+    }
+
+    /// Whether any source covers the present, or is about to.
+    pub(crate) fn is_reporting(&self, facts: &SourceFacts, now: i64) -> bool {
+        self.coverage_keys
+            .iter()
+            .filter(|lane| lane.source != Source::DatedEvents)
+            .any(|lane| {
+                let waiting =
+                    lane.extent.end..lane.extent.end + reporting_delay(lane.source, facts);
+                lane.spans.contains(now) || waiting.contains(&now)
+            })
+    }
+
+    /// The time within which `source` vouches for `stat` wherever it has a span.
+    fn authority(&self, facts: &SourceFacts, source: Source, stat: &str) -> Option<Range<i64>> {
+        if !facts.can_supply(source, stat) {
+            return None;
+        }
+        if source != Source::Sender {
+            return Some(0..MAX_UNIX);
+        }
+        // A sender beside the collector sees only part of the traffic, and cannot stand in for it.
+        let mut end = MAX_UNIX;
+        if facts.poll_seconds.is_some() && Source::collector_supplies(stat) {
+            let collected = self
+                .coverage_keys
+                .iter()
+                .filter(|lane| lane.source.is_collector());
+            let first_polls = collected.map(|lane| match lane.source {
+                source if source.is_backfill() => lane.extent.end,
+                _ => lane.extent.start,
+            });
+            end = first_polls.min().unwrap_or(0);
+        }
+        Some(*facts.sent_since.get(stat)?..end)
+    }
+
+    /// What was covered for any of `stats`, up to and including the second `now`.
+    pub(crate) fn supply(&self, facts: &SourceFacts, stats: &[&str], now: i64) -> Supply {
+        let (mut covered, mut estimated, mut with_calls) = (Vec::new(), Vec::new(), Vec::new());
+        let mut supply = Supply {
+            watched: self.spans(|source| source != Source::DatedEvents),
+            ..Supply::default()
+        };
+        let mut overdue_at = None;
+        for lane in &self.coverage_keys {
+            let counts_calls = |stat: &&str| lane.source.counts_calls(stat);
+            // What the collector estimates from offsets has no calls.
+            if lane.quality == Quality::Observed || !lane.source.is_collector() {
+                for stat in stats.iter().copied().filter(counts_calls) {
+                    let within = match lane.source.is_collector() {
+                        true => Some(0..MAX_UNIX),
+                        false => self.authority(facts, lane.source, stat),
+                    };
+                    let within = within.map_or(0..0, |it| it.start..it.end.min(now + 1));
+                    with_calls.extend(lane.spans.within(within));
+                }
+            }
+            let authority = stats
+                .iter()
+                .filter_map(|stat| self.authority(facts, lane.source, stat));
+            let Some(Range { start, end }) = extent_of(authority) else {
+                continue;
+            };
+            let extent = lane.extent.start.max(start)..lane.extent.end.min(end);
+            if extent.is_empty() {
+                continue;
+            }
+            let spans = || lane.spans.within(start..end.min(now + 1));
+            covered.extend(spans());
+            // All that an import ever estimates is puts.
+            let is_estimated = lane.quality == Quality::Estimated
+                && (!lane.source.is_log() || stats.iter().any(|stat| PUT.feeds(stat)));
+            estimated.extend(spans().filter(|_| is_estimated));
+
+            overdue_at = overdue_at.max(Some(extent.end + reporting_delay(lane.source, facts)));
+            supply.pending.start = supply.pending.start.max(extent.end);
+
+            // A log ends where its file does, which says nothing of its broker.
+            let last_sign = extent.end.max(facts.failing_at.unwrap_or(0));
+            let is_missed = !lane.source.is_log() && now - last_sign < MISSED_FOR;
+            let end = if is_missed {
+                extent.end.max(now + 1)
+            } else {
+                extent.end
+            };
+            supply.in_service =
+                extent_of(supply.in_service.into_iter().chain(Some(extent.start..end)));
+        }
+        if overdue_at.is_some_and(|overdue_at| now < overdue_at) {
+            supply.pending.end = now + 1;
+        }
+        Supply {
+            covered: Ranges::from_iter(covered),
+            estimated: Ranges::from_iter(estimated),
+            with_calls: Ranges::from_iter(with_calls),
+            ..supply
+        }
+    }
+}
+
+/// How long after the end of its last span a source that is working has reported again.
+fn reporting_delay(source: Source, facts: &SourceFacts) -> i64 {
+    match source {
+        Source::Recorder => RECORDER_DELAY,
+        Source::PutBytes | Source::BackfillBytes | Source::Deliveries | Source::SendBacks => {
+            WINDOW_DELAY
+        }
+        _ if source.is_collector() => i64::from(facts.poll_seconds.unwrap_or(0)) + POLL_DELAY,
+        _ => 0,
+    }
+}
+
+/// From the first start to the last end.
+pub(crate) fn extent_of(ranges: impl IntoIterator<Item = Range<i64>>) -> Option<Range<i64>> {
+    ranges
+        .into_iter()
+        .reduce(|a, b| a.start.min(b.start)..a.end.max(b.end))
+}

@@ -1,0 +1,35 @@
+//! The questions. Each has one file, with the types of its answer, its `Reader` method, its CSV and
+//! table, and a [`Question`] named `QUESTION`. Its route, command and OpenAPI entry follow from that.
+//!
+//! `cargo fmt` does not look for modules that a macro declares, so format these files with
+//! `rustfmt --edition 2024 src/query/questions/*.rs`.
+
+use super::Question;
+
+/// Declares each question's module, lists its `QUESTION`, and exports the types that follow it.
+macro_rules! questions {
+    ($($module:ident: $($public:ident),*;)*) => {
+        $(pub(crate) mod $module;)*
+
+        /// Every question, in the order in which the program's help lists them.
+        pub(crate) static ALL: &[&Question] = &[$(&$module::QUESTION),*];
+
+        /// The public types of the answers, all of which the crate's root exports.
+        pub(crate) mod answers {
+            $(pub use super::$module::{$($public),*};)*
+        }
+    };
+}
+
+questions! {
+    baselines: Baselines, Baseline, BaselineCaveats;
+    daily: Daily, DayTotals;
+    history: History, HistoryPoint;
+    top: Top, TopKey, Compared;
+    report: Report, ReportRow;
+    windows: Windows, Window;
+    stats: StatInfo;
+    series: SeriesPage, SeriesInfo;
+    brokers: BrokerInfo, NodeInfo;
+    runtime: Runtime;
+}

@@ -1,0 +1,326 @@
+//! `series`: a page of a stat's keys, with their lifetime totals.
+
+use std::collections::BTreeMap;
+use std::ops::{Bound, ControlFlow};
+
+use foldhash::HashMap;
+use serde::ser::SerializeStruct;
+use serde::{Serialize, Serializer};
+
+use crate::error::Result;
+use crate::model::{Kind, Point, Reading};
+use crate::query::parameters::{AFTER, CONTAINS, LIMIT, PREFIX, STAT, TOPICS};
+use crate::query::plan::grid::{self, Pieces};
+use crate::query::plan::peaks::Addend;
+use crate::query::plan::scope::{Part, Scope};
+use crate::query::{Figure, Query, Question, Reader};
+#[cfg(feature = "http")]
+use crate::query::{
+    Handler,
+    marks::{Marks, or_never, or_unknown, value_heading},
+};
+#[cfg(feature = "http")]
+use crate::render::{
+    CsvWriter, Left, Output, Render, Right, TextTable, schema, schema::RequiredField, text,
+};
+use crate::storage::{Level, Name, Selection};
+use crate::time::{DAY, MAX_UNIX, MIN_UNIX, Timestamp};
+
+const DEFAULT_LIMIT: usize = 100;
+
+pub(super) static QUESTION: Question = Question {
+    name: "series",
+    command_help: "List the keys of a stat, with their lifetime totals",
+    route_summary: "A page of a stat's keys, with their lifetime totals",
+    takes: &[
+        STAT,
+        PREFIX,
+        CONTAINS,
+        LIMIT
+            .help("The most keys on a page.")
+            .default(&DEFAULT_LIMIT),
+        AFTER,
+        TOPICS,
+    ],
+    #[cfg(feature = "http")]
+    handler: Handler::new::<SeriesPage>(|reader, request| {
+        Ok(Box::new(
+            reader.series(request.required(STAT), &request.query)?,
+        ))
+    }),
+};
+
+/// Some keys of a stat, in byte order.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct SeriesPage {
+    /// The keys.
+    pub series: Vec<SeriesInfo>,
+    /// The `after` that gives the next page, if there is one.
+    pub next: Option<String>,
+    /// Names the columns, even where there are no keys.
+    #[serde(skip)]
+    pub(crate) kind: Kind,
+}
+
+/// One key of a stat.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SeriesInfo {
+    /// The key.
+    pub key: String,
+    /// Its lifetime total.
+    pub figure: Figure,
+    /// The minute of its earliest record.
+    pub first_seen: Timestamp,
+    /// A gauge's last reading, added over brokers.
+    pub last: Option<u64>,
+    /// When that was taken.
+    pub last_at: Option<Timestamp>,
+}
+
+impl Serialize for SeriesInfo {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let is_gauge = self.figure.kind == Kind::Gauge;
+        let mut fields = serializer.serialize_struct(
+            "SeriesInfo",
+            4 + 2 * usize::from(is_gauge) + usize::from(self.figure.caveat.is_some()),
+        )?;
+        fields.serialize_field("key", &self.key)?;
+        self.figure.serialize_fields(&mut fields)?;
+        fields.serialize_field("first_seen", &self.first_seen)?;
+        if is_gauge {
+            fields.serialize_field("last", &self.last)?;
+            fields.serialize_field("last_at", &self.last_at)?;
+        }
+        fields.end()
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Lifetime {
+    total: Point,
+    /// The largest value among the series that were added.
+    largest: u64,
+    first_seen: i64,
+    last: Option<Reading>,
+}
+
+impl Lifetime {
+    fn add(&mut self, other: Self) {
+        self.total.add(other.total);
+        self.largest = self.largest.max(other.largest);
+        self.first_seen = self.first_seen.min(other.first_seen);
+        self.last = self
+            .last
+            .into_iter()
+            .chain(other.last)
+            .reduce(|a, b| Reading {
+                value: a.value.saturating_add(b.value),
+                at_ms: a.at_ms.max(b.at_ms),
+            });
+    }
+}
+
+impl Reader {
+    /// Up to `limit` (default: 100) keys of `stat`. The query may also set `prefix`, `contains`,
+    /// `after` and `topics`.
+    pub fn series(&self, stat: &str, query: &Query) -> Result<SeriesPage> {
+        self.answer(&QUESTION, query, |scope| {
+            let target = scope.target(stat, None)?;
+            let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
+            let mut page = BTreeMap::<String, Lifetime>::new();
+            for part in &target.parts {
+                // One more than the page holds tells whether there is another.
+                for (key, lifetime) in lifetimes(scope, part, first_names(scope, part, limit + 1)?)?
+                {
+                    page.entry(key)
+                        .and_modify(|held| held.add(lifetime))
+                        .or_insert(lifetime);
+                }
+                while page.len() > limit + 1 {
+                    page.pop_last();
+                }
+            }
+            let has_more = page.len() > limit;
+            if target.kind == Kind::Gauge && target.parts.len() > 1 {
+                correct_peaks(scope, &target.parts, &mut page)?;
+            }
+            let known = scope.known(&target, &(0..MAX_UNIX))?;
+            let describe = |(key, lifetime): (String, Lifetime)| SeriesInfo {
+                key,
+                figure: known
+                    .over(&(lifetime.first_seen..MAX_UNIX))
+                    .lifetime_figure(lifetime.total),
+                first_seen: scope.timestamp(lifetime.first_seen),
+                last: lifetime.last.map(|reading| reading.value),
+                last_at: lifetime
+                    .last
+                    .map(|reading| scope.timestamp(reading.at_ms.div_euclid(1_000))),
+            };
+            let series: Vec<_> = page.into_iter().take(limit).map(describe).collect();
+            let next = series
+                .last()
+                .filter(|_| has_more)
+                .map(|last| last.key.clone());
+            Ok(SeriesPage {
+                series,
+                next,
+                kind: target.kind,
+            })
+        })
+    }
+}
+
+/// Replaces the added peaks of a page with the true ones, as far as the days are kept.
+fn correct_peaks(
+    scope: &Scope<'_>,
+    parts: &[Part<'_>],
+    page: &mut BTreeMap<String, Lifetime>,
+) -> Result<()> {
+    let mut addends = Vec::new();
+    for ((key, lifetime), row) in page.iter().zip(0..) {
+        for part in parts
+            .iter()
+            .filter(|part| lifetime.largest < lifetime.total.sum && part.includes(key))
+        {
+            let family = part.selection.family;
+            addends.extend(scope.snapshot.name(family, key)?.map(|name| Addend {
+                family,
+                n: name.n,
+                row,
+            }));
+        }
+    }
+    let ever = grid::widen(scope.calendar(), Level::Day, &(MIN_UNIX..MAX_UNIX - DAY));
+    let peaks = scope.joint_peaks(&mut addends, &Pieces::new(scope.calendar(), &ever))?;
+    for (lifetime, row) in page.values_mut().zip(0..) {
+        lifetime.total.sum = lifetime.largest.max(peaks.get(&row).copied().unwrap_or(0));
+    }
+    Ok(())
+}
+
+fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(String, Name)>> {
+    let prefix = scope.query.prefix.as_deref().unwrap_or("");
+    let after = scope
+        .query
+        .after
+        .as_deref()
+        .filter(|after| *after >= prefix);
+    let wanted = scope.query.contains.as_deref().map(str::to_lowercase);
+    let matches = |key: &str| {
+        wanted
+            .as_ref()
+            .is_none_or(|text| key.to_lowercase().contains(text))
+    };
+    let mut names = Vec::new();
+    scope.snapshot.names(
+        part.selection.family,
+        after.map_or(Bound::Included(prefix), Bound::Excluded),
+        |key, name| {
+            if !key.starts_with(prefix) || names.len() == count {
+                return ControlFlow::Break(());
+            }
+            names.extend((part.includes(key) && matches(key)).then(|| (key.to_owned(), name)));
+            ControlFlow::Continue(())
+        },
+    )?;
+    Ok(names)
+}
+
+fn lifetimes(
+    scope: &Scope<'_>,
+    part: &Part<'_>,
+    names: Vec<(String, Name)>,
+) -> Result<Vec<(String, Lifetime)>> {
+    let numbers = || names.iter().map(|(_, name)| name.n);
+    let Some((first, last)) = numbers().min().zip(numbers().max()) else {
+        return Ok(Vec::new());
+    };
+    let selection = Selection {
+        numbers: first..=last,
+        ..part.selection.clone()
+    };
+    let mut found: HashMap<u32, (Point, Option<Reading>)> =
+        numbers().map(|n| (n, Default::default())).collect();
+    scope.snapshot.totals(&selection, |n, point| {
+        found
+            .entry(n)
+            .and_modify(|(total, _)| total.merge(point, selection.kind));
+    })?;
+    scope.snapshot.readings(&selection, |n, reading| {
+        found
+            .entry(n)
+            .and_modify(|(_, last)| *last = reading.current());
+    })?;
+    let lifetime = |(key, name): (String, Name)| {
+        let (total, last) = found.get(&name.n).copied().unwrap_or_default();
+        let first_seen = name.first_seen();
+        (
+            key,
+            Lifetime {
+                total,
+                largest: total.sum,
+                first_seen,
+                last,
+            },
+        )
+    };
+    Ok(names.into_iter().map(lifetime).collect())
+}
+
+#[cfg(feature = "http")]
+schema::describe!(SeriesInfo [Figure, Timestamp] => schema::flattened::<Figure>(schema::object()
+    .field("key", schema::text())
+    .field("first_seen", schema::named::<Timestamp>())
+    .property("last", schema::count_or_null("Only of a gauge: its last reading, added over brokers."))
+    .property("last_at", schema::named_or_null::<Timestamp>()))
+    .description(Some("One key of a stat, with its lifetime total.")));
+
+#[cfg(feature = "http")]
+impl Render for SeriesPage {
+    fn csv(&self, csv: &mut CsvWriter<'_>) -> Result<()> {
+        csv.header(match self.kind {
+            Kind::Counter => "key,sum,times,first_seen",
+            Kind::Gauge => "key,peak,times,first_seen,last,last_at",
+        })?;
+        csv.records(&self.series)
+    }
+
+    fn table(&mut self, _: &str, output: &mut Output) -> Result<()> {
+        let Some(kind) = self.series.first().map(|series| series.figure.kind) else {
+            return output.line("No keys match.");
+        };
+        let mut columns = vec![
+            Left("KEY"),
+            Right(value_heading(kind)),
+            Right("TIMES"),
+            Left("FIRST SEEN"),
+        ];
+        if kind == Kind::Gauge {
+            columns.extend([Right("LAST"), Left("LAST AT")]);
+        }
+        let mut table = TextTable::new(columns);
+        let mut marks = Marks::default();
+        for series in &self.series {
+            let [value, times] = marks.figure(series.figure);
+            let mut cells = vec![
+                series.key.clone(),
+                value,
+                times,
+                text::minute(series.first_seen),
+            ];
+            if kind == Kind::Gauge {
+                cells.extend([or_unknown(series.last), or_never(series.last_at)]);
+            }
+            table.row(cells);
+        }
+        table.write(output)?;
+        marks.explain(output)
+    }
+
+    fn next_page(&self) -> Option<&str> {
+        self.next.as_deref()
+    }
+}

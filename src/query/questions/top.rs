@@ -1,0 +1,334 @@
+//! The keys that carried the most, or changed the most.
+
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
+
+use crate::error::{Error, Result};
+use crate::model::Kind;
+use crate::query::parameters::{COMPARE, FROM, LIMIT, SORT, STAT, TO, TOPICS};
+use crate::query::plan::grid::{self, Pieces};
+use crate::query::plan::ranking::Ranking;
+use crate::query::plan::scope::{Scope, Target};
+use crate::query::{Caveat, Coverage, Figure, Query, Question, Reader, Sort};
+#[cfg(feature = "http")]
+use crate::query::{
+    Handler,
+    marks::{Marks, no_keys, shares, value_heading},
+};
+#[cfg(feature = "http")]
+use crate::render::{
+    CsvWriter, Left, Output, Render, Right, TextTable, bar, schema, schema::RequiredField, text,
+    text::grouped,
+};
+use crate::storage::Level;
+use crate::time::Timestamp;
+
+const DEFAULT_LIMIT: usize = 10;
+
+pub(super) static QUESTION: Question = Question {
+    name: "top",
+    command_help: "Rank the keys of a stat",
+    route_summary: "The largest keys, or those that rose or fell most",
+    takes: &[
+        STAT,
+        FROM,
+        TO,
+        LIMIT.default(&DEFAULT_LIMIT),
+        COMPARE,
+        SORT,
+        TOPICS,
+    ],
+    #[cfg(feature = "http")]
+    handler: Handler::new::<Top>(|reader, request| {
+        Ok(Box::new(
+            reader.top(request.required(STAT), &request.query)?,
+        ))
+    }),
+};
+
+/// The leading keys of a stat.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Top {
+    /// The stat.
+    pub stat: String,
+    /// The start of the range used: a whole minute, or hour or day where those have expired.
+    pub from: Timestamp,
+    /// The end of the range used.
+    pub to: Timestamp,
+    /// The range's length, and how much of it is known.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// The caveat on the figures of this range; `None` if they are exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+    /// Keys with traffic, in the order asked for, and ties by key.
+    pub keys: Vec<TopKey>,
+    /// With `compare`, the range that each key's `before` is of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared: Option<Compared>,
+    /// Names a column, even where there are no keys.
+    #[serde(skip)]
+    pub(crate) kind: Kind,
+}
+
+/// The earlier range of a [`Top`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Compared {
+    /// Its start: a whole minute, or hour or day where those have expired.
+    pub from: Timestamp,
+    /// Its end, widened likewise.
+    pub to: Timestamp,
+    /// Its length, and how much of it is known.
+    #[serde(flatten)]
+    pub coverage: Coverage,
+    /// The caveat on each key's `before`; `None` if those are exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+}
+
+/// One key of a [`Top`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TopKey {
+    /// The key.
+    pub key: String,
+    /// What it got in the range.
+    pub figure: Figure,
+    /// With `compare`, its value over the same range, cut at now, that many days earlier. It is
+    /// `None`, and null in JSON, where nothing is known of that time.
+    pub before: Option<u64>,
+    is_compared: bool,
+}
+
+impl Serialize for TopKey {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            key: &'a str,
+            #[serde(flatten)]
+            figure: Figure,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            before: Option<Option<u64>>,
+        }
+        let before = self.is_compared.then_some(self.before);
+        // The keys share one range, and its caveat stands beside its coverage.
+        let figure = Figure {
+            caveat: None,
+            ..self.figure
+        };
+        Fields {
+            key: &self.key,
+            figure,
+            before,
+        }
+        .serialize(serializer)
+    }
+}
+
+impl Reader {
+    /// The `limit` (default: 10) largest keys of `stat` from `from` to `to` (default: today).
+    ///
+    /// The query may also set `compare`, `sort` and `topics`.
+    pub fn top(&self, stat: &str, query: &Query) -> Result<Top> {
+        let sort = query.sort.unwrap_or_default();
+        if sort != Sort::Sum && query.compare.is_none() {
+            return Err(Error::invalid(
+                "sort: `rise` and `fall` need `compare`, such as 1d",
+            ));
+        }
+        self.answer(&QUESTION, query, |scope| {
+            let calendar = scope.calendar();
+            let target = scope.target(stat, None)?;
+            let asked = scope.range(calendar.day_at(scope.now()).end, |end| {
+                calendar.day_at(end - 1).start
+            })?;
+            let mut seconds = grid::answerable(scope.catalog(), &asked);
+            let mut earlier = 0..0;
+            if let Some(days) = query.compare {
+                (seconds, earlier) = comparable(scope, seconds, days)?;
+            }
+            let ranking = Ranking {
+                sort,
+                limit: query.limit.unwrap_or(DEFAULT_LIMIT),
+            };
+            let ranked = ranking.leaders(scope, &target, [&seconds, &earlier])?;
+            let certainty = scope.known(&target, &seconds)?.over(&seconds);
+            let compared = query
+                .compare
+                .map(|_| compared(scope, &target, &earlier))
+                .transpose()?;
+
+            let has_records = ranked.iter().any(|(_, standing)| !standing.point.is_idle());
+            let is_basis = compared
+                .is_some_and(|it| !matches!(it.caveat, Some(Caveat::Unknown | Caveat::Pending)));
+            let keys = ranked.into_iter().map(|(key, standing)| {
+                // A gauge without a reading has no value, however well the time is covered.
+                let has_before =
+                    is_basis && (target.kind == Kind::Counter || standing.before.times > 0);
+                TopKey {
+                    key,
+                    figure: certainty.figure(standing.point),
+                    before: has_before.then_some(standing.before.sum),
+                    is_compared: compared.is_some(),
+                }
+            });
+            Ok(Top {
+                stat: stat.to_owned(),
+                from: scope.timestamp(seconds.start),
+                to: scope.timestamp(seconds.end),
+                coverage: certainty.coverage,
+                caveat: certainty.caveat(has_records),
+                keys: keys.collect(),
+                kind: target.kind,
+                compared,
+            })
+        })
+    }
+}
+
+/// The range nearest to `asked` that can be answered exactly both now and `days` earlier, and that
+/// earlier range. Where the minutes of either have expired, both are whole hours, and likewise days.
+/// If no such range has ended yet, the earlier one is empty.
+fn comparable(scope: &Scope<'_>, asked: Range<i64>, days: u32) -> Result<(Range<i64>, Range<i64>)> {
+    let (catalog, calendar) = (scope.catalog(), scope.calendar());
+    let is_exact = |seconds: &Range<i64>| grid::answerable(catalog, seconds) == *seconds;
+    let shifted = |unix| calendar.shift_days(unix, -i64::from(days));
+    let begun = asked.start
+        ..asked.end.min(
+            grid::bucket_at(calendar, Level::Minute, scope.now())
+                .seconds
+                .end,
+        );
+    let (start, end) = (shifted(begun.start), shifted(begun.end));
+    if start >= end {
+        return Ok((asked, start..start));
+    }
+    if grid::unexpired(catalog, Level::Day, start..end).start != start {
+        return Err(Error::not_found(format!(
+            "compare: the history {days}d earlier has expired; compare with a later time"
+        )));
+    }
+    if is_exact(&(start..end)) {
+        return Ok((asked, start..end));
+    }
+    for level in [Level::Hour, Level::Day] {
+        let mut whole = grid::widen(calendar, level, &begun);
+        // An hour that is under way would be compared with one that is over.
+        whole.end = whole
+            .end
+            .min(grid::bucket_at(calendar, level, scope.now()).seconds.start);
+        let earlier = shifted(whole.start)..shifted(whole.end);
+        if !earlier.is_empty() && is_exact(&whole) && is_exact(&earlier) {
+            return Ok((whole, earlier));
+        }
+    }
+    Ok((asked, start..start))
+}
+
+fn compared(scope: &Scope<'_>, target: &Target<'_>, seconds: &Range<i64>) -> Result<Compared> {
+    let certainty = scope.known(target, seconds)?.over(seconds);
+    // Dated events bring no coverage, and are a basis for a comparison all the same.
+    let mut has_records = false;
+    if certainty.caveat(false) == Some(Caveat::Unknown) {
+        let pieces = Pieces::new(scope.calendar(), seconds);
+        for part in &target.parts {
+            pieces.scan(scope.snapshot, &part.selection, |_, _| has_records = true)?;
+        }
+    }
+    Ok(Compared {
+        from: scope.timestamp(seconds.start),
+        to: scope.timestamp(seconds.end),
+        coverage: certainty.coverage,
+        caveat: match seconds.is_empty() {
+            true => Some(Caveat::Unknown),
+            false => certainty.caveat(has_records),
+        },
+    })
+}
+
+#[cfg(feature = "http")]
+schema::describe!(TopKey [Figure] => schema::flattened::<Figure>(schema::object()
+    .field("key", schema::text())
+    .property("before", schema::count_or_null("With `compare`: its earlier value, if known."))));
+
+#[cfg(feature = "http")]
+impl Render for Top {
+    fn csv(&self, csv: &mut CsvWriter<'_>) -> Result<()> {
+        let before = self.compared.map_or("", |_| ",before");
+        csv.header(&format!("key,{},times{before}", self.kind.value_name()))?;
+        csv.records(&self.keys)
+    }
+
+    fn table(&mut self, subject: &str, output: &mut Output) -> Result<()> {
+        let mut marks = Marks::default();
+        let (from, to) = (text::minute(self.from), text::minute(self.to));
+        let coverage = shares(self.coverage);
+        output.line(format_args!("{subject} from {from} to {to}: {coverage}"))?;
+        if let Some(compared) = self.compared.filter(|compared| compared.from < compared.to) {
+            let (from, to) = (text::minute(compared.from), text::minute(compared.to));
+            output.line(format_args!(
+                "before: from {from} to {to}: {}",
+                shares(compared.coverage)
+            ))?;
+        }
+        output.line("")?;
+        let Some(first) = self.keys.first() else {
+            return output.line(no_keys(subject, self.caveat, self.coverage));
+        };
+        let mut columns = vec![
+            Left("KEY"),
+            Right(value_heading(first.figure.kind)),
+            Left(""),
+            Right("TIMES"),
+        ];
+        if self.compared.is_some() {
+            columns.extend([Right("BEFORE"), Right("CHANGE")]);
+        }
+        let mut table = TextTable::new(columns);
+        let largest = self
+            .keys
+            .iter()
+            .filter_map(|key| key.figure.value)
+            .max()
+            .unwrap_or(0);
+        for key in &self.keys {
+            let [value, times] = marks.figure(key.figure);
+            let mut cells = vec![
+                key.key.clone(),
+                value,
+                bar(key.figure.value.unwrap_or(0), largest),
+                times,
+            ];
+            if let Some(compared) = self.compared {
+                let both = key.before.zip(key.figure.known());
+                cells.extend([
+                    marks.number(key.before, compared.caveat),
+                    both.map_or_else(|| "?".into(), |(before, value)| change(before, value)),
+                ]);
+            }
+            table.row(cells);
+        }
+        table.write(output)?;
+        marks.explain(output)
+    }
+
+    fn is_unknown(&self) -> bool {
+        self.caveat == Some(Caveat::Unknown)
+    }
+}
+
+/// The difference between two figures, with its sign.
+#[cfg(feature = "http")]
+fn change(before: u64, now: u64) -> String {
+    let sign = match now.cmp(&before) {
+        std::cmp::Ordering::Less => "-",
+        std::cmp::Ordering::Equal => "",
+        std::cmp::Ordering::Greater => "+",
+    };
+    format!("{sign}{}", grouped(now.abs_diff(before)))
+}

@@ -1,0 +1,270 @@
+//! RocketMQ's minute, hour and day windows, on the clock.
+
+use std::ops::Range;
+
+use serde::Serialize;
+
+use crate::error::{Error, Result};
+use crate::model::{Kind, Point};
+use crate::query::parameters::{AT, KEY, STAT, Usage};
+use crate::query::plan::grid::Pieces;
+use crate::query::plan::scope::{Part, Scope, Target};
+use crate::query::plan::spans::extent_of;
+use crate::query::{Caveat, Figure, Query, Question, Reader};
+#[cfg(feature = "http")]
+use crate::query::{Handler, marks::Marks};
+#[cfg(feature = "http")]
+use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, text};
+use crate::time::{Calendar, HOUR, MINUTE, Timestamp};
+
+pub(super) static QUESTION: Question = Question {
+    name: "windows",
+    command_help: "Show a counter's rolling minute, hour and day",
+    route_summary: "RocketMQ's rolling minute, hour and day of a counter",
+    takes: &[
+        STAT,
+        KEY.usage(Usage::Required {
+            listed_by: "series",
+        })
+        .help("A key, as `series` lists them.")
+        .examples(&["orders"]),
+        AT,
+    ],
+    #[cfg(feature = "http")]
+    handler: Handler::new::<Windows>(|reader, request| {
+        let (stat, key) = (request.required(STAT), request.required(KEY));
+        Ok(Box::new(reader.windows(stat, key, &request.query)?))
+    }),
+};
+
+/// The three windows of one series. One whose data has expired is `None`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Windows {
+    /// The last six 10-second periods. From another process, or in the past, the last whole minute.
+    pub minute: Option<Window>,
+    /// The last six 10-minute periods.
+    pub hour: Option<Window>,
+    /// The last 24 hours.
+    pub day: Option<Window>,
+    /// The lifetime total.
+    pub total: Figure,
+}
+
+/// A rolling window. It ends with the last whole period, and starts no earlier than the period of
+/// the series' first record.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "http", derive(utoipa::ToSchema))]
+#[non_exhaustive]
+pub struct Window {
+    /// Its first instant.
+    pub start: Timestamp,
+    /// The instant after its last.
+    pub end: Timestamp,
+    /// What was counted in it.
+    pub sum: u64,
+    /// In how many calls; `None` where the source does not count calls.
+    pub times: Option<u64>,
+    /// `sum` a second; 0 for an empty window.
+    pub tps: f64,
+    /// `sum` a call; 0 without calls, and `None` if `times` is.
+    pub avgpt: Option<f64>,
+    /// `None` if `sum` is exact.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Caveat>,
+}
+
+impl Window {
+    /// The arithmetic is RocketMQ's, step for step, so that the doubles are equal.
+    pub(crate) fn new(
+        calendar: &Calendar,
+        seconds: &Range<i64>,
+        sum: u64,
+        times: Option<u64>,
+    ) -> Self {
+        let ratio = |dividend: f64, divisor: u64| {
+            if divisor == 0 {
+                0.0
+            } else {
+                dividend / divisor as f64
+            }
+        };
+        Self {
+            start: calendar.timestamp(seconds.start),
+            end: calendar.timestamp(seconds.end),
+            sum,
+            times,
+            tps: ratio(
+                sum as f64 * 1_000.0,
+                seconds.end.abs_diff(seconds.start) * 1_000,
+            ),
+            avgpt: times.map(|times| ratio(sum as f64, times)),
+            caveat: None,
+        }
+    }
+}
+
+impl Reader {
+    /// The windows of a counter's `key` at the moment `at` (default: now).
+    pub fn windows(&self, stat: &str, key: &str, query: &Query) -> Result<Windows> {
+        self.answer(&QUESTION, query, |scope| {
+            let target = scope.target(stat, Some(key))?;
+            if target.kind == Kind::Gauge {
+                return Err(Error::invalid(format!(
+                    "{stat} is a gauge and has no windows; use `history` or `series`"
+                )));
+            }
+            let calendar = scope.calendar();
+            let at_ms = query
+                .at
+                .as_ref()
+                .map_or(scope.now_ms, |at| at.start_ms(calendar, scope.now_ms));
+            let at = at_ms.min(scope.now_ms).div_euclid(1_000);
+            let names = target.parts.iter().filter_map(|part| part.name);
+            let first = names.map(|name| name.first_seen()).min().unwrap_or(at);
+            let lifetime = first..scope.now() + 1;
+            let known = scope.known(&target, &(first.min(at) - HOUR..lifetime.end))?;
+            let window = |(seconds, point): (Range<i64>, Point)| {
+                // An empty window says nothing of its sources, so the series' whole life does.
+                let sources = if seconds.is_empty() {
+                    &lifetime
+                } else {
+                    &seconds
+                };
+                let figure = known.over(sources).figure(point);
+                Window {
+                    caveat: figure.caveat.filter(|_| !seconds.is_empty()),
+                    ..Window::new(calendar, &seconds, point.sum, figure.times)
+                }
+            };
+            let stored = |period, count| {
+                stored_window(
+                    scope,
+                    &target,
+                    on_the_clock(calendar, period, count, first, at),
+                )
+            };
+            let live = (at_ms >= scope.now_ms)
+                .then(|| self.live_minute(scope, &target, key))
+                .flatten();
+            let mut total = Point::default();
+            for part in &target.parts {
+                scope
+                    .snapshot
+                    .totals(&part.selection, |_, point| total.add(point))?;
+            }
+            Ok(Windows {
+                minute: live
+                    .map_or_else(|| stored(MINUTE, 1), |live| Ok(Some(live)))?
+                    .map(window),
+                hour: stored(10 * MINUTE, 6)?.map(window),
+                day: stored(HOUR, 24)?.map(window),
+                total: known.over(&lifetime).lifetime_figure(total),
+            })
+        })
+    }
+
+    fn live_minute(
+        &self,
+        scope: &Scope<'_>,
+        target: &Target<'_>,
+        key: &str,
+    ) -> Option<(Range<i64>, Point)> {
+        let live = self.live.as_ref()?;
+        let minute =
+            |part: &Part<'_>| live.minute(part.broker.name(), target.stat, key, scope.now_ms);
+        let windows: Vec<_> = target.parts.iter().map(minute).collect::<Option<_>>()?;
+        let mut point = Point::default();
+        windows.iter().for_each(|window| point.add(window.point));
+        Some((
+            extent_of(windows.into_iter().map(|window| window.seconds))?,
+            point,
+        ))
+    }
+}
+
+/// The last `count` whole periods before `at`, counted from the start of the local day.
+fn on_the_clock(
+    calendar: &Calendar,
+    period: i64,
+    count: i64,
+    first_record: i64,
+    at: i64,
+) -> Range<i64> {
+    let last_multiple = |unix: i64| unix - (unix - calendar.day_at(unix).start).rem_euclid(period);
+    let end = last_multiple(at);
+    last_multiple(first_record).clamp(end - count * period, end)..end
+}
+
+fn stored_window(
+    scope: &Scope<'_>,
+    target: &Target<'_>,
+    seconds: Range<i64>,
+) -> Result<Option<(Range<i64>, Point)>> {
+    let pieces = Pieces::new(scope.calendar(), &seconds);
+    if pieces.have_expired(scope.catalog()) {
+        return Ok(None);
+    }
+    let mut total = Point::default();
+    for part in &target.parts {
+        pieces.scan(scope.snapshot, &part.selection, |_, point| total.add(point))?;
+    }
+    Ok(Some((seconds, total)))
+}
+
+#[cfg(feature = "http")]
+impl Render for Windows {
+    fn csv(&self, csv: &mut CsvWriter<'_>) -> Result<()> {
+        use serde_json::json;
+        csv.header("window,start,end,sum,times,tps,avgpt")?;
+        let rows = [
+            json!(self.minute),
+            json!(self.hour),
+            json!(self.day),
+            json!(self.total),
+        ];
+        let names = ["minute", "hour", "day", "total"];
+        csv.records(rows.into_iter().zip(names).map(|(mut row, name)| {
+            row["window"] = name.into();
+            row
+        }))
+    }
+
+    fn table(&mut self, subject: &str, output: &mut Output) -> Result<()> {
+        let mut marks = Marks::default();
+        output.line(format_args!("{subject}\n"))?;
+        let mut table = TextTable::new([
+            Left("WINDOW"),
+            Left("START"),
+            Left("END"),
+            Right("SUM"),
+            Right("TIMES"),
+            Right("TPS"),
+            Right("AVGPT"),
+        ]);
+        for (name, window) in [
+            ("minute", self.minute),
+            ("hour", self.hour),
+            ("day", self.day),
+        ] {
+            let Some(window) = window else {
+                table.row([name, "expired"]);
+                continue;
+            };
+            table.row([
+                name.into(),
+                text::minute(window.start),
+                text::minute(window.end),
+                marks.number(Some(window.sum), window.caveat),
+                marks.number(window.times, window.caveat),
+                text::decimal(window.tps),
+                window.avgpt.map_or_else(|| "?".into(), text::decimal),
+            ]);
+        }
+        let [value, times] = marks.figure(self.total);
+        table.row(["total", "", "", &value, &times]);
+        table.write(output)?;
+        marks.explain(output)
+    }
+}
