@@ -15,10 +15,10 @@ use crate::storage::{Access, Catalog, FileDisk, Found};
 use crate::store::Store;
 use crate::time::{Clock, MINUTE, Zone};
 
-const CLOSE_PATIENCE: Duration = Duration::from_secs(60);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ImportArguments {
     /// One broker's stats.log files, plain or gzip, in any order
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
@@ -54,7 +54,7 @@ pub(super) struct Arguments {
     dry_run: bool,
 }
 
-pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
+pub(super) fn run(db: &Path, arguments: ImportArguments) -> Result<()> {
     let target = Target {
         cluster: arguments.cluster.as_deref(),
         broker: arguments.broker.as_deref(),
@@ -93,7 +93,7 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
         summary = with_bar("importing", bytes, |advance| {
             import.store(&store.engine, advance)
         })?;
-        store.close(CLOSE_PATIENCE)?;
+        store.close(CLOSE_TIMEOUT)?;
     }
     let verb = match arguments.dry_run {
         true => "dry run, nothing changed: would import",
@@ -104,7 +104,8 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     Output::print(|output| output.line(format_args!("{verb} {broker}, broker id {node}{details}")))
 }
 
-/// Refuses another zone than the store's now, and not after the logs have been read twice.
+/// The store's zone. A `--zone` that differs is refused here, before the time is spent on reading
+/// the logs twice.
 fn store_zone(catalog: Option<&Catalog>, named: Option<Zone>) -> Result<Option<Zone>> {
     match (catalog.map(|catalog| catalog.calendar.zone()), named) {
         (Some(stored), Some(named)) if !stored.same_as(&named) => Err(Error::conflict(format!(

@@ -2,10 +2,9 @@
 //! and it alone exits the process, watches for signals and opens ports. Bad usage exits with 2, and
 //! any other failure with 1.
 //!
-//! Each command has a file with its arguments and its `run`. The commands that read the store share
+//! A command has a file with its arguments and its `run`. The commands that ask a question share
 //! [`questions`], which makes them from the definitions in `query`.
 
-mod completions;
 mod import;
 mod info;
 mod progress;
@@ -22,9 +21,11 @@ use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 use tracing::level_filters::LevelFilter;
 
 use crate::error::{ErrorKind, Result};
+use crate::render::Output;
 
 const BAD_USAGE: u8 = 2;
 
@@ -49,17 +50,20 @@ struct Program {
 #[derive(Debug, Subcommand)]
 enum Command {
     /// Run the store and its HTTP API
-    Serve(Box<serve::Arguments>),
+    Serve(Box<serve::ServeArguments>),
     /// Load RocketMQ's stats.log files
-    Import(import::Arguments),
+    Import(import::ImportArguments),
     #[command(flatten)]
     Question(questions::QuestionArguments),
     /// Describe the file: format, zone, retention, size and span
     Info(questions::FormatFlag),
     #[command(flatten)]
-    Repair(repair::Arguments),
+    Repair(repair::RepairArguments),
     /// Print a completion script for a shell
-    Completions(completions::Arguments),
+    Completions {
+        /// The shell that will read the script
+        shell: Shell,
+    },
 }
 
 impl Program {
@@ -73,11 +77,18 @@ impl Program {
             Command::Import(arguments) => import::run(&self.db, arguments),
             Command::Question(arguments) => return questions::run(&self.db, arguments),
             Command::Repair(arguments) => repair::run(&self.db, arguments),
-            Command::Completions(arguments) => completions::run(Self::command(), &arguments),
+            Command::Completions { shell } => print_completions(shell),
             Command::Info(arguments) => info::run(&self.db, arguments.format),
         }?;
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn print_completions(shell: Shell) -> Result<()> {
+    // The script goes into memory first, because the generator panics if a write fails.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Program::command(), "brokerstats", &mut script);
+    Output::print(|output| output.bytes(&script))
 }
 
 /// Runs the program.

@@ -9,7 +9,7 @@ use super::terminal;
 use crate::error::{Error, Result};
 use crate::query::parameters::{Parameter, Usage};
 use crate::query::{Question, QuestionRequest, Reader, questions};
-use crate::render::{self, Encoding, Output, Render, text};
+use crate::render::{self, AnswerEncoding, Output, Render, text};
 
 const TIMES: &str = "A TIME is RFC 3339, '2026-03-08 09:30' in the store's zone, a date, a month, Unix \
     seconds or milliseconds, now, today, yesterday, last-month, or an age such as -6h.";
@@ -69,8 +69,8 @@ pub(super) fn run(db: &Path, arguments: QuestionArguments) -> Result<ExitCode> {
 
     Output::print(|output| match format {
         OutputFormat::Table => answer.table(&subject, output),
-        OutputFormat::Json => write_encoded(answer, Encoding::Json, output),
-        OutputFormat::Csv => write_encoded(answer, Encoding::Csv, output),
+        OutputFormat::Json => write_encoded(answer, AnswerEncoding::Json, output),
+        OutputFormat::Csv => write_encoded(answer, AnswerEncoding::Csv, output),
     })?;
     // A table or CSV has no place for `next`, and must not pass for the whole list.
     if let Some(next) = next_page.filter(|_| format != OutputFormat::Json) {
@@ -90,7 +90,11 @@ pub(super) fn run(db: &Path, arguments: QuestionArguments) -> Result<ExitCode> {
     Ok(ExitCode::from(u8::from(fails_check)))
 }
 
-fn write_encoded(answer: Box<dyn Render>, encoding: Encoding, output: &mut Output) -> Result<()> {
+fn write_encoded(
+    answer: Box<dyn Render>,
+    encoding: AnswerEncoding,
+    output: &mut Output,
+) -> Result<()> {
     let (mut bytes, mut rest) = render::encode(answer, encoding)?;
     while let Some(remainder) = rest {
         output.bytes(&bytes)?;

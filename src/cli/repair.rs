@@ -12,32 +12,32 @@ use crate::render::{Output, cannot_write};
 use crate::storage::repair::Finding;
 
 #[derive(Debug, clap::Subcommand)]
-pub(super) enum Arguments {
+pub(super) enum RepairArguments {
     /// Check the file's checksums, and that its levels add up
     Verify {
         /// How to print the answer
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
-        format: Format,
+        format: RepairFormat,
     },
     /// Copy the store to a new file, even while it is written
-    Backup(Target),
+    Backup(CopyArguments),
     /// Seal what is due and shrink the file; the store must have no writer
     Compact,
     /// Copy what is readable in a damaged store to a new file
     Salvage {
         #[command(flatten)]
-        target: Target,
+        target: CopyArguments,
         /// The store's zone, needed only if the record of it is damaged
         #[arg(long, allow_hyphen_values = true)]
         zone: Option<String>,
         /// How to print what was lost and rebuilt
         #[arg(long, value_enum, default_value_t, ignore_case = true)]
-        format: Format,
+        format: RepairFormat,
     },
 }
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Target {
+pub(super) struct CopyArguments {
     /// The file to write
     #[arg(value_name = "DEST")]
     path: PathBuf,
@@ -47,31 +47,34 @@ pub(super) struct Target {
 }
 
 #[derive(Clone, Copy, Debug, Default, clap::ValueEnum)]
-pub(super) enum Format {
+pub(super) enum RepairFormat {
     #[default]
     Table,
     Json,
 }
 
-pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
+pub(super) fn run(db: &Path, arguments: RepairArguments) -> Result<()> {
     #[cfg(unix)]
-    if matches!(arguments, Arguments::Backup(_) | Arguments::Salvage { .. }) {
+    if matches!(
+        arguments,
+        RepairArguments::Backup(_) | RepairArguments::Salvage { .. }
+    ) {
         super::signals::remove_drafts_on_signal()?;
     }
     let job = with_bar(Maintenance::new(db));
     match arguments {
-        Arguments::Verify { format } => verify(db, job, format),
-        Arguments::Backup(target) => {
+        RepairArguments::Verify { format } => verify(db, job, format),
+        RepairArguments::Backup(target) => {
             let bytes = job.overwrite(target.force).backup(&target.path)?.bytes;
             Output::print(|output| wrote(&target, bytes, output))
         }
-        Arguments::Compact => {
+        RepairArguments::Compact => {
             let sizes = job.compact()?;
             let [before, after] = [sizes.bytes_before, sizes.bytes_after].map(BinaryBytes);
             let line = format!("compacted {} from {before} to {after}", db.display());
             Output::print(|output| output.line(escaped(&line)))
         }
-        Arguments::Salvage {
+        RepairArguments::Salvage {
             target,
             zone,
             format,
@@ -82,14 +85,14 @@ pub(super) fn run(db: &Path, arguments: Arguments) -> Result<()> {
     }
 }
 
-fn verify(db: &Path, job: Maintenance<'_>, format: Format) -> Result<()> {
+fn verify(db: &Path, job: Maintenance<'_>, format: RepairFormat) -> Result<()> {
     let found = job.verify()?;
     Output::print(|output| match format {
-        Format::Json => output.line(serde_json::to_string(&found).map_err(cannot_write)?),
-        Format::Table if found.is_sound() => {
+        RepairFormat::Json => output.line(serde_json::to_string(&found).map_err(cannot_write)?),
+        RepairFormat::Table if found.is_sound() => {
             output.line(format_args!("sound: {} rows checked", grouped(found.rows)))
         }
-        Format::Table => {
+        RepairFormat::Table => {
             list("damaged", &found.damage, output)?;
             more(found.unlisted, output)
         }
@@ -103,11 +106,11 @@ fn verify(db: &Path, job: Maintenance<'_>, format: Format) -> Result<()> {
     )))
 }
 
-fn salvage(job: Maintenance<'_>, target: &Target, format: Format) -> Result<()> {
+fn salvage(job: Maintenance<'_>, target: &CopyArguments, format: RepairFormat) -> Result<()> {
     let salvaged = job.overwrite(target.force).salvage(&target.path)?;
     Output::print(|output| match format {
-        Format::Json => output.line(serde_json::to_string(&salvaged).map_err(cannot_write)?),
-        Format::Table => {
+        RepairFormat::Json => output.line(serde_json::to_string(&salvaged).map_err(cannot_write)?),
+        RepairFormat::Table => {
             list("rebuilt", &salvaged.rebuilt, output)?;
             list("lost", &salvaged.lost, output)?;
             more(salvaged.unlisted, output)?;
@@ -131,7 +134,7 @@ fn more(unlisted: u64, output: &mut Output) -> Result<()> {
     }
 }
 
-fn wrote(target: &Target, bytes: u64, output: &mut Output) -> Result<()> {
+fn wrote(target: &CopyArguments, bytes: u64, output: &mut Output) -> Result<()> {
     let (path, size) = (target.path.display(), BinaryBytes(bytes));
     output.line(escaped(&format!("wrote {path}, {size}")))
 }
@@ -157,8 +160,9 @@ fn with_bar(job: Maintenance<'_>) -> Maintenance<'_> {
     })
 }
 
-/// redb can panic on a damaged page. The store turns that into an error which repeats the message,
-/// so the raw one would only look like a crash.
+/// Keeps panics that the store catches off standard error. redb can panic on a damaged page. The
+/// store turns that into an error which repeats the message, so the panic's own output would only
+/// look like a crash.
 pub(super) fn hide_contained_panics() {
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {

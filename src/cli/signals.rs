@@ -9,7 +9,8 @@ use signal_hook::low_level::emulate_default_handler;
 use crate::error::{Error, Result};
 use crate::storage::repair::remove_drafts;
 
-/// The program still ends by the signal, so that a shell that runs it in a loop stops too.
+/// Watches for signals. The program still ends by the signal, so that a shell that runs it in a
+/// loop stops too.
 pub(super) fn remove_drafts_on_signal() -> Result<()> {
     let cannot_watch = |cause| Error::io("watch for signals", cause);
     // A handler for SIGHUP would undo `nohup`.
@@ -25,7 +26,7 @@ pub(super) fn remove_drafts_on_signal() -> Result<()> {
     thread.spawn(watch).map(drop).map_err(cannot_watch)
 }
 
-/// Only Linux tells this without unsafe code.
+/// Whether the process ignores `signal`. Only Linux tells this without unsafe code.
 fn is_ignored(signal: c_int) -> Option<bool> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let mask = status.lines().find_map(|it| it.strip_prefix("SigIgn:"))?;

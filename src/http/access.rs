@@ -11,14 +11,15 @@ use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
 use super::dashboard;
-use super::failure::{Code, Failure};
+use super::failure::{ApiError, Code};
 use crate::error::{Error, Quoted, Result};
 
 /// Supervisors' probes carry no token.
 pub(super) const PROBE_PATHS: [&str; 2] = ["/health", "/live"];
 
+/// What a service demands of each request.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Access {
+pub(super) struct AccessRules {
     pub token: Option<Token>,
     pub loopback_only: bool,
 }
@@ -54,8 +55,9 @@ impl fmt::Debug for Token {
     }
 }
 
-impl Access {
-    /// Whether a request may see what the store holds: there is no token, or it carries it.
+impl AccessRules {
+    /// Whether a request may see what the store holds: either no token is set, or the request
+    /// carries the token.
     pub fn is_trusted(&self, headers: &HeaderMap) -> bool {
         let authorization = headers
             .get(AUTHORIZATION)
@@ -64,7 +66,9 @@ impl Access {
             .is_none_or(|token| authorization.is_some_and(|text| token.is_in(text)))
     }
 
-    pub fn admit(&self, request: &Parts) -> Result<(), Failure> {
+    /// Refuses a request with a foreign `Host`, a write from another origin, or a missing or wrong
+    /// token.
+    pub fn admit(&self, request: &Parts) -> Result<(), ApiError> {
         let header = |name: &str| {
             let value = request.headers.get(name)?;
             Some(String::from_utf8_lossy(value.as_bytes()))
@@ -74,7 +78,7 @@ impl Access {
         if self.loopback_only
             && let Some(host) = host.as_deref().filter(|host| !is_loopback(host))
         {
-            return Err(Failure::new(
+            return Err(ApiError::new(
                 Code::Forbidden,
                 format!(
                     "the Host {} is not this machine; use localhost or 127.0.0.1, in a proxy too",
@@ -83,14 +87,15 @@ impl Access {
             ));
         }
         if !request.method.is_safe() {
-            // A browser's own verdict comes first, since a proxy may have rewritten the host.
+            // The browser's `Sec-Fetch-Site` is preferred to `Origin`, since a proxy may have
+            // rewritten the host.
             let is_foreign = match header("sec-fetch-site") {
                 Some(site) => !matches!(&*site, "same-origin" | "none"),
                 None => header(ORIGIN.as_str())
                     .is_some_and(|origin| !is_origin_of(&origin, host.as_deref())),
             };
             if is_foreign {
-                return Err(Failure::new(
+                return Err(ApiError::new(
                     Code::Forbidden,
                     "a page of another origin may not write; send the events from a server",
                 ));
@@ -106,7 +111,7 @@ impl Access {
             Some(_) => "the token is wrong",
             None => "this route needs the server's token",
         };
-        Err(Failure::new(
+        Err(ApiError::new(
             Code::Unauthorized,
             format!("{problem}; send `Authorization: Bearer TOKEN`"),
         ))

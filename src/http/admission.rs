@@ -1,16 +1,18 @@
 //! Which connections are served, and which are given up when too many are open.
 //!
-//! A connection needs a turn for anything but a probe. While some wait for a turn, those that have
-//! one close after their next answer or a short silence, so keep-alive clients cannot keep them all.
+//! Only so many connections are served at once, and each of those is said to have a turn. A request
+//! for anything but `/health` or `/live` needs a turn. While connections wait for a turn, those
+//! that have one close after their next answer or a short silence, so that keep-alive clients
+//! cannot keep all the turns. To shed a connection is to close it in order to free its descriptor.
 
 use std::time::Duration;
 
 use tokio::sync::{Semaphore, watch};
 
-use super::capacity::{Busy, Pool, Share};
+use super::capacity::{Busy, Permit, PermitPool};
 
 pub(super) struct Admission {
-    turns: Pool,
+    turns: PermitPool,
     /// How many connections wait for a turn. Only a rise from zero wakes its watchers.
     waiting: watch::Sender<usize>,
     /// Holds a permit while the accept loop wants one connection to close.
@@ -21,20 +23,20 @@ impl Admission {
     pub fn new(turns: usize, wait: Duration) -> Self {
         let turns = u32::try_from(turns).unwrap_or(u32::MAX);
         Self {
-            turns: Pool::new("connections", turns, wait),
+            turns: PermitPool::new("connections", turns, wait),
             waiting: watch::Sender::new(0),
             shedding: Semaphore::new(0),
         }
     }
 
     /// A turn, if one is free and nobody waits for it.
-    pub fn free_turn(&self) -> Option<Share> {
+    pub fn free_turn(&self) -> Option<Permit> {
         self.turns.try_take_one()
     }
 
     /// Waits in line for a turn, unless the wait is too long or `give_up` completes.
-    pub async fn turn(&self, give_up: impl Future<Output = ()>) -> Result<Share, Busy> {
-        let _waiting = Waiting::begin(&self.waiting);
+    pub async fn turn(&self, give_up: impl Future<Output = ()>) -> Result<Permit, Busy> {
+        let _waiting = WaitingGuard::begin(&self.waiting);
         tokio::select! {
             biased;
             turn = self.turns.take(1) => turn,
@@ -48,11 +50,12 @@ impl Admission {
 
     /// Completes once some connection waits for a turn.
     pub async fn contended(&self) {
-        // It fails only without a sender, and `self` is one.
+        // The wait fails only if the sender is gone, and `self` holds the sender.
         let _ = self.waiting.subscribe().wait_for(|count| *count > 0).await;
     }
 
-    /// Completes if the caller's connection is to close. The one that called first goes first.
+    /// Completes when the caller's connection must close. The connection that has waited longest is
+    /// closed first.
     pub async fn shed(&self) {
         if let Ok(permit) = self.shedding.acquire().await {
             permit.forget();
@@ -75,9 +78,9 @@ impl Drop for SheddingRequest<'_> {
 }
 
 /// Counts a connection as waiting until it is dropped.
-struct Waiting<'a>(&'a watch::Sender<usize>);
+struct WaitingGuard<'a>(&'a watch::Sender<usize>);
 
-impl<'a> Waiting<'a> {
+impl<'a> WaitingGuard<'a> {
     fn begin(waiting: &'a watch::Sender<usize>) -> Self {
         waiting.send_if_modified(|count| {
             *count += 1;
@@ -87,7 +90,7 @@ impl<'a> Waiting<'a> {
     }
 }
 
-impl Drop for Waiting<'_> {
+impl Drop for WaitingGuard<'_> {
     fn drop(&mut self) {
         self.0.send_if_modified(|count| {
             *count -= 1;

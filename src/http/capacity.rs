@@ -1,4 +1,5 @@
-//! Bounds on the work and the memory that requests take. Past one, requests wait in line.
+//! Bounds on the work and the memory that requests take. A request that would pass a bound waits in
+//! line.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -6,68 +7,72 @@ use std::time::Duration;
 use axum::body::{Body, Bytes};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::failure::{Code, Failure};
+use super::failure::{ApiError, Code};
 
-/// A body up to this size takes no share of a budget, so large ones cannot hold it up.
+/// A body up to this size counts against no budget, so it never waits behind large bodies.
 pub(crate) const SMALL_BODY_BYTES: usize = 64 << 10;
 
+/// The limits that all of a service's requests share.
 #[derive(Clone, Debug)]
 pub(super) struct Capacity {
-    pub queries: Pool,
-    /// A report that is being sent holds one period's rows.
-    pub reports: Pool,
-    /// Each waits for its commit on a thread, and all that wait share the next commit.
-    pub commits: Pool,
-    pub request_bytes: Pool,
-    pub answer_bytes: Pool,
-    /// A scrape books its bytes before it knows them, which must not hold up other answers.
-    pub scrape_bytes: Pool,
+    pub queries: PermitPool,
+    /// The streamed answers that are being sent. Each holds one period's rows.
+    pub reports: PermitPool,
+    /// The requests that post events. Each waits on a thread, and all that wait share the next
+    /// commit.
+    pub commits: PermitPool,
+    pub request_bytes: PermitPool,
+    pub answer_bytes: PermitPool,
+    /// A scrape reserves bytes before it knows its size. It has its own budget so that this holds
+    /// up no other answer.
+    pub scrape_bytes: PermitPool,
     /// How long a request's body may pause.
     pub body_pause: Duration,
-    /// How long all of it may take.
+    /// How long a request's whole body may take.
     pub body_time: Duration,
 }
 
 impl Default for Capacity {
     fn default() -> Self {
-        let patience = Duration::from_secs(30);
+        let timeout = Duration::from_secs(30);
         Self {
-            queries: Pool::new("queries", 8, patience),
-            reports: Pool::new("reports", 8, patience),
-            commits: Pool::new("writes", 128, patience),
-            request_bytes: Pool::new("bytes of request bodies", 32 << 20, patience),
-            // The wait is short because the answer keeps its query's place meanwhile.
-            answer_bytes: Pool::new("bytes of unsent answers", 128 << 20, patience / 10),
-            scrape_bytes: Pool::new("bytes of scrapes", 128 << 20, patience),
+            queries: PermitPool::new("queries", 8, timeout),
+            reports: PermitPool::new("reports", 8, timeout),
+            commits: PermitPool::new("writes", 128, timeout),
+            request_bytes: PermitPool::new("bytes of request bodies", 32 << 20, timeout),
+            // This timeout is short because a waiting answer still holds its permit to query.
+            answer_bytes: PermitPool::new("bytes of unsent answers", 128 << 20, timeout / 10),
+            scrape_bytes: PermitPool::new("bytes of scrapes", 128 << 20, timeout),
             body_pause: Duration::from_secs(10),
             body_time: Duration::from_secs(120),
         }
     }
 }
 
-/// A fixed amount of something, handed out first come, first served.
+/// A fixed number of permits, such as for queries or for bytes, handed out first come, first
+/// served.
 #[derive(Clone, Debug)]
-pub(crate) struct Pool {
+pub(crate) struct PermitPool {
     unit: &'static str,
     size: u32,
-    patience: Duration,
+    timeout: Duration,
     free: Arc<Semaphore>,
 }
 
-/// Goes back to its pool when dropped.
-pub(crate) type Share = OwnedSemaphorePermit;
+/// Some of a pool's permits, which go back to the pool when this is dropped.
+pub(crate) type Permit = OwnedSemaphorePermit;
 
-/// A body that keeps its share of a budget until the last of it is sent.
-pub(super) fn counted_body(bytes: Vec<u8>, _share: Share) -> Body {
-    Body::from(Bytes::from_owner(Counted { bytes, _share }))
+/// A body that keeps its permits until its last byte is sent.
+pub(super) fn counted_body(bytes: Vec<u8>, _permit: Permit) -> Body {
+    Body::from(Bytes::from_owner(CountedBytes { bytes, _permit }))
 }
 
-struct Counted {
+struct CountedBytes {
     bytes: Vec<u8>,
-    _share: Share,
+    _permit: Permit,
 }
 
-impl AsRef<[u8]> for Counted {
+impl AsRef<[u8]> for CountedBytes {
     fn as_ref(&self) -> &[u8] {
         &self.bytes
     }
@@ -77,35 +82,35 @@ impl AsRef<[u8]> for Counted {
 #[derive(Debug)]
 pub(crate) struct Busy(pub String);
 
-impl From<Busy> for Failure {
+impl From<Busy> for ApiError {
     fn from(Busy(message): Busy) -> Self {
         Self::new(Code::Busy, message)
     }
 }
 
-impl Pool {
-    pub fn new(unit: &'static str, size: u32, patience: Duration) -> Self {
+impl PermitPool {
+    pub fn new(unit: &'static str, size: u32, timeout: Duration) -> Self {
         let free = Arc::new(Semaphore::new(size as usize));
         Self {
             unit,
             size,
-            patience,
+            timeout,
             free,
         }
     }
 
     /// Waits for `amount`, or for the whole pool if that is less.
-    pub async fn take(&self, amount: usize) -> Result<Share, Busy> {
+    pub async fn take(&self, amount: usize) -> Result<Permit, Busy> {
         let amount = u32::try_from(amount).unwrap_or(u32::MAX).min(self.size);
-        let share = Arc::clone(&self.free).acquire_many_owned(amount);
-        match tokio::time::timeout(self.patience, share).await {
-            Ok(Ok(share)) => Ok(share),
+        let permit = Arc::clone(&self.free).acquire_many_owned(amount);
+        match tokio::time::timeout(self.timeout, permit).await {
+            Ok(Ok(permit)) => Ok(permit),
             _ => Err(self.busy()),
         }
     }
 
     /// One unit, if it can be had without waiting.
-    pub(super) fn try_take_one(&self) -> Option<Share> {
+    pub(super) fn try_take_one(&self) -> Option<Permit> {
         Arc::clone(&self.free).try_acquire_owned().ok()
     }
 
@@ -116,19 +121,19 @@ impl Pool {
         ))
     }
 
-    /// Runs `work` on a thread that may block. Its place stays taken until it ends, even if the
-    /// client leaves, and is then the caller's.
+    /// Takes a permit and runs `work` on a thread that may block. The permit stays taken until the
+    /// work ends, even if the client leaves, and is then returned to the caller.
     pub(super) async fn run<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> crate::error::Result<T> + Send + 'static,
-    ) -> Result<(T, Share), Failure> {
-        let place = self.take(1).await?;
-        match tokio::task::spawn_blocking(move || (work(), place)).await {
-            Ok((outcome, place)) => Ok((outcome?, place)),
+    ) -> Result<(T, Permit), ApiError> {
+        let permit = self.take(1).await?;
+        match tokio::task::spawn_blocking(move || (work(), permit)).await {
+            Ok((outcome, permit)) => Ok((outcome?, permit)),
             Err(cause) => {
                 tracing::error!("a request failed: {cause}");
                 let message = format!("the request was cut short: {cause}");
-                Err(Failure::new(Code::Internal, message))
+                Err(ApiError::new(Code::Internal, message))
             }
         }
     }

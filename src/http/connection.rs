@@ -22,40 +22,42 @@ use tower::ServiceExt;
 
 use super::access::PROBE_PATHS;
 use super::admission::Admission;
-use super::capacity::{Busy, Share};
-use super::failure::Failure;
+use super::capacity::{Busy, Permit};
+use super::failure::ApiError;
 use super::{ResponseBody, Service};
 
 /// The size of a served connection's buffer, and so the limit on a request's head.
 const BUFFER_BYTES: usize = 64 << 10;
 /// The most that is read at a time from a connection without a turn, of which there may be many.
 const SMALL_BUFFER_BYTES: usize = 4 << 10;
-/// As many as hyper takes.
+/// The most headers that hyper takes in a request.
 const MAX_HEADERS: usize = 100;
 
 /// How many connections there may be, and how long each step of one may take.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct ConnectionLimits {
     /// The connections that are served at once. Each may take some 100 KiB of buffers.
     pub connections: usize,
-    /// Those, and the ones that wait for their turn or carry a probe, which take little memory.
+    /// All open connections, including those that wait for a turn or carry a probe, which take
+    /// little memory.
     pub open: usize,
-    /// For a connection's turn to come.
+    /// How long a connection may wait for its turn.
     pub turn: Duration,
     /// How long a connection keeps its turn after an answer, while others wait for one.
     pub contended_idle: Duration,
     /// How long a client may wait, to send its request or for a turn, before it can be shed.
     pub shed_after: Duration,
-    /// For a request's head, counted from the previous answer, so it ends idle connections too.
+    /// How long a request's head may take. It is counted from the previous answer, so it ends idle
+    /// connections too.
     pub head: Duration,
     pub stalled_write: Duration,
-    /// For the rest of a refused body.
+    /// How long the rest of a refused body is read and discarded.
     pub linger: Duration,
-    /// For the requests under way at shutdown.
+    /// How long the requests under way may take at shutdown.
     pub grace: Duration,
 }
 
-impl Default for Limits {
+impl Default for ConnectionLimits {
     fn default() -> Self {
         Self {
             connections: 900,
@@ -71,7 +73,7 @@ impl Default for Limits {
     }
 }
 
-impl Limits {
+impl ConnectionLimits {
     /// The limits of a process that may have `files` open. An eighth of those is left to the store
     /// and the other listeners, and half of the rest to connections without a turn: the more of
     /// those there are, the faster a flood of clients is taken from the backlog.
@@ -90,10 +92,10 @@ impl Limits {
 }
 
 /// What the task that serves one connection needs.
-pub(super) struct Connection {
+pub(super) struct HttpConnection {
     pub service: Service,
     pub admission: Arc<Admission>,
-    pub limits: Limits,
+    pub limits: ConnectionLimits,
     pub stopping: watch::Receiver<()>,
 }
 
@@ -101,16 +103,16 @@ pub(super) struct Connection {
 enum Grant {
     /// Any number of requests, until others need the turn.
     Turn {
-        _turn: Share,
+        _turn: Permit,
     },
     /// One answer without a turn. It comes from memory, so the connection ends at once.
     Probe,
     Refusal(Busy),
 }
 
-impl Connection {
+impl HttpConnection {
     pub async fn run(self, mut stream: TcpStream) {
-        // It fails only on a connection that is already dead, which the first read finds out.
+        // This fails only on a connection that is already dead, which the first read finds out.
         let _ = stream.set_nodelay(true);
         let admitted = tokio::select! {
             biased;
@@ -143,7 +145,7 @@ impl Connection {
             None => match self.admission.turn(self.shed_after_grace()).await {
                 Ok(_turn) => Grant::Turn { _turn },
                 Err(busy) if has_whole_head(&start) => Grant::Refusal(busy),
-                // To be refused in words, this client would first have to be waited for.
+                // A 503 could only be sent after waiting for the rest of this client's request.
                 Err(_) => return None,
             },
         };
@@ -160,7 +162,7 @@ impl Connection {
         let respond = |request: Request<Incoming>| async move {
             let mut response = match grant {
                 Grant::Refusal(Busy(message)) => {
-                    let failure = Failure::from(Busy(message.clone()));
+                    let failure = ApiError::from(Busy(message.clone()));
                     failure.into_response().map(ResponseBody)
                 }
                 _ => self.service.clone().oneshot(request).await?,
@@ -209,8 +211,8 @@ impl Connection {
         }
     }
 
-    /// Closing on unread bytes resets the connection, and a client that is still sending would
-    /// lose the answer that says why it was refused.
+    /// Discards what the client still sends. Closing with unread bytes would reset the connection,
+    /// and the client would lose the answer that says why it was refused.
     async fn linger(&self, stream: TcpStream) {
         let mut rest = BufReader::with_capacity(SMALL_BUFFER_BYTES, stream);
         let mut sink = tokio::io::sink();
@@ -221,7 +223,8 @@ impl Connection {
         }
     }
 
-    /// A probe must not be shed before it can speak, nor a request whose line is moving fast.
+    /// Completes when this connection must be shed. The delay gives a probe time to send its
+    /// request, and spares a client whose turn is about to come.
     async fn shed_after_grace(&self) {
         sleep(self.limits.shed_after).await;
         self.admission.shed().await;
@@ -255,7 +258,7 @@ async fn read_start(stream: &mut TcpStream) -> io::Result<Vec<u8>> {
     Ok(start)
 }
 
-/// Whether hyper can answer without reading more, be it to say that these bytes are not HTTP.
+/// Whether hyper can answer without reading more, if only to say that these bytes are not HTTP.
 fn has_whole_head(start: &[u8]) -> bool {
     let mut headers = [httparse::EMPTY_HEADER; MAX_HEADERS];
     let parsed = httparse::Request::new(&mut headers).parse(start);

@@ -58,7 +58,8 @@ impl Code {
 }
 
 #[derive(Debug, Serialize, ToSchema)]
-pub(super) struct Failure {
+#[schema(as = Failure)]
+pub(super) struct ApiError {
     pub code: Code,
     /// What went wrong and what to do, for people.
     pub message: String,
@@ -67,17 +68,17 @@ pub(super) struct Failure {
 /// The body of an error.
 #[derive(Serialize, ToSchema)]
 pub(super) struct ErrorBody {
-    error: Failure,
+    error: ApiError,
 }
 
-impl Failure {
+impl ApiError {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
         let message = message.into();
         Self { code, message }
     }
 }
 
-impl From<Error> for Failure {
+impl From<Error> for ApiError {
     fn from(error: Error) -> Self {
         let code = match error.kind() {
             ErrorKind::Invalid => Code::Invalid,
@@ -93,7 +94,7 @@ impl From<Error> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
+impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
         let advice = self.code.advice();
         let mut response = (self.code.status(), Json(ErrorBody { error: self })).into_response();

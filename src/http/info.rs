@@ -7,8 +7,8 @@ use axum::extract::{RawQuery, State};
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::context::Context;
-use super::failure::Failure;
+use super::failure::ApiError;
+use super::state::ApiState;
 use crate::error::Error;
 use crate::query::Info;
 use crate::time::Timestamp;
@@ -27,18 +27,18 @@ pub(super) struct LiveInfo {
     (status = OK, body = LiveInfo, description = "What the store is and holds."),
 ))]
 pub(super) async fn get(
-    State(context): State<Arc<Context>>,
+    State(state): State<Arc<ApiState>>,
     RawQuery(query): RawQuery,
-) -> Result<Json<LiveInfo>, Failure> {
+) -> Result<Json<LiveInfo>, ApiError> {
     if query.is_some_and(|query| !query.is_empty()) {
         return Err(Error::invalid("info has no parameters; leave the query string out").into());
     }
-    let engine = Arc::clone(&context.engine);
+    let engine = Arc::clone(&state.engine);
     let describe = move || {
         let info = engine.reader().info()?;
         let now = engine.catalog().calendar.timestamp(engine.clock.now());
         Ok(LiveInfo { info, now })
     };
-    let (info, _place) = context.capacity.queries.run(describe).await?;
+    let (info, _permit) = state.capacity.queries.run(describe).await?;
     Ok(Json(info))
 }

@@ -17,7 +17,6 @@ mod admission;
 mod body;
 pub(crate) mod capacity;
 mod connection;
-mod context;
 mod dashboard;
 pub(crate) mod events;
 mod failure;
@@ -29,6 +28,7 @@ pub(crate) mod questions;
 mod routes;
 mod server;
 mod service;
+mod state;
 #[cfg(test)]
 mod tests;
 

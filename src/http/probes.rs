@@ -9,7 +9,7 @@ use axum::response::IntoResponse;
 use serde::Serialize;
 use utoipa::ToSchema;
 
-use super::context::Context;
+use super::state::ApiState;
 use crate::store::{Health, Status};
 
 /// The store's health, and the sources that are blind
@@ -20,12 +20,12 @@ use crate::store::{Health, Status};
     (status = SERVICE_UNAVAILABLE, body = Health, description = "Degraded; `cause` says why."),
 ))]
 pub(super) async fn health(
-    State(context): State<Arc<Context>>,
+    State(state): State<Arc<ApiState>>,
     headers: HeaderMap,
 ) -> impl IntoResponse {
-    let health = match context.access.is_trusted(&headers) {
-        true => context.engine.health(),
-        false => context.engine.health().without_text(),
+    let health = match state.access.is_trusted(&headers) {
+        true => state.engine.health(),
+        false => state.engine.health().without_text(),
     };
     let status = match health.status {
         Status::Ok => StatusCode::OK,

@@ -12,13 +12,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use futures_util::{StreamExt, future, stream};
 
-use super::capacity::{Capacity, Pool, SMALL_BODY_BYTES, Share, counted_body};
-use super::context::Context;
-use super::failure::Failure;
+use super::capacity::{Capacity, Permit, PermitPool, SMALL_BODY_BYTES, counted_body};
+use super::failure::ApiError;
+use super::state::ApiState;
 use crate::error::{Error, Quoted, Result};
 use crate::query::parameters::Parameter;
 use crate::query::{Question, QuestionRequest, questions};
-use crate::render::{self, Encoding, Remainder};
+use crate::render::{self, AnswerEncoding, Remainder};
 
 /// The parameter that every route takes besides those of its question.
 pub(super) const FORMAT: Parameter = Parameter {
@@ -32,11 +32,11 @@ pub(super) fn path(question: &Question) -> String {
     format!("/api/v1/{}", question.name)
 }
 
-pub(super) fn router() -> Router<Arc<Context>> {
+pub(super) fn router() -> Router<Arc<ApiState>> {
     questions::ALL
         .iter()
         .fold(Router::new(), |router, &question| {
-            let handler = move |context, query| answer(question, context, query);
+            let handler = move |state, query| answer(question, state, query);
             router.route(&path(question), get(handler))
         })
 }
@@ -45,8 +45,8 @@ pub(super) fn router() -> Router<Arc<Context>> {
 pub(crate) fn parse(
     question: &'static Question,
     text: &str,
-) -> Result<(QuestionRequest, Encoding)> {
-    let (mut request, mut encoding) = (QuestionRequest::new(question), Encoding::Json);
+) -> Result<(QuestionRequest, AnswerEncoding)> {
+    let (mut request, mut encoding) = (QuestionRequest::new(question), AnswerEncoding::Json);
     let mut seen = Vec::<Cow<'_, str>>::new();
     for (name, value) in form_urlencoded::parse(text.as_bytes()) {
         let refuse = |problem| Err(Error::invalid(format!("{} {problem}", Quoted(&name))));
@@ -58,7 +58,7 @@ pub(crate) fn parse(
             return refuse("is not percent-encoded UTF-8; write a `%` as `%25`");
         }
         if name == FORMAT.name {
-            let chosen = FORMAT.choose(&value, &[Encoding::Json, Encoding::Csv]);
+            let chosen = FORMAT.choose(&value, &[AnswerEncoding::Json, AnswerEncoding::Csv]);
             encoding = chosen.map_err(|error| error.at(&name))?;
         } else {
             request.set(&name, &value)?;
@@ -70,25 +70,25 @@ pub(crate) fn parse(
 
 async fn answer(
     question: &'static Question,
-    State(context): State<Arc<Context>>,
+    State(state): State<Arc<ApiState>>,
     RawQuery(query): RawQuery,
-) -> Result<Response, Failure> {
+) -> Result<Response, ApiError> {
     let (request, encoding) = parse(question, query.as_deref().unwrap_or(""))?;
-    let (capacity, reader) = (&context.capacity, context.engine.reader());
-    let report_place = match question.handler.is_streamed {
+    let (capacity, reader) = (&state.capacity, state.engine.reader());
+    let report_permit = match question.handler.is_streamed {
         true => Some(capacity.reports.take(1).await?),
         false => None,
     };
     let work = move || render::encode(request.ask(&reader)?, encoding);
     // The query's permit is kept until another budget counts the bytes, so that memory stays bounded.
-    let ((bytes, remainder), _place) = capacity.queries.run(work).await?;
+    let ((bytes, remainder), _permit) = capacity.queries.run(work).await?;
     let body = match remainder {
-        Some(remainder) => streamed(bytes, remainder, capacity.queries.clone(), report_place),
+        Some(remainder) => streamed(bytes, remainder, capacity.queries.clone(), report_permit),
         None => counted(capacity, bytes).await?,
     };
     Ok(match encoding {
-        Encoding::Json => ([(CONTENT_TYPE, "application/json")], body).into_response(),
-        Encoding::Csv => {
+        AnswerEncoding::Json => ([(CONTENT_TYPE, "application/json")], body).into_response(),
+        AnswerEncoding::Csv => {
             let download = format!("attachment; filename=\"{}.csv\"", question.name);
             let headers = [
                 (CONTENT_TYPE, "text/csv; charset=utf-8"),
@@ -100,20 +100,25 @@ async fn answer(
 }
 
 /// A body that, if it is large, counts against the budget for unsent answers.
-async fn counted(capacity: &Capacity, bytes: Vec<u8>) -> Result<Body, Failure> {
+async fn counted(capacity: &Capacity, bytes: Vec<u8>) -> Result<Body, ApiError> {
     if bytes.len() <= SMALL_BODY_BYTES {
         return Ok(Body::from(bytes));
     }
-    let share = capacity.answer_bytes.take(bytes.capacity()).await?;
-    Ok(counted_body(bytes, share))
+    let permit = capacity.answer_bytes.take(bytes.capacity()).await?;
+    Ok(counted_body(bytes, permit))
 }
 
-/// Reads each chunk only when the client is ready for it, so a slow client holds no thread, no
-/// snapshot and no query's place. A failure ends the body with an error, which breaks the
-/// connection: half a report must not pass for a whole one.
-fn streamed(first: Vec<u8>, remainder: Remainder, queries: Pool, place: Option<Share>) -> Body {
-    let state = (Some(remainder), queries, place);
-    let rest = stream::try_unfold(state, |(remainder, queries, place)| async move {
+/// A body that reads each chunk only when the client is ready for it, so that a slow client holds
+/// no thread, no snapshot and no permit to query. A failure ends the body with an error, which
+/// breaks the connection: half a report must not pass for a whole one.
+fn streamed(
+    first: Vec<u8>,
+    remainder: Remainder,
+    queries: PermitPool,
+    permit: Option<Permit>,
+) -> Body {
+    let state = (Some(remainder), queries, permit);
+    let rest = stream::try_unfold(state, |(remainder, queries, permit)| async move {
         let Some(remainder) = remainder else {
             return Ok(None);
         };
@@ -121,8 +126,8 @@ fn streamed(first: Vec<u8>, remainder: Remainder, queries: Pool, place: Option<S
             .run(move || remainder.encode_after(Vec::new()))
             .await
         {
-            Ok(((chunk, remainder), _)) => Ok(Some((chunk, (remainder, queries, place)))),
-            Err(Failure { message, .. }) => {
+            Ok(((chunk, remainder), _)) => Ok(Some((chunk, (remainder, queries, permit)))),
+            Err(ApiError { message, .. }) => {
                 tracing::error!("a report was broken off: {message}");
                 Err(io::Error::other(message))
             }

@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 
 use super::Service;
 use super::admission::Admission;
-use super::connection::{Connection, Limits};
+use super::connection::{ConnectionLimits, HttpConnection};
 
 /// With this many file descriptors, only the server's own limits bound its connections.
 pub(crate) const WANTED_FILES: u64 = 16_384;
@@ -29,11 +29,17 @@ pub(crate) async fn serve(
     files: u64,
     shutdown: impl Future<Output = ()>,
 ) {
-    serve_within(Limits::for_files(files), listener, service, shutdown).await;
+    serve_within(
+        ConnectionLimits::for_files(files),
+        listener,
+        service,
+        shutdown,
+    )
+    .await;
 }
 
 pub(super) async fn serve_within(
-    limits: Limits,
+    limits: ConnectionLimits,
     listener: TcpListener,
     service: Service,
     shutdown: impl Future<Output = ()>,
@@ -48,7 +54,7 @@ pub(super) async fn serve_within(
             while connections.try_join_next().is_some() {}
             match accepted {
                 Ok((stream, _)) => {
-                    let connection = Connection {
+                    let connection = HttpConnection {
                         service: service.clone(),
                         admission: Arc::clone(&admission),
                         limits,
@@ -83,7 +89,8 @@ pub(super) async fn serve_within(
     }
 }
 
-/// Waits until a connection has ended, by itself or because it was shed. With none, that is never.
+/// Waits until a connection has ended, by itself or because it was shed. Without connections, this
+/// waits for ever.
 async fn make_room(admission: &Admission, connections: &mut JoinSet<()>) {
     let _request = admission.request_shedding();
     if connections.join_next().await.is_none() {

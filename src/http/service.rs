@@ -13,9 +13,9 @@ use axum::response::IntoResponse;
 use hyper::body::{Body, Bytes};
 use tower::ServiceExt;
 
-use super::access::{Access, Token};
+use super::access::{AccessRules, Token};
 use super::capacity::Capacity;
-use super::context::Context;
+use super::state::ApiState;
 use super::{ResponseBody, routes};
 use crate::error::Result;
 use crate::model::BrokerName;
@@ -23,10 +23,10 @@ use crate::store::Store;
 
 /// The API of `store`: read-only, and open to whoever can reach it.
 pub fn service(store: &Store) -> Service {
-    Service::new(Context {
+    Service::new(ApiState {
         engine: Arc::clone(&store.engine),
         _owner: Arc::clone(&store.owner),
-        access: Access::default(),
+        access: AccessRules::default(),
         capacity: Capacity::default(),
         default_broker: None,
     })
@@ -36,27 +36,27 @@ pub fn service(store: &Store) -> Service {
 #[derive(Clone)]
 #[must_use]
 pub struct Service {
-    context: Arc<Context>,
+    state: Arc<ApiState>,
     router: Router,
 }
 
 impl Service {
-    fn new(context: Context) -> Self {
-        let context = Arc::new(context);
-        let router = routes::router().with_state(Arc::clone(&context));
-        Self { context, router }
+    fn new(state: ApiState) -> Self {
+        let state = Arc::new(state);
+        let router = routes::router().with_state(Arc::clone(&state));
+        Self { state, router }
     }
 
-    pub(super) fn changed(self, change: impl FnOnce(&mut Context)) -> Self {
-        let mut context = Arc::unwrap_or_clone(self.context);
-        change(&mut context);
-        Self::new(context)
+    pub(super) fn changed(self, change: impl FnOnce(&mut ApiState)) -> Self {
+        let mut state = Arc::unwrap_or_clone(self.state);
+        change(&mut state);
+        Self::new(state)
     }
 
     /// Turns `POST /api/v1/events` on. Events that name no cluster or broker get these.
     pub fn events(self, cluster: &str, broker: &str) -> Result<Self> {
         let broker = BrokerName::plain(cluster, broker)?;
-        Ok(self.changed(|context| context.default_broker = Some(broker)))
+        Ok(self.changed(|state| state.default_broker = Some(broker)))
     }
 
     /// Has every route but `/health`, `/live` and the dashboard's static files ask for
@@ -65,21 +65,21 @@ impl Service {
     /// A token is printable ASCII without spaces. White space around it is dropped.
     pub fn token(self, token: &str) -> Result<Self> {
         let token = Token::new(token)?;
-        Ok(self.changed(|context| context.access.token = Some(token)))
+        Ok(self.changed(|state| state.access.token = Some(token)))
     }
 
     /// Refuses a `Host` other than `localhost` or a loopback address. Use it on a loopback listener,
     /// which a web page could otherwise reach through DNS rebinding.
     pub fn loopback_only(self) -> Self {
-        self.changed(|context| context.access.loopback_only = true)
+        self.changed(|state| state.access.loopback_only = true)
     }
 }
 
 impl fmt::Debug for Service {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Service")
-            .field("access", &self.context.access)
-            .field("events", &self.context.default_broker)
+            .field("access", &self.state.access)
+            .field("events", &self.state.default_broker)
             .finish_non_exhaustive()
     }
 }
@@ -99,7 +99,7 @@ where
 
     fn call(&mut self, request: Request<B>) -> Self::Future {
         let (head, body) = request.into_parts();
-        let admission = self.context.access.admit(&head);
+        let admission = self.state.access.admit(&head);
         let request = Request::from_parts(head, axum::body::Body::new(body));
         let router = self.router.clone();
         Box::pin(async move {

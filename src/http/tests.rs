@@ -13,8 +13,8 @@ use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tower::ServiceExt;
 
-use super::capacity::{Capacity, Pool};
-use super::connection::{Limits, with_write_timeout};
+use super::capacity::{Capacity, PermitPool};
+use super::connection::{ConnectionLimits, with_write_timeout};
 use super::server::serve_within;
 use crate::Store;
 use crate::export::exposition::DEFAULT_ROOM;
@@ -32,10 +32,10 @@ struct Server {
 }
 
 impl Server {
-    async fn start(limits: Limits, capacity: Capacity) -> Self {
+    async fn start(limits: ConnectionLimits, capacity: Capacity) -> Self {
         let store = Store::in_memory().unwrap();
         let service = super::service(&store).events("main", "a").unwrap();
-        let service = service.changed(|context| context.capacity = capacity);
+        let service = service.changed(|state| state.capacity = capacity);
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         let (stop, stopped) = oneshot::channel();
@@ -97,7 +97,7 @@ fn post(length: usize, body: &str) -> String {
 
 #[tokio::test]
 async fn only_this_machine_is_a_host() {
-    let server = Server::start(Limits::default(), Capacity::default()).await;
+    let server = Server::start(ConnectionLimits::default(), Capacity::default()).await;
     for (host, status) in [
         ("127.0.0.1:7810", 200),
         ("[::1]:7810", 200),
@@ -113,9 +113,9 @@ async fn only_this_machine_is_a_host() {
 
 #[tokio::test]
 async fn clients_past_the_connection_limit_wait_their_turn() {
-    let limits = Limits {
+    let limits = ConnectionLimits {
         connections: 4,
-        ..Limits::default()
+        ..ConnectionLimits::default()
     };
     let server = Server::start(limits, Capacity::default()).await;
     let request = post(PUT.len(), PUT);
@@ -125,11 +125,11 @@ async fn clients_past_the_connection_limit_wait_their_turn() {
 
 #[tokio::test]
 async fn an_idle_connection_gives_its_turn_to_one_that_waits() {
-    let limits = Limits {
+    let limits = ConnectionLimits {
         connections: 1,
         contended_idle: BRIEF,
         head: AGES * 2,
-        ..Limits::default()
+        ..ConnectionLimits::default()
     };
     let server = Server::start(limits, Capacity::default()).await;
     let mut idle = server
@@ -142,16 +142,16 @@ async fn an_idle_connection_gives_its_turn_to_one_that_waits() {
 
 #[tokio::test]
 async fn a_request_that_gets_no_turn_is_refused_as_busy_and_changes_nothing() {
-    let no_time = Limits {
+    let no_time = ConnectionLimits {
         turn: BRIEF,
-        ..Limits::default()
+        ..ConnectionLimits::default()
     };
-    let no_room = Limits {
+    let no_room = ConnectionLimits {
         open: 2,
-        ..Limits::default()
+        ..ConnectionLimits::default()
     };
     for limits in [no_time, no_room] {
-        let limits = Limits {
+        let limits = ConnectionLimits {
             connections: 1,
             ..limits
         };
@@ -167,9 +167,9 @@ async fn a_request_that_gets_no_turn_is_refused_as_busy_and_changes_nothing() {
 
 #[tokio::test]
 async fn a_client_that_stops_sending_is_let_go_and_changes_nothing() {
-    let limits = Limits {
+    let limits = ConnectionLimits {
         head: BRIEF,
-        ..Limits::default()
+        ..ConnectionLimits::default()
     };
     let capacity = Capacity {
         body_pause: BRIEF,
@@ -202,20 +202,20 @@ async fn a_write_to_a_client_that_stops_reading_fails() {
 
 #[tokio::test]
 async fn a_client_that_sends_all_of_an_oversized_body_still_reads_the_refusal() {
-    let server = Server::start(Limits::default(), Capacity::default()).await;
+    let server = Server::start(ConnectionLimits::default(), Capacity::default()).await;
     let body = " ".repeat(17 << 20);
     server.expect(413, &post(body.len(), &body)).await;
 }
 
 #[tokio::test]
 async fn probes_and_small_writes_pass_when_queries_and_large_bodies_are_at_their_limit() {
-    let pool = Pool::new("places", 1, BRIEF);
+    let pool = PermitPool::new("places", 1, BRIEF);
     let capacity = Capacity {
         queries: pool.clone(),
         request_bytes: pool.clone(),
         ..Capacity::default()
     };
-    let server = Server::start(Limits::default(), capacity).await;
+    let server = Server::start(ConnectionLimits::default(), capacity).await;
     let large = PUT.to_owned() + &" ".repeat(100_000);
     let held = pool.take(1).await.unwrap();
     server.expect(503, &get("/api/v1/daily")).await;
@@ -231,13 +231,13 @@ async fn probes_and_small_writes_pass_when_queries_and_large_bodies_are_at_their
 
 #[tokio::test]
 async fn a_scrape_waits_for_room_and_then_keeps_only_what_its_text_takes() {
-    let pool = Pool::new("bytes", 128 << 20, BRIEF);
+    let pool = PermitPool::new("bytes", 128 << 20, BRIEF);
     let capacity = Capacity {
         scrape_bytes: pool.clone(),
         ..Capacity::default()
     };
     let store = Store::in_memory().unwrap();
-    let service = super::service(&store).changed(|context| context.capacity = capacity);
+    let service = super::service(&store).changed(|state| state.capacity = capacity);
     let scrape = async || {
         let request = Request::get("/metrics").body(Body::empty()).unwrap();
         Body::new(service.clone().oneshot(request).await.unwrap().into_body())
@@ -263,7 +263,7 @@ async fn shutdown_finishes_a_request_under_way_and_gives_up_on_a_stalled_one() {
         body_pause: AGES * 2,
         ..Capacity::default()
     };
-    let server = Server::start(Limits::default(), capacity).await;
+    let server = Server::start(ConnectionLimits::default(), capacity).await;
     let head = post(PUT.len(), "").replace("Connection: close", "Expect: 100-continue");
     let (mut busy, mut stalled) = (server.open(&head).await, server.open(&head).await);
     for stream in [&mut busy, &mut stalled] {
@@ -283,7 +283,7 @@ async fn shutdown_finishes_a_request_under_way_and_gives_up_on_a_stalled_one() {
 async fn a_query_that_blocks_holds_up_nothing_else() {
     let capacity = Capacity::default();
     let queries = capacity.queries.clone();
-    let server = Server::start(Limits::default(), capacity).await;
+    let server = Server::start(ConnectionLimits::default(), capacity).await;
     let (release, released) = std::sync::mpsc::channel();
     let blocked = queries.run(move || Ok(released.recv_timeout(AGES)));
     let others = async {

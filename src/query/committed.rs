@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::plan::coverage::Known;
-use super::questions::baselines::{Account, COUNTED, baselines};
+use super::questions::baselines::{COUNTED, DailyTotals, baselines};
 use super::{Baselines, BrokerSpans, QuietTime};
 use crate::error::{ErrorKind, Result};
 use crate::model::{Batch, BrokerName, Kind, Quality, Source, SourceFacts};
@@ -17,14 +17,15 @@ use crate::time::{DAY, Date, MAX_UNIX};
 #[derive(Debug)]
 pub(crate) struct CommittedTotals {
     pub catalog: Arc<Catalog>,
-    /// The day for which it was loaded, until something happens that it cannot follow.
+    /// The day on which these totals were loaded. `None` after a commit that took counts back,
+    /// which can only be followed by loading again.
     date: Option<Date>,
-    brokers: HashMap<BrokerName, BrokerLedger>,
+    brokers: HashMap<BrokerName, BrokerTotals>,
 }
 
 #[derive(Debug, Default)]
-struct BrokerLedger {
-    accounts: [Account; 2],
+struct BrokerTotals {
+    directions: [DailyTotals; 2],
     spans: BrokerSpans,
 }
 
@@ -34,14 +35,15 @@ impl CommittedTotals {
         let date = catalog.calendar.day_at(now).date;
         // The extra day allows for a yesterday of 23 hours.
         let recent = catalog.calendar.day(date.add_days(-1)).start - DAY..MAX_UNIX;
-        let mut brokers = HashMap::<_, BrokerLedger>::default();
+        let mut brokers = HashMap::<_, BrokerTotals>::default();
         for broker in &catalog.brokers {
             let held = brokers.entry(broker.name().clone()).or_default();
-            for (account, stat) in held.accounts.iter_mut().zip(COUNTED) {
-                account.load(snapshot, broker.name(), stat, date.add_days(-1))?;
+            for (totals, stat) in held.directions.iter_mut().zip(COUNTED) {
+                totals.load(snapshot, broker.name(), stat, date.add_days(-1))?;
             }
             held.spans = match BrokerSpans::load(snapshot, broker.id, &recent) {
-                // Recording must go on. That time reads as unknown here, and as damaged in the file.
+                // Damaged coverage must not stop recording. Its time is unknown in these totals,
+                // and a reader of the file is told of the damage.
                 Err(error) if error.kind() == ErrorKind::Damaged => BrokerSpans::default(),
                 spans => spans?,
             };
@@ -53,8 +55,8 @@ impl CommittedTotals {
         })
     }
 
-    /// Whether it must be loaded again. After a step back to another day it lacks days, and after a
-    /// step forward it holds some that it does not need.
+    /// Whether the totals must be loaded again. After the clock steps back to another day they lack
+    /// days, and after it moves forward they hold days that are not needed.
     pub fn is_stale(&self, now: i64) -> bool {
         self.date != Some(self.catalog.calendar.day_at(now).date)
     }
@@ -69,12 +71,12 @@ impl CommittedTotals {
             if let Some(direction) = COUNTED.iter().position(|stat| **stat == *family.stat) {
                 let day = Slot::at(&self.catalog.calendar, unix).floor(Level::Day);
                 let broker = self.brokers.entry(family.broker.clone()).or_default();
-                broker.accounts[direction].add(day, point.sum);
+                broker.directions[direction].add(day, point.sum);
             }
         }
-        for (lane, spans) in &batch.spans {
-            let broker = self.brokers.entry(lane.broker.clone()).or_default();
-            (spans.iter()).for_each(|span| broker.spans.add(lane.source, lane.quality, span));
+        for (origin, spans) in &batch.spans {
+            let broker = self.brokers.entry(origin.broker.clone()).or_default();
+            (spans.iter()).for_each(|span| broker.spans.add(origin.source, origin.quality, span));
         }
         if !batch.retracted.is_empty() {
             self.date = None;
@@ -86,7 +88,7 @@ impl CommittedTotals {
     }
 
     pub fn baselines(&self, broker: &BrokerName, now: i64, quiet: &QuietTime) -> Baselines {
-        let (empty, no_facts) = (BrokerLedger::default(), SourceFacts::default());
+        let (empty, no_facts) = (BrokerTotals::default(), SourceFacts::default());
         let held = self.brokers.get(broker).unwrap_or(&empty);
         let facts = self
             .catalog
@@ -107,7 +109,7 @@ impl CommittedTotals {
         };
         baselines(
             &self.catalog,
-            &held.accounts,
+            &held.directions,
             self.catalog.calendar.day_at(now).date,
             known,
         )

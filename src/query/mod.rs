@@ -29,7 +29,7 @@ pub(crate) use plan::spans::{BrokerSpans, MISSED_FOR, QuietTime};
 pub(crate) use plan::sums::each_sum;
 pub(crate) use question::Question;
 #[cfg(feature = "http")]
-pub(crate) use question::{Handler, QuestionRequest};
+pub(crate) use question::QuestionRequest;
 pub use questions::answers::*;
 pub(crate) use questions::baselines::of_broker;
 pub(crate) use reader::LiveWindows;

@@ -144,13 +144,14 @@ impl Parameter {
 /// Makes [`Query`], and a [`Parameter`] constant for each row. A row holds:
 ///
 /// - the setter's documentation, name and argument, and the type that is stored;
+/// - optionally `named "match"`, where the name in URLs and flags is a Rust keyword;
 /// - the constant, with the help that routes and commands share;
 /// - `parse`, a function from text to the stored type;
 /// - `schema`, for `/openapi.json`;
 /// - optionally `check`, for limits that hold for the library's callers too.
 macro_rules! parameters {
     ($(
-        $(#[$doc:meta])* $name:ident($argument:ty) -> $type:ty;
+        $(#[$doc:meta])* $name:ident($argument:ty) -> $type:ty $(, named $public:literal)?;
         $constant:ident = $parameter:expr, parse $parse:expr, schema $schema:expr $(, check $check:expr)?;
     )*) => {
         /// Narrows a question to a [`Reader`](crate::Reader). The parameters are those of the HTTP API, and
@@ -182,17 +183,17 @@ macro_rules! parameters {
 
             /// The names of the parameters that are set.
             pub(super) fn given(&self) -> impl Iterator<Item = &'static str> {
-                [$(self.$name.as_ref().map(|_| stringify!($name))),*].into_iter().flatten()
+                [$(self.$name.as_ref().map(|_| $constant.name)),*].into_iter().flatten()
             }
 
             pub(super) fn check_limits(&self) -> Result<()> {
-                $($(self.$name.as_ref().map_or(Ok(()), $check).map_err(|it| it.at(stringify!($name)))?;)?)*
+                $($(self.$name.as_ref().map_or(Ok(()), $check).map_err(|it| it.at($constant.name))?;)?)*
                 Ok(())
             }
         }
 
         $(pub(crate) const $constant: Parameter = Parameter {
-            name: stringify!($name),
+            name: [$($public,)? stringify!($name)][0],
             set: |query, text| Ok(text).and_then($parse).map(|value| query.$name = Some(value)),
             #[cfg(feature = "http")]
             schema: || $schema,

@@ -45,7 +45,8 @@ impl fmt::Debug for Reader {
 pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
     fn quiet_time(&self) -> Arc<QuietTime>;
 
-    /// `None` once the store is closed. A series without recent records has an idle window.
+    /// A series' rolling minute, or `None` once the store is closed. A series without recent
+    /// records has an idle window.
     fn minute(
         &self,
         broker: &BrokerName,
@@ -54,7 +55,8 @@ pub(crate) trait LiveWindows: fmt::Debug + Send + Sync {
         now_ms: i64,
     ) -> Option<MinuteWindow>;
 
-    /// `None` once the store is closed, and for a broker that does not record into it.
+    /// A broker's live runtime table. `None` once the store is closed, and for a broker that does
+    /// not record in this process.
     fn runtime(&self, broker: &BrokerName) -> Option<RuntimeTable>;
 }
 

@@ -6,7 +6,7 @@
 
 use std::ops::Range;
 
-use super::plan::grid::{Pieces, answerable, bucket_at, slots, unexpired, widen};
+use super::plan::grid::{RangePieces, answerable, bucket_at, slots, unexpired, widen};
 use crate::error::Result;
 use crate::model::{Kind, Point, Ranges, Reading};
 use crate::storage::{Catalog, Level, Selection, Slot, Snapshot};
@@ -14,7 +14,7 @@ use crate::time::{Calendar, DAY, HOUR, MAX_UNIX, MIN_UNIX, MINUTE};
 
 /// A series that had data in the last day.
 #[derive(Debug)]
-pub(crate) struct Standing {
+pub(crate) struct CurrentTotal {
     pub key: String,
     /// A counter's running total, or as `sum` a gauge's last reading.
     pub point: Point,
@@ -26,18 +26,18 @@ pub(crate) struct SeriesSamples {
     pub key: String,
     /// Whether its source has ever counted a call.
     pub has_calls: bool,
-    /// The end of each minute, and where it stood then. `None` ends a series that idled for a day,
-    /// or a gauge that is gone.
+    /// The end of each minute, and the series' value then. `None` marks the end of a series that
+    /// was idle for a day, or of a gauge that is gone.
     pub points: Vec<(i64, Option<Point>)>,
 }
 
 /// What is gathered about one series.
 #[derive(Clone, Debug, Default)]
-struct Row {
+struct SeriesRow {
     total: Point,
     reading: Option<Reading<Option<u64>>>,
     is_recent: bool,
-    /// Whether it was recent a minute earlier.
+    /// Whether the series was recent a minute before the first minute.
     was_recent: bool,
     later: Point,
     /// A gauge's latest peak before the minutes.
@@ -46,15 +46,15 @@ struct Row {
 }
 
 /// The rows of a selection, which must be small enough to hold one for each number.
-struct Rows<'a> {
+struct SeriesRows<'a> {
     snapshot: &'a Snapshot,
     selection: &'a Selection,
-    rows: Vec<Row>,
+    rows: Vec<SeriesRow>,
 }
 
-impl<'a> Rows<'a> {
+impl<'a> SeriesRows<'a> {
     fn new(snapshot: &'a Snapshot, selection: &'a Selection) -> Self {
-        let rows = vec![Row::default(); selection.numbers.clone().count()];
+        let rows = vec![SeriesRow::default(); selection.numbers.clone().count()];
         Self {
             snapshot,
             selection,
@@ -62,19 +62,19 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn update(&mut self, n: u32, change: impl FnOnce(&mut Row)) {
+    fn update(&mut self, n: u32, change: impl FnOnce(&mut SeriesRow)) {
         let index = n.wrapping_sub(*self.selection.numbers.start());
         if let Some(row) = self.rows.get_mut(index as usize) {
             change(row);
         }
     }
 
-    fn scan(&mut self, seconds: &Range<i64>, visit: impl Fn(&mut Row, Point)) -> Result<()> {
+    fn scan(&mut self, seconds: &Range<i64>, visit: impl Fn(&mut SeriesRow, Point)) -> Result<()> {
         if seconds.is_empty() {
             return Ok(());
         }
         let catalog = &self.snapshot.catalog;
-        Pieces::new(&catalog.calendar, &answerable(catalog, seconds)).scan(
+        RangePieces::new(&catalog.calendar, &answerable(catalog, seconds)).scan(
             self.snapshot,
             self.selection,
             |n, point| self.update(n, |row| visit(row, point)),
@@ -120,7 +120,10 @@ impl<'a> Rows<'a> {
         Ok(())
     }
 
-    fn collect<T>(mut self, mut describe: impl FnMut(&str, &Row) -> Option<T>) -> Result<Vec<T>> {
+    fn collect<T>(
+        mut self,
+        mut describe: impl FnMut(&str, &SeriesRow) -> Option<T>,
+    ) -> Result<Vec<T>> {
         let mut found = Vec::new();
         self.snapshot.keys(self.selection, |n, key| {
             self.update(n, |row| found.extend(describe(key, row)))
@@ -148,8 +151,8 @@ pub(crate) fn current_totals(
     snapshot: &Snapshot,
     selection: &Selection,
     now: i64,
-) -> Result<Vec<Standing>> {
-    let mut rows = Rows::new(snapshot, selection);
+) -> Result<Vec<CurrentTotal>> {
+    let mut rows = SeriesRows::new(snapshot, selection);
     rows.scan(
         &(horizon(&snapshot.catalog.calendar, now)..MAX_UNIX),
         |row, _| row.is_recent = true,
@@ -163,7 +166,7 @@ pub(crate) fn current_totals(
             Kind::Counter => row.total,
             Kind::Gauge => Point::new(row.reading?.value?, 0),
         };
-        row.is_recent.then(|| Standing {
+        row.is_recent.then(|| CurrentTotal {
             key: key.to_owned(),
             point,
         })
@@ -177,7 +180,8 @@ pub(crate) fn readable_minutes(catalog: &Catalog, seconds: Range<i64>) -> Range<
     kept.start..kept.end.min(hour.seconds.end)
 }
 
-/// A time from `start` on before which no series has a sample, so that empty years cost nothing.
+/// Skips from `start` over the time in which no series has a sample, so that empty years cost
+/// nothing.
 pub(crate) fn next_sample_time(snapshot: &Snapshot, start: i64) -> Result<i64> {
     let calendar = &snapshot.catalog.calendar;
     let from = Slot::at(calendar, horizon(calendar, start - MINUTE));
@@ -196,9 +200,9 @@ pub(crate) fn loaded_minutes(
     start: i64,
 ) -> Result<Ranges<i64>> {
     let mut loaded = Ranges::default();
-    for (lane, _) in snapshot.coverage_keys(broker)? {
-        if (lane.source.is_log() || lane.source.is_backfill()) && lane.source.supplies(stat) {
-            let spans = snapshot.spans(lane, &(start..MAX_UNIX))?;
+    for (origin, _) in snapshot.coverage_keys(broker)? {
+        if (origin.source.is_log() || origin.source.is_backfill()) && origin.source.supplies(stat) {
+            let spans = snapshot.spans(origin, &(start..MAX_UNIX))?;
             loaded.extend(
                 spans
                     .iter()
@@ -209,7 +213,8 @@ pub(crate) fn loaded_minutes(
     Ok(loaded)
 }
 
-/// The series of `selection` at the end of each of `minutes` that they had data in the day before.
+/// The value of each series of `selection` at the end of each of `minutes`. A series is left out of
+/// a minute unless it had data in the day before that minute.
 pub(crate) fn series_samples(
     snapshot: &Snapshot,
     selection: &Selection,
@@ -218,7 +223,7 @@ pub(crate) fn series_samples(
 ) -> Result<Vec<SeriesSamples>> {
     let (calendar, kind) = (&snapshot.catalog.calendar, selection.kind);
     let starts: Vec<i64> = minutes.clone().step_by(MINUTE as usize).collect();
-    let mut rows = Rows::new(snapshot, selection);
+    let mut rows = SeriesRows::new(snapshot, selection);
     let since = horizon(calendar, minutes.start);
     rows.scan(&(since..minutes.start), |row, _| row.is_recent = true)?;
     rows.scan(
@@ -292,7 +297,7 @@ pub(crate) fn series_samples(
     })
 }
 
-impl Row {
+impl SeriesRow {
     fn minute(&self, index: usize) -> Point {
         self.minutes.get(index).copied().unwrap_or_default()
     }

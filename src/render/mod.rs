@@ -23,7 +23,7 @@ pub(crate) const CHUNK_BYTES: usize = 64 << 10;
 
 /// The formats that programs read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Encoding {
+pub(crate) enum AnswerEncoding {
     Json,
     Csv,
 }
@@ -44,7 +44,7 @@ pub(crate) trait Render: ToJson + Send {
 
     /// For a streamed answer, whose `json` and `csv` write only what precedes the rows: reads rows
     /// from the store until `out` holds about [`CHUNK_BYTES`], and says whether any are left.
-    fn next_chunk(&mut self, _: Encoding, _out: &mut Vec<u8>) -> Result<bool> {
+    fn next_chunk(&mut self, _: AnswerEncoding, _out: &mut Vec<u8>) -> Result<bool> {
         Ok(false)
     }
 
@@ -79,11 +79,11 @@ impl<T: Serialize> ToJson for T {
 pub(crate) type EncodedChunk = (Vec<u8>, Option<Remainder>);
 
 /// Encodes a whole answer, or the first chunk of a streamed one.
-pub(crate) fn encode(answer: Box<dyn Render>, encoding: Encoding) -> Result<EncodedChunk> {
+pub(crate) fn encode(answer: Box<dyn Render>, encoding: AnswerEncoding) -> Result<EncodedChunk> {
     let mut out = Vec::new();
     match encoding {
-        Encoding::Json => answer.json(&mut out)?,
-        Encoding::Csv => CsvWriter::append(&mut out, |csv| answer.csv(csv))?,
+        AnswerEncoding::Json => answer.json(&mut out)?,
+        AnswerEncoding::Csv => CsvWriter::append(&mut out, |csv| answer.csv(csv))?,
     }
     Remainder { answer, encoding }.encode_after(out)
 }
@@ -91,14 +91,14 @@ pub(crate) fn encode(answer: Box<dyn Render>, encoding: Encoding) -> Result<Enco
 /// The part of a streamed answer that has not been encoded yet. It holds no snapshot.
 pub(crate) struct Remainder {
     answer: Box<dyn Render>,
-    encoding: Encoding,
+    encoding: AnswerEncoding,
 }
 
 impl Remainder {
     /// Appends the next chunk to `out`. This blocks while the store is read.
     pub fn encode_after(mut self, mut out: Vec<u8>) -> Result<EncodedChunk> {
         let has_more = self.answer.next_chunk(self.encoding, &mut out)?;
-        if !has_more && self.encoding == Encoding::Json {
+        if !has_more && self.encoding == AnswerEncoding::Json {
             out.push(b'\n');
         }
         Ok((out, has_more.then_some(self)))

@@ -1,10 +1,11 @@
 //! The rules of `docs/architecture.md` on what may import what. Tests and fuzz targets are exempt.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
 
 /// Each may use only itself and those after it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "cli",
     "http",
     "export",
@@ -13,6 +14,7 @@ const LAYERS: [&str; 14] = [
     "store",
     "ingest",
     "query",
+    "render",
     "record",
     "storage",
     "model",
@@ -91,4 +93,69 @@ fn imports_point_down_the_layers() {
         });
     }
     assert!(breaches.is_empty(), "{breaches:#?}");
+}
+
+/// The paths, from the crate's root, that the `use` statements in `code` name within the crate.
+fn imports(module: &[&str], code: &str) -> Vec<Vec<String>> {
+    let mut found = Vec::new();
+    for statement in code.split("use ").skip(1) {
+        let statement = statement.split(';').next().unwrap();
+        let (prefix, items) = statement.split_once('{').unwrap_or(("", statement));
+        for item in items.split(',') {
+            let path = format!("{prefix}{item}");
+            let words = path.split(|c: char| !c.is_alphanumeric() && c != '_');
+            let mut resolved = module.to_vec();
+            for word in words.filter(|word| !word.is_empty()) {
+                match word {
+                    "crate" => resolved.clear(),
+                    "super" => drop(resolved.pop()),
+                    "self" => {}
+                    _ => resolved.push(word),
+                }
+            }
+            found.push(resolved.into_iter().map(str::to_owned).collect());
+        }
+    }
+    found
+}
+
+#[test]
+fn the_modules_of_a_folder_do_not_import_each_other_in_a_circle() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let mut files = BTreeMap::<String, String>::new();
+    each_line(&source, &mut |line, place| {
+        let (file, _) = place.rsplit_once(".rs:").unwrap();
+        let file = file[source.as_os_str().len() + 1..].replace('\\', "/");
+        *files.entry(file).or_default() += &format!("{line}\n");
+    });
+    let mut edges = BTreeSet::new();
+    for (file, code) in &files {
+        let module = Vec::from_iter(file.trim_end_matches("/mod").split('/'));
+        for path in imports(&module, code) {
+            let shared = module
+                .iter()
+                .zip(&path)
+                .take_while(|(a, b)| *a == b)
+                .count();
+            // An item that a folder's root imports stands for the module that defines it.
+            let from = module
+                .get(shared)
+                .copied()
+                .or(path.last().map(String::as_str));
+            if let Some((from, to)) = from.zip(path.get(shared)).filter(|(from, to)| from != to) {
+                let folder = module[..shared].join("/");
+                edges.insert((format!("{folder}/{from}"), format!("{folder}/{to}")));
+            }
+        }
+    }
+    // An import lies on a circle only if one leads to its start and another leaves its end.
+    loop {
+        let (starts, ends): (BTreeSet<_>, BTreeSet<_>) = edges.iter().cloned().unzip();
+        let before = edges.len();
+        edges.retain(|(from, to)| ends.contains(from) && starts.contains(to));
+        if edges.len() == before {
+            break;
+        }
+    }
+    assert!(edges.is_empty(), "{edges:#?}");
 }

@@ -22,7 +22,7 @@ const USUAL_FILES: u64 = 1_024;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Access")]
-pub(super) struct Access {
+pub(super) struct AccessFlags {
     /// HOST:PORT, or a port on loopback; port 0 picks a free one
     #[arg(
         long,
@@ -40,15 +40,16 @@ pub(super) struct Access {
 }
 
 /// A bound port, and the rules for those who connect to it.
-pub(super) struct Door {
+pub(super) struct ApiListener {
     pub listener: TcpListener,
     pub address: SocketAddr,
     token: Option<String>,
 }
 
-impl Access {
-    /// Beside a token, `--no-auth` makes sense only if another port needs it.
-    pub fn bind(&self, another_needs_no_auth: bool) -> Result<Door> {
+impl AccessFlags {
+    /// Binds the API's port. `--no-auth` together with a token is refused, unless the remoting port
+    /// needs `--no-auth`.
+    pub fn bind(&self, another_needs_no_auth: bool) -> Result<ApiListener> {
         let token = self.token(self.no_auth && !another_needs_no_auth)?;
         let addresses = resolve("--listen", &self.listen)?;
         if token.is_some() && self.no_auth && !another_needs_no_auth {
@@ -66,14 +67,15 @@ impl Access {
         let cannot = |cause| cannot_listen("--listen", &self.listen, cause);
         let listener = listen(&addresses).map_err(cannot)?;
         let address = listener.local_addr().map_err(cannot)?;
-        Ok(Door {
+        Ok(ApiListener {
             listener,
             address,
             token,
         })
     }
 
-    /// A token that is named always counts. One that is merely found gives way to `wants_none`.
+    /// The token from the flag or the variable. Without those, systemd's credential is used, unless
+    /// the user `wants_none`.
     fn token(&self, wants_none: bool) -> Result<Option<String>> {
         let mut secret = Secret::find(self.token_file.as_deref(), TOKEN_VARIABLE);
         if secret.is_none() && !wants_none {
@@ -84,7 +86,8 @@ impl Access {
     }
 }
 
-impl Door {
+impl ApiListener {
+    /// Makes `service` ask for the token, and on loopback refuse a foreign `Host`.
     pub fn guard(&self, mut service: Service) -> Result<Service> {
         if is_loopback(&self.address) {
             service = service.loopback_only();
@@ -103,7 +106,8 @@ fn listen(addresses: &[SocketAddr]) -> io::Result<TcpListener> {
             SocketAddr::V4(_) => TcpSocket::new_v4(),
             SocketAddr::V6(_) => TcpSocket::new_v6(),
         }?;
-        // This lets a server restart at once. On Windows it would let it take a port in use.
+        // This lets a server restart at once. On Windows it would also let the server take a port
+        // that is in use.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
         socket.listen(BACKLOG)

@@ -17,12 +17,12 @@ use std::time::Duration;
 use clap::builder::BoolishValueParser;
 use tracing::level_filters::LevelFilter;
 
-use self::access::Access;
+use self::access::AccessFlags;
 use self::collect::Collect;
 use self::demo::Demo;
 use self::remote_write::RemoteWrite;
 use self::remoting::Remoting;
-use self::settings::Settings;
+use self::settings::StoreFlags;
 use self::tasks::{Signals, Tasks};
 use super::terminal;
 use crate::error::{Error, Result};
@@ -32,14 +32,15 @@ use crate::model::names::DEFAULT_CLUSTER;
 use crate::render::Output;
 use crate::store::Store;
 
-/// With the requests' grace, this fits the 30 seconds that Kubernetes gives a pod to stop.
-const CLOSE_PATIENCE: Duration = Duration::from_secs(20);
+/// How long the store may take to close. With the time given to requests under way, this fits the
+/// 30 seconds that Kubernetes gives a pod to stop.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(20);
 /// Each write waits for its commit on a thread, and stacks count against a limit on the data
 /// segment. At the default of 2 MiB, the 128 writes that may wait would take 256 MiB.
 const STACK_BYTES: usize = 512 << 10;
 
 #[derive(Debug, clap::Args)]
-pub(super) struct Arguments {
+pub(super) struct ServeArguments {
     /// The broker of events that name none
     #[arg(
         long,
@@ -63,9 +64,9 @@ pub(super) struct Arguments {
     )]
     pub log_level: LevelFilter,
     #[command(flatten)]
-    access: Access,
+    access: AccessFlags,
     #[command(flatten)]
-    settings: Settings,
+    settings: StoreFlags,
     #[command(flatten)]
     collect: Collect,
     #[command(flatten)]
@@ -74,8 +75,9 @@ pub(super) struct Arguments {
     remote_write: RemoteWrite,
 }
 
-/// Only a `db` that came from the flag is offered to the demo: any other is the user's own store.
-pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<()> {
+/// Runs the server until a signal or a failure. The demo uses `db` only if it came from the `--db`
+/// flag, since a default or a variable names the user's real store.
+pub(super) fn run(db: &Path, db_is_flag: bool, arguments: ServeArguments) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread()
         .enable_all()
         .thread_stack_size(STACK_BYTES)
@@ -88,7 +90,7 @@ pub(super) fn run(db: &Path, db_is_flag: bool, arguments: Arguments) -> Result<(
 }
 
 /// This runs on the main thread and not on a worker, so it may block.
-async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()> {
+async fn serve(db: &Path, db_is_flag: bool, arguments: &ServeArguments) -> Result<()> {
     let mut signals = Signals::catch().map_err(|cause| Error::io("catch signals", cause))?;
     BrokerName::plain(&arguments.cluster, &arguments.broker)?;
     let collectors = arguments.collect.settings()?;
@@ -98,7 +100,7 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     let destination = arguments.remote_write.check()?;
     let remoting = arguments.remoting.bind(arguments.access.no_auth)?;
     let is_exposed = remoting.as_ref().is_some_and(|bound| bound.is_exposed());
-    let door = arguments.access.bind(is_exposed)?;
+    let api = arguments.access.bind(is_exposed)?;
     let demo = arguments
         .demo
         .then(|| Demo::new(db_is_flag.then_some(db)))
@@ -114,8 +116,8 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
         destination.start(&store, &mut tasks)?;
     }
     let service =
-        door.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
-    let (listener, address) = (door.listener, door.address);
+        api.guard(http::service(&store).events(&arguments.cluster, &arguments.broker)?)?;
+    let (listener, address) = (api.listener, api.address);
     let files = access::raise_file_limit();
     tasks.spawn(|shutdown| async move {
         http::serve(listener, service, files, shutdown.requested()).await;
@@ -132,11 +134,11 @@ async fn serve(db: &Path, db_is_flag: bool, arguments: &Arguments) -> Result<()>
     }
 
     let outcome = tasks.run(&mut signals).await;
-    let closed = store.close(CLOSE_PATIENCE);
+    let closed = store.close(CLOSE_TIMEOUT);
     outcome.and(closed).inspect(|()| terminal::say("stopped"))
 }
 
-fn open(db: &Path, arguments: &Arguments) -> Result<Store> {
+fn open(db: &Path, arguments: &ServeArguments) -> Result<Store> {
     let mut builder = arguments.settings.builder(db);
     builder.options.simulated = arguments.demo;
     let store = builder.open()?;

@@ -12,11 +12,11 @@ use crate::secret::Secret;
 use crate::store::Store;
 use crate::time::parse_duration;
 
-/// They have no flags, because other users can read a command line.
+/// The secrets have variables and no flags, because other users can read a command line.
 const TOKEN_VARIABLE: &str = "BROKERSTATS_REMOTE_WRITE_TOKEN";
 const PASSWORD_VARIABLE: &str = "BROKERSTATS_REMOTE_WRITE_PASSWORD";
-/// A request that takes longer to end is sent again at the next start.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
+/// How long a request may take at shutdown. A slower request is sent again at the next start.
+const STOP_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Remote write")]
@@ -85,15 +85,15 @@ pub(super) struct RemoteWrite {
     remote_write_ca_file: Option<PathBuf>,
 }
 
-/// Flags that have been checked.
-pub(super) struct Destination {
+/// Where and how to send, once the flags have been checked.
+pub(super) struct RemoteWriteTarget {
     receiver: Receiver,
     labels: ExtraLabels,
     since: Duration,
 }
 
 impl RemoteWrite {
-    pub fn check(&self) -> Result<Option<Destination>> {
+    pub fn check(&self) -> Result<Option<RemoteWriteTarget>> {
         let Some(url) = &self.remote_write else {
             return Ok(None);
         };
@@ -101,7 +101,7 @@ impl RemoteWrite {
             Receiver::new(url, credentials, self.remote_write_ca_file.as_deref())
         });
         let receiver = receiver.map_err(|error| error.at("--remote-write"))?;
-        Ok(Some(Destination {
+        Ok(Some(RemoteWriteTarget {
             receiver: ExtraHeaders::parse(&self.remote_write_header)
                 .and_then(|headers| receiver.with_headers(headers))
                 .map_err(|error| error.at("--remote-write-header"))?,
@@ -130,7 +130,7 @@ impl RemoteWrite {
     }
 }
 
-impl Destination {
+impl RemoteWriteTarget {
     pub fn start(self, store: &Store, tasks: &mut Tasks) -> Result<()> {
         terminal::say(format_args!("sending closed minutes to {}", self.receiver));
         let mut sender = Sender::new(
@@ -146,7 +146,7 @@ impl Destination {
                 (pause, sender) = tokio::select! {
                     done = &mut step => done.map_err(|cause| Error::io("go on with remote write", cause))?,
                     () = shutdown.clone().requested() => {
-                        let _ = tokio::time::timeout(STOP_PATIENCE, step).await;
+                        let _ = tokio::time::timeout(STOP_TIMEOUT, step).await;
                         return Ok(());
                     }
                 };

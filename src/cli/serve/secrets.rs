@@ -67,7 +67,7 @@ fn is_placeholder(text: &str) -> bool {
         name.starts_with(|c: char| c.is_ascii_uppercase()) && name.chars().all(is_in_name)
     };
     let inside = |open: &str, close: &str| text.strip_prefix(open)?.strip_suffix(close);
-    // A path is judged by its first part, as in `$CREDENTIALS_DIRECTORY/token`.
+    // Only the first part of a path is checked, as in `$CREDENTIALS_DIRECTORY/token`.
     let first = text.split_once('/').map_or(text, |(first, _)| first);
     ["", "null", "undefined", "None"].contains(&text)
         || text.starts_with("%d/")

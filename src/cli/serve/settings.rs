@@ -11,7 +11,7 @@ use crate::time::parse_duration;
 
 #[derive(Debug, clap::Args)]
 #[command(next_help_heading = "Store")]
-pub(super) struct Settings {
+pub(super) struct StoreFlags {
     /// The zone whose days a new store counts, for ever, such as Asia/Shanghai [default: the host's]
     #[arg(long, env = "BROKERSTATS_ZONE", allow_hyphen_values = true)]
     pub zone: Option<String>,
@@ -38,8 +38,9 @@ pub(super) struct Settings {
     max_series: Option<usize>,
 }
 
-impl Settings {
-    /// Names only what was given, because the rest must stay as it is stored.
+impl StoreFlags {
+    /// A builder with only the settings that were given, because the rest must stay as they are
+    /// stored.
     pub fn builder(&self, db: &Path) -> Builder {
         fn with<T>(builder: Builder, value: Option<T>, set: fn(Builder, T) -> Builder) -> Builder {
             value.into_iter().fold(builder, set)

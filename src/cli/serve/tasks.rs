@@ -68,7 +68,8 @@ impl Tasks {
     }
 }
 
-/// The requests to stop. From its creation on, they wait here and no longer kill the process.
+/// The signals that ask the server to stop. Once this exists, they are queued here and do not kill
+/// the process.
 #[derive(Debug)]
 pub(super) struct Signals {
     #[cfg(unix)]

@@ -3,7 +3,7 @@
 //! JSON Lines, one object and one array are all a run of objects and arrays of objects, so one
 //! reader takes them all, whichever of the types the request declares.
 
-use super::fields::{Defaults, Fields};
+use super::fields::{Defaults, EventFields};
 use crate::error::{Error, Quoted, Result};
 use crate::store::{Event, Place};
 
@@ -99,7 +99,8 @@ impl<'a, 'b> Document<'a, 'b> {
             let expected = self.expected(r#"an event such as {"op":"put","topic":"orders"}"#);
             return Err(expected.at(place));
         }
-        let mut values = serde_json::Deserializer::from_str(self.rest).into_iter::<Fields<'_>>();
+        let mut values =
+            serde_json::Deserializer::from_str(self.rest).into_iter::<EventFields<'_>>();
         let fields = values.next().transpose().map_err(syntax);
         let event = fields
             .and_then(|fields| fields.unwrap_or_default().event(place, &mut self.defaults))
@@ -120,7 +121,8 @@ fn syntax(cause: serde_json::Error) -> Error {
     if cause.is_eof() {
         return Error::invalid("the body ends inside this event; is it cut short?");
     }
-    // Its position counts from the start of the event, and would be taken for one in the body.
+    // Serde's position counts from the start of the event, and would be mistaken for a position in
+    // the body.
     let message = cause.to_string();
     let problem = message.split(" at line ").next().unwrap_or_default();
     Error::invalid(format!("the event is not valid JSON: {problem}"))

@@ -15,7 +15,8 @@ use crate::store::{Event, Operation, Place};
 use crate::time::{Calendar, When};
 
 const COMMON_FIELDS: [&str; 4] = ["op", "ts", "broker", "cluster"];
-/// More than there are fields, so whatever is dropped past it, a wrong one is among those kept.
+/// The most fields of an object that are kept. No event has this many, so an object with more is
+/// sure to have an unknown or repeated field among those kept, and is refused.
 const KEPT_FIELDS: usize = 16;
 
 /// What an event may leave to the server.
@@ -54,15 +55,15 @@ struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 /// An object's names, each with the JSON text of its value.
 #[derive(Default)]
-pub(crate) struct Fields<'a>(Vec<(Cow<'a, str>, &'a str)>);
+pub(crate) struct EventFields<'a>(Vec<(Cow<'a, str>, &'a str)>);
 
-impl<'de> Deserialize<'de> for Fields<'de> {
+impl<'de> Deserialize<'de> for EventFields<'de> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         deserializer.deserialize_map(Self(Vec::with_capacity(8)))
     }
 }
 
-impl<'de> Visitor<'de> for Fields<'de> {
+impl<'de> Visitor<'de> for EventFields<'de> {
     type Value = Self;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -79,7 +80,7 @@ impl<'de> Visitor<'de> for Fields<'de> {
     }
 }
 
-impl<'a> Fields<'a> {
+impl<'a> EventFields<'a> {
     pub fn event(&self, place: Place, defaults: &mut Defaults<'_>) -> Result<Event<'a>> {
         let operation = self.operation()?;
         let (cluster, broker) = (
@@ -219,7 +220,8 @@ fn whole_number(json: &str) -> Result<u64, &'static str> {
     if number < 0.0 {
         return Err("is negative; give a whole number from 0 to 2^53");
     }
-    // The digits decide, because a float rounds large fractions away.
+    // The digits are examined as text, because a float would round away the fraction of a large
+    // number.
     let (mantissa, exponent) = json.split_once(['e', 'E']).unwrap_or((json, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let digits = format!("{}{fraction}", whole.trim_start_matches('-'));

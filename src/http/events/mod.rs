@@ -1,4 +1,5 @@
-//! `POST /api/v1/events`.
+//! `POST /api/v1/events`: receives a body within its limits, parses its events, and has the store
+//! commit all of them or none.
 
 mod document;
 mod fields;
@@ -19,8 +20,8 @@ use utoipa::ToSchema;
 pub(crate) use self::document::Document;
 pub(crate) use self::fields::Defaults;
 pub(crate) use self::upload::{BODY_BYTES, MEDIA_TYPES};
-use super::context::Context;
-use super::failure::{Code, Failure};
+use super::failure::{ApiError, Code};
+use super::state::ApiState;
 use crate::error::{Error, Result};
 use crate::model::BrokerName;
 use crate::model::limits::IDEMPOTENCY_KEY_BYTES;
@@ -44,29 +45,29 @@ pub(crate) struct Accepted {
     (status = OK, body = Accepted, description = "All the events are on disk."),
 ))]
 pub(super) async fn post(
-    State(context): State<Arc<Context>>,
+    State(state): State<Arc<ApiState>>,
     RawQuery(query): RawQuery,
     headers: HeaderMap,
     body: Body,
-) -> Result<Json<Accepted>, Failure> {
-    let Some(broker) = context.default_broker.clone() else {
-        return Err(Failure::new(
+) -> Result<Json<Accepted>, ApiError> {
+    let Some(broker) = state.default_broker.clone() else {
+        return Err(ApiError::new(
             Code::NotFound,
             "this service is read-only; its host can turn events on with `Service::events`",
         ));
     };
     if query.is_some_and(|query| !query.is_empty()) {
-        return Err(Failure::new(
+        return Err(ApiError::new(
             Code::Invalid,
             "events has no parameters; name the broker and cluster in each event",
         ));
     }
     upload::check_type(&headers)?;
     let key = idempotency_key(&headers)?;
-    let upload = upload::read(&headers, body, &context.capacity).await?;
-    let engine = Arc::clone(&context.engine);
+    let upload = upload::read(&headers, body, &state.capacity).await?;
+    let engine = Arc::clone(&state.engine);
     let work = move || ingest(&engine, broker, upload.bytes(), key);
-    match context.capacity.commits.run(work).await {
+    match state.capacity.commits.run(work).await {
         Ok((
             Outcome {
                 accepted,
@@ -79,7 +80,7 @@ pub(super) async fn post(
         })),
         // A panic may have come after the commit.
         Err(failure) if matches!(failure.code, Code::Internal | Code::OutcomeUnknown) => {
-            Err(Failure::new(
+            Err(ApiError::new(
                 Code::OutcomeUnknown,
                 format!("{}; retry with the same Idempotency-Key", failure.message),
             ))
@@ -88,6 +89,8 @@ pub(super) async fn post(
     }
 }
 
+/// Commits the events in `body`, and blocks until they are on disk. With an idempotency `key`, a
+/// repeated request changes nothing.
 pub(crate) fn ingest(
     engine: &Engine,
     broker: BrokerName,

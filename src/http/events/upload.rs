@@ -7,12 +7,13 @@ use http_body_util::BodyExt;
 use tokio::time::{Instant, timeout_at};
 
 use crate::error::Quoted;
-use crate::http::capacity::{Capacity, SMALL_BODY_BYTES, Share};
-use crate::http::failure::{Code, Failure};
+use crate::http::capacity::{Capacity, Permit, SMALL_BODY_BYTES};
+use crate::http::failure::{ApiError, Code};
 
 pub(crate) const BODY_BYTES: usize = 16 << 20;
 
-/// None of them is a type that a web page can send to another origin without asking first.
+/// The accepted content types. A web page can send none of them to another origin without a CORS
+/// preflight.
 pub(crate) const MEDIA_TYPES: [&str; 5] = [
     "application/json",
     "application/x-ndjson",
@@ -21,10 +22,10 @@ pub(crate) const MEDIA_TYPES: [&str; 5] = [
     "application/x-jsonlines",
 ];
 
-/// A whole body, which keeps its share of the budget until it is dropped.
+/// A whole body, which counts against the budget until it is dropped.
 pub(super) struct Upload {
     bytes: Vec<u8>,
-    _share: Option<Share>,
+    _permit: Option<Permit>,
 }
 
 impl Upload {
@@ -33,7 +34,7 @@ impl Upload {
     }
 }
 
-pub(super) fn check_type(headers: &HeaderMap) -> Result<(), Failure> {
+pub(super) fn check_type(headers: &HeaderMap) -> Result<(), ApiError> {
     let header = |name| Some(String::from_utf8_lossy(headers.get(name)?.as_bytes()).to_lowercase());
     let is_known = |text: &str| MEDIA_TYPES.contains(&text.split(';').next().unwrap_or("").trim());
     let remedy = "send application/x-ndjson or application/json";
@@ -46,16 +47,17 @@ pub(super) fn check_type(headers: &HeaderMap) -> Result<(), Failure> {
         (_, Some(text)) => format!("Content-Type: {} is not supported; {remedy}", Quoted(&text)),
         (_, None) => format!("Content-Type is missing; {remedy}"),
     };
-    Err(Failure::new(Code::UnsupportedMediaType, message))
+    Err(ApiError::new(Code::UnsupportedMediaType, message))
 }
 
-/// A body takes its share once it has proved to be large, so that a mere header reserves nothing,
-/// and takes all of it at once, so that half-read bodies cannot wait for each other.
+/// Reads a whole body. Memory is reserved only once the body has proved to be large, so that a mere
+/// header reserves nothing. All of it is then reserved at once, so that half-read bodies cannot
+/// wait for each other.
 pub(super) async fn read(
     headers: &HeaderMap,
     mut body: Body,
     capacity: &Capacity,
-) -> Result<Upload, Failure> {
+) -> Result<Upload, ApiError> {
     let declared = headers.get(CONTENT_LENGTH);
     let declared = declared.and_then(|length| length.to_str().ok()?.parse().ok());
     let most = match body.size_hint().exact().or(declared) {
@@ -63,7 +65,7 @@ pub(super) async fn read(
         Some(length) => length as usize,
         None => BODY_BYTES,
     };
-    let (mut bytes, mut share) = (Vec::new(), None);
+    let (mut bytes, mut permit) = (Vec::new(), None);
     let deadline = Instant::now() + capacity.body_time;
     loop {
         let next_by = deadline.min(Instant::now() + capacity.body_pause);
@@ -77,34 +79,34 @@ pub(super) async fn read(
         if length > BODY_BYTES {
             return Err(too_large());
         }
-        if length > SMALL_BODY_BYTES && share.is_none() {
-            share = Some(capacity.request_bytes.take(most).await?);
+        if length > SMALL_BODY_BYTES && permit.is_none() {
+            permit = Some(capacity.request_bytes.take(most).await?);
             bytes.reserve_exact(most.saturating_sub(bytes.len()));
         }
         bytes.extend_from_slice(&data);
     }
     bytes.shrink_to_fit();
-    let _share = share.and_then(|mut share| share.split(bytes.len().min(share.num_permits())));
-    Ok(Upload { bytes, _share })
+    let _permit = permit.and_then(|mut permit| permit.split(bytes.len().min(permit.num_permits())));
+    Ok(Upload { bytes, _permit })
 }
 
-fn too_large() -> Failure {
+fn too_large() -> ApiError {
     let limit = BODY_BYTES >> 20;
-    Failure::new(
+    ApiError::new(
         Code::TooLarge,
         format!("the body is over the limit of {limit} MiB; split it into several requests"),
     )
 }
 
-fn too_slow(_: tokio::time::error::Elapsed) -> Failure {
-    Failure::new(
+fn too_slow(_: tokio::time::error::Elapsed) -> ApiError {
+    ApiError::new(
         Code::Timeout,
         "the body came too slowly, and nothing was stored; send it again, or in smaller requests",
     )
 }
 
-fn broken(cause: axum::Error) -> Failure {
-    Failure::new(
+fn broken(cause: axum::Error) -> ApiError {
+    ApiError::new(
         Code::Invalid,
         format!("the body broke off ({cause}), and nothing was stored; send it again"),
     )

@@ -16,8 +16,8 @@ use utoipa::OpenApi as _;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Components, HttpMethod, Info, OpenApi, PathItem, Server};
 
-use super::context::Context;
-use super::failure::{Code, ErrorBody, Failure};
+use super::failure::{ApiError, Code, ErrorBody};
+use super::state::ApiState;
 use super::{info, metrics, probes};
 use crate::query::questions::ALL;
 use crate::render::schema;
@@ -42,22 +42,22 @@ const SCHEME: &str = "token";
     (status = OK, body = Object, description = "An OpenAPI 3.1 document."),
 ))]
 pub(super) async fn document(
-    State(context): State<Arc<Context>>,
-) -> Result<impl IntoResponse, Failure> {
-    let json = describe(&context).to_json();
-    let json = json.map_err(|cause| Failure::new(Code::Internal, cause.to_string()))?;
+    State(state): State<Arc<ApiState>>,
+) -> Result<impl IntoResponse, ApiError> {
+    let json = describe(&state).to_json();
+    let json = json.map_err(|cause| ApiError::new(Code::Internal, cause.to_string()))?;
     // Fields are described by their Rust documentation.
     let json = json.replace("`None`", "`null`");
     Ok(([(CONTENT_TYPE, "application/json")], json))
 }
 
-fn describe(context: &Context) -> OpenApi {
+fn describe(state: &ApiState) -> OpenApi {
     let mut api = Described::openapi();
     api.info = Info::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"));
     api.info.description = Some(env!("CARGO_PKG_DESCRIPTION").to_owned());
     // Relative to this document, so that it holds under any prefix and behind any proxy.
     api.servers = Some(vec![Server::new(".")]);
-    if context.default_broker.is_none() {
+    if state.default_broker.is_none() {
         api.paths.paths.remove(EVENTS);
     }
     let components = api.components.get_or_insert_with(Components::new);
@@ -68,7 +68,7 @@ fn describe(context: &Context) -> OpenApi {
             .paths
             .insert(super::questions::path(question), item);
     }
-    if context.access.token.is_some() {
+    if state.access.token.is_some() {
         let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
         components.add_security_scheme(SCHEME, bearer);
         api.security = Some(vec![SecurityRequirement::new(SCHEME, [""; 0])]);
@@ -83,10 +83,10 @@ fn describe(context: &Context) -> OpenApi {
                 codes.extend(errors::OF_READS);
             }
             // Only an open route has a requirement of its own: the empty one.
-            if context.access.token.is_some() && operation.security.is_none() {
+            if state.access.token.is_some() && operation.security.is_none() {
                 codes.push(Code::Unauthorized);
             }
-            if context.access.loopback_only || path == EVENTS {
+            if state.access.loopback_only || path == EVENTS {
                 codes.push(Code::Forbidden);
             }
             errors::add(operation, &codes);

@@ -44,16 +44,18 @@ pub(crate) struct Known {
     now: i64,
     covered: Ranges<i64>,
     estimated: Ranges<i64>,
-    /// The time that some broker has yet to report, and the part of it that no other is missing.
+    /// The time that some broker has yet to report. `pending` is the part of that time in which no
+    /// other broker is missing.
     awaited: Ranges<i64>,
     pending: Ranges<i64>,
-    /// The time that at least one broker's sources covered, for the stat and for its calls.
+    /// The time in which at least one broker's sources supplied the stat. `with_calls` is the time
+    /// in which they counted its calls.
     supplied: Ranges<i64>,
     with_calls: Ranges<i64>,
     /// The time of any source, whatever it supplied.
     watched: Ranges<i64>,
-    /// The estimated time whose counts went to hours and not to minutes, and that whose counts went
-    /// to days alone.
+    /// The estimated time whose counts were stored by the hour only, and the time whose counts were
+    /// stored by the day only.
     coarse: [Ranges<i64>; 2],
     catalog: Arc<Catalog>,
     /// Whether there are sources, and none of them has ever supplied the stat.
@@ -67,15 +69,17 @@ pub(crate) struct Known {
 pub(crate) struct Certainty {
     pub coverage: Coverage,
     kind: Kind,
-    /// Whether any broker's source covered any of it.
+    /// Whether any broker's source covered any of the stretch.
     is_supplied: bool,
-    /// Whether an idle point means 0. It does not where the sources could not have told.
+    /// Whether a point without records means a sum of 0. It does not where the sources could not
+    /// have seen the traffic.
     has_sum: bool,
     has_times: bool,
 }
 
 impl Known {
-    /// With several `stats`, time is covered where any of them is.
+    /// Combines the spans of `brokers`. With several `stats`, time is covered where any of them is
+    /// covered.
     pub fn new<'a>(
         brokers: impl IntoIterator<Item = (&'a BrokerSpans, &'a SourceFacts)>,
         stats: &[&str],
@@ -99,7 +103,8 @@ impl Known {
                 .extent(|source| source != Source::DatedEvents)
                 .is_some();
             has_supplier |= supply.in_service.is_some();
-            // A broker with any traffic has all kinds of it, whether or not its sources can tell.
+            // A broker that has puts also has gets, and the reverse. So it is in service for every
+            // traffic stat, even for one that its sources cannot supply.
             let in_service = match is_traffic {
                 true => spans.supply(facts, &stats::TRAFFIC, now).in_service,
                 false => supply.in_service,
@@ -160,7 +165,8 @@ impl Known {
         }
     }
 
-    /// For figures that add up one level alone, which lacks the counts that went to coarser ones.
+    /// Adjusts for figures that are read from `level` alone. Such figures lack the counts that were
+    /// stored only at a coarser level, so that time is not covered for them.
     pub fn read_by(mut self, level: Level) -> Self {
         if let Some(lacking) = self.coarse.get(level as usize) {
             for set in [&mut self.covered, &mut self.estimated, &mut self.supplied] {
@@ -171,7 +177,7 @@ impl Known {
         self
     }
 
-    /// Until when every second after `unix` is known just as that one is.
+    /// The end of the stretch from `unix` on in which every second is equally well known.
     pub fn alike_until(&self, unix: i64) -> i64 {
         let next = self.edges.partition_point(|edge| *edge <= unix);
         self.edges.get(next).copied().unwrap_or(i64::MAX)
@@ -194,6 +200,7 @@ impl Known {
         lacking.length_within(seconds.start..seconds.end.min(self.now))
     }
 
+    /// How well the figures of `seconds` are known.
     pub fn over(&self, seconds: &Range<i64>) -> Certainty {
         let elapsed = seconds.start..seconds.end.min(self.now).max(seconds.start);
         let [covered, estimated, pending] = [&self.covered, &self.estimated, &self.pending]
@@ -250,7 +257,7 @@ impl Certainty {
         figure
     }
 
-    /// What a reader must know of the stretch, given whether anything was recorded in it.
+    /// The caveat on the stretch's figures, given whether anything was recorded in the stretch.
     pub fn caveat(&self, has_records: bool) -> Option<Caveat> {
         let Coverage {
             estimated_seconds,

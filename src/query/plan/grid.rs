@@ -1,4 +1,4 @@
-//! Lays ranges of time over the three levels.
+//! Maps ranges of Unix seconds onto the stored minutes, hours and days.
 
 use std::ops::Range;
 
@@ -40,6 +40,7 @@ pub(crate) fn widen(calendar: &Calendar, level: Level, seconds: &Range<i64>) -> 
             .max(start)
 }
 
+/// The minutes, hours or days that overlap `seconds`, in order.
 pub(crate) fn buckets(
     calendar: &Calendar,
     level: Level,
@@ -52,7 +53,7 @@ pub(crate) fn buckets(
             day = calendar.day_at(next);
             day_slot = Slot::of_date(day.date);
         }
-        // The calendar ends somewhere, and past it no day holds `next`.
+        // The calendar has a last day, and past that day no day holds `next`.
         (next < seconds.end && next < day.end).then(|| {
             let bucket = bucket_in(day, day_slot, level, next);
             next = bucket.seconds.end;
@@ -76,8 +77,14 @@ pub(crate) fn unexpired(catalog: &Catalog, level: Level, seconds: Range<i64>) ->
     })..seconds.end
 }
 
-/// The nearest range to `seconds` that what is still kept can answer exactly: an end whose minutes
-/// have expired widens to its hour, and so on.
+/// The whole buckets around `seconds`, less any that have expired.
+pub(crate) fn kept_buckets(catalog: &Catalog, level: Level, seconds: &Range<i64>) -> Range<i64> {
+    unexpired(catalog, level, widen(&catalog.calendar, level, seconds))
+}
+
+/// The smallest range around `seconds` that the kept history can answer exactly. An end whose
+/// minutes have expired widens to its hour, an end whose hours have expired widens to its day, and
+/// expired days are left out.
 pub(crate) fn answerable(catalog: &Catalog, seconds: &Range<i64>) -> Range<i64> {
     let calendar = &catalog.calendar;
     let mut seconds = widen(calendar, Level::Minute, seconds);
@@ -95,9 +102,9 @@ pub(crate) fn answerable(catalog: &Catalog, seconds: &Range<i64>) -> Range<i64> 
 }
 
 /// A range of whole minutes, cut into the fewest days, hours and minutes.
-pub(crate) struct Pieces(Vec<(Level, Range<Slot>)>);
+pub(crate) struct RangePieces(Vec<(Level, Range<Slot>)>);
 
-impl Pieces {
+impl RangePieces {
     pub fn new(calendar: &Calendar, seconds: &Range<i64>) -> Self {
         let mut pieces = Vec::new();
         let mut rest = slots(calendar, seconds);
@@ -119,8 +126,9 @@ impl Pieces {
         Self(pieces)
     }
 
-    /// Visits whole hours and days in place of these pieces, saying of each point whether all of it
-    /// lies inside them. Does nothing, and returns false, unless that spares reading minutes.
+    /// Like [`scan`](Self::scan), but reads the whole hour in place of any minutes, and tells
+    /// `visit` whether each point lies wholly inside the range. If that would spare no reading, or
+    /// those hours have expired, it visits nothing and returns false.
     pub fn scan_whole_hours(
         &self,
         snapshot: &Snapshot,
@@ -149,7 +157,7 @@ impl Pieces {
         if minutes == 0 || minutes == self.0.len() || has_expired {
             return Ok(false);
         }
-        // Joined, the hours of a day come from one pass over its tiles.
+        // Adjacent hours are joined into one range, so that a day's tiles are read only once.
         hours.extend(ends.iter());
         pieces.extend(hours.iter().map(|slots| (Level::Hour, slots)));
         for (level, slots) in pieces {
@@ -170,7 +178,8 @@ impl Pieces {
             .any(|(level, slots)| catalog.dropped(*level).overlaps(slots.clone()))
     }
 
-    /// Visits the parts, which merge, of what each selected series got.
+    /// Visits the points of each selected series in the range. A series can have several, which the
+    /// caller merges.
     pub fn scan(
         &self,
         snapshot: &Snapshot,

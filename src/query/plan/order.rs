@@ -1,4 +1,4 @@
-//! The keys of several families as one list in byte order, in memory that does not follow its length.
+//! Merges the keys of several families into one list in byte order, in a fixed amount of memory.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -7,7 +7,7 @@ use std::ops::{Bound, ControlFlow};
 use crate::error::Result;
 use crate::storage::{FamilyId, Snapshot};
 
-/// Of all the families together.
+/// How many keys are buffered, for all the families together.
 const KEYS_READ_AHEAD: usize = 8_192;
 
 /// One family's series of a key.
@@ -32,21 +32,21 @@ pub(crate) fn each_key(
             visit(key, &[Holder { family, n }])
         });
     }
-    let mut feeds = Vec::from_iter(families.iter().map(|family| Feed {
+    let mut cursors = Vec::from_iter(families.iter().map(|family| KeyCursor {
         snapshot,
         family: *family,
         batch: (KEYS_READ_AHEAD / families.len()).max(1),
         ahead: VecDeque::new(),
     }));
     let mut heads = BinaryHeap::new();
-    for (family, feed) in feeds.iter_mut().enumerate() {
-        let head = feed.next(start)?;
+    for (family, cursor) in cursors.iter_mut().enumerate() {
+        let head = cursor.next(start)?;
         heads.extend(head.map(|(key, n)| Reverse((key, Holder { family, n }))));
     }
     let mut holders = Vec::new();
     while let Some(Reverse((key, holder @ Holder { family, .. }))) = heads.pop() {
         holders.push(holder);
-        let head = feeds[family].next(Bound::Excluded(&key))?;
+        let head = cursors[family].next(Bound::Excluded(&key))?;
         heads.extend(head.map(|(key, n)| Reverse((key, Holder { family, n }))));
         if heads.peek().is_none_or(|Reverse((next, _))| *next != key) {
             if visit(&key, &holders).is_break() {
@@ -58,15 +58,16 @@ pub(crate) fn each_key(
     Ok(())
 }
 
-struct Feed<'a> {
+/// Reads one family's keys in order, a batch at a time.
+struct KeyCursor<'a> {
     snapshot: &'a Snapshot,
     family: FamilyId,
     batch: usize,
     ahead: VecDeque<(String, u32)>,
 }
 
-impl Feed<'_> {
-    /// The first key from `start` on, which must lie just past the one that was last returned.
+impl KeyCursor<'_> {
+    /// The first key from `start` on. `start` must lie just past the key that was last returned.
     fn next(&mut self, start: Bound<&str>) -> Result<Option<(String, u32)>> {
         if self.ahead.is_empty() {
             self.snapshot.names(self.family, start, |key, name| {

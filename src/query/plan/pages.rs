@@ -4,9 +4,9 @@ use crate::error::Result;
 use crate::model::Kind;
 use crate::storage::{FamilyId, Selection, Snapshot};
 
-/// For questions that hold a few numbers for each series of a page.
+/// The size of a page, for questions that hold a few numbers for each series.
 pub(crate) const PAGE_SERIES: u32 = 32_768;
-/// For those that hold each minute of a gauge that is not sealed yet, usually up to 60.
+/// The size of a page of gauges, each of which holds its unsealed minutes, usually up to 60.
 pub(crate) const GAUGE_PAGE_SERIES: u32 = 1_024;
 
 /// The series of a family from number `first` on, `size` at a time.

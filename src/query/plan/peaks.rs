@@ -9,9 +9,9 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::grid::{self, Bucket, Pieces};
+use super::grid::{self, Bucket, RangePieces};
 use super::pages::GAUGE_PAGE_SERIES;
-use super::scope::{Part, Scope};
+use super::scope::{BrokerSeries, Scope};
 use crate::error::Result;
 use crate::model::{Kind, Point};
 use crate::storage::{FamilyId, Level, Selection, Slot};
@@ -24,14 +24,15 @@ pub(crate) struct Addend {
     pub row: u32,
 }
 
-/// Bounds the sums that are held at once, which are up to 60 for each row.
+/// How many rows are searched together. This bounds memory, since a row holds up to 60 sums.
 const ROWS_AT_ONCE: u32 = 4_096;
 
 impl Scope<'_> {
-    /// Replaces the added peaks in `points` with the true ones.
+    /// `points` hold the series' own peaks added up, which is only an upper bound. This replaces
+    /// each with the true peak of the series together.
     pub fn correct_peaks(
         &self,
-        parts: &[Part<'_>],
+        parts: &[BrokerSeries<'_>],
         level: Level,
         buckets: &[Bucket],
         points: &mut [Point],
@@ -66,7 +67,7 @@ impl Scope<'_> {
     pub fn joint_peaks(
         &self,
         addends: &mut [Addend],
-        pieces: &Pieces,
+        pieces: &RangePieces,
     ) -> Result<HashMap<u32, u64>> {
         let mut peaks = HashMap::default();
         addends.sort_unstable_by_key(|addend| (addend.row / ROWS_AT_ONCE, *addend));

@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::grid::Pieces;
+use super::grid::RangePieces;
 use super::pages::{PAGE_SERIES, pages};
-use super::runs::{RUN_BYTES, Run};
-use super::scope::{Part, Scope, Target};
+use super::runs::{KeyRun, RUN_BYTES};
+use super::scope::{BrokerSeries, Scope, SelectedStat};
 use crate::error::Result;
 use crate::model::{Kind, Point};
 use crate::query::Sort;
@@ -20,11 +20,12 @@ const KEYS_PER_LOOKUP: usize = 16;
 
 /// What a key got in the range asked about, and in the one that it is compared with.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Standing {
+pub(crate) struct KeyPoints {
     pub point: Point,
     pub before: Point,
 }
 
+/// How keys are ordered, and how many of them are wanted.
 #[derive(Clone, Copy)]
 pub(crate) struct Ranking {
     pub sort: Sort,
@@ -32,14 +33,14 @@ pub(crate) struct Ranking {
 }
 
 impl Ranking {
-    /// The leaders in order, brokers added, and ties by key.
+    /// The leading keys in order, with brokers added together. Ties are ordered by key.
     pub fn leaders(
         self,
         scope: &Scope<'_>,
-        target: &Target<'_>,
+        target: &SelectedStat<'_>,
         ranges: [&Range<i64>; 2],
-    ) -> Result<Vec<(String, Standing)>> {
-        let [pieces, earlier] = ranges.map(|range| Pieces::new(scope.calendar(), range));
+    ) -> Result<Vec<(String, KeyPoints)>> {
+        let [pieces, earlier] = ranges.map(|range| RangePieces::new(scope.calendar(), range));
         let ranges = [&pieces, &earlier];
         let mut paged = Vec::new();
         for part in &target.parts {
@@ -56,8 +57,9 @@ impl Ranking {
             }
             return Ok(leaders);
         }
-        // A key has another number on each broker. A map brings it together soonest, if all fit
-        // and their figures simply add up.
+        // A key has a different series number on each broker, so the brokers are joined by key. A
+        // hash map is fastest, but needs all the keys to fit in memory and their figures to add up,
+        // which gauges' peaks do not.
         leaders = match series <= PAGE_SERIES as usize && target.kind == Kind::Counter {
             true => added_by_key(scope, &paged, ranges)?,
             false => self.contenders_in_key_order(scope, target, ranges)?,
@@ -66,22 +68,23 @@ impl Ranking {
         Ok(leaders)
     }
 
+    /// The keys that may lead, found by reading all keys in byte order, a run at a time.
     fn contenders_in_key_order(
         self,
         scope: &Scope<'_>,
-        target: &Target<'_>,
-        ranges: [&Pieces; 2],
-    ) -> Result<Vec<(String, Standing)>> {
+        target: &SelectedStat<'_>,
+        ranges: [&RangePieces; 2],
+    ) -> Result<Vec<(String, KeyPoints)>> {
         let parts = Vec::from_iter(&target.parts);
         let (mut leaders, mut after, mut to_beat) = (Vec::new(), None, None);
         loop {
             let mut room = RUN_BYTES;
-            let mut run = Run::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
+            let mut run = KeyRun::read(scope, &parts, ranges, after.as_deref(), &mut room)?;
             while let Some((key, [point, before])) = run.next_row() {
-                let standing = Standing { point, before };
+                let points = KeyPoints { point, before };
                 // Keys come in order, so a later one loses a tie.
-                if to_beat.is_none_or(|to_beat| self.rank(&standing) < to_beat) {
-                    leaders.push((key.to_owned(), standing));
+                if to_beat.is_none_or(|to_beat| self.rank(&points) < to_beat) {
+                    leaders.push((key.to_owned(), points));
                 }
                 if leaders.len() > 2 * self.limit {
                     self.keep_leaders(&mut leaders);
@@ -95,51 +98,56 @@ impl Ranking {
         }
     }
 
-    /// Adds those keys of a page that may lead, where no other part adds to their figures.
+    /// Adds the keys of a page that may lead. Only for a stat on one broker, where a series' figure
+    /// is its key's whole figure.
     fn add_contenders(
         self,
         scope: &Scope<'_>,
-        part: &Part<'_>,
+        part: &BrokerSeries<'_>,
         mut page: Selection,
-        ranges: [&Pieces; 2],
-        leaders: &mut Vec<(String, Standing)>,
+        ranges: [&RangePieces; 2],
+        leaders: &mut Vec<(String, KeyPoints)>,
     ) -> Result<()> {
-        // Where no key can be filtered out, the figures alone decide.
+        // Without a filter on topics, series can be ruled out by their figures before their keys
+        // are read.
         if !part.is_filtered() && self.sort == Sort::Sum {
-            page.among = self.who_can_lead(scope, &page, ranges[0])?;
+            page.among = self.possible_leaders(scope, &page, ranges[0])?;
         }
         let mut contenders = busy(scope, &page, ranges)?;
         if let Some(to_beat) = self.last_place(leaders) {
-            contenders.retain(|(_, standing)| self.rank(standing) <= to_beat);
+            contenders.retain(|(_, points)| self.rank(points) <= to_beat);
         }
         if !part.is_filtered() {
             self.keep_leaders_and_ties(&mut contenders);
         }
-        name(scope, part, &contenders, page.count(), |key, standing| {
-            leaders.push((key.to_owned(), *standing));
+        visit_keys(scope, part, &contenders, page.count(), |key, points| {
+            leaders.push((key.to_owned(), *points));
         })
     }
 
-    /// The rank of the last of `leaders`, which are in order, once every place is taken.
-    fn last_place(self, leaders: &[(String, Standing)]) -> Option<Reverse<i128>> {
-        let (_, standing) = leaders.get(self.limit.saturating_sub(1))?;
-        Some(self.rank(standing))
+    /// The rank that a key must reach to join `leaders`, which are in order. `None` while they are
+    /// fewer than the limit.
+    fn last_place(self, leaders: &[(String, KeyPoints)]) -> Option<Reverse<i128>> {
+        let (_, points) = leaders.get(self.limit.saturating_sub(1))?;
+        Some(self.rank(points))
     }
 
-    /// Puts them in order.
-    fn keep_leaders(self, all: &mut Vec<(String, Standing)>) {
+    /// Sorts the keys, and drops all but the leaders.
+    fn keep_leaders(self, all: &mut Vec<(String, KeyPoints)>) {
         self.keep_leaders_and_ties(all);
         all.sort_unstable_by(|a, b| (self.rank(&a.1), &a.0).cmp(&(self.rank(&b.1), &b.0)));
         all.truncate(self.limit);
     }
 
-    /// Hours bound a key's figure from both sides, and are far cheaper to read than minutes. Those
-    /// are needed only of the keys whose upper bound reaches the leaders' lower ones.
-    fn who_can_lead(
+    /// Marks the series that may be among the leaders, or returns `None` if all must be read. The
+    /// whole hours inside a range give a lower bound of a series' figure, and those around it an
+    /// upper bound. Hours are far cheaper to read than minutes, so minutes are read only for the
+    /// series whose upper bound reaches the leaders' lower bounds.
+    fn possible_leaders(
         self,
         scope: &Scope<'_>,
         selection: &Selection,
-        pieces: &Pieces,
+        pieces: &RangePieces,
     ) -> Result<Option<Arc<[bool]>>> {
         let count = selection.count();
         if count <= self.limit {
@@ -163,11 +171,9 @@ impl Ranking {
         }))
     }
 
-    fn rank(self, standing: &Standing) -> Reverse<i128> {
-        let (now, before) = (
-            i128::from(standing.point.sum),
-            i128::from(standing.before.sum),
-        );
+    /// A smaller rank leads.
+    fn rank(self, points: &KeyPoints) -> Reverse<i128> {
+        let (now, before) = (i128::from(points.point.sum), i128::from(points.before.sum));
         Reverse(match self.sort {
             Sort::Sum => now,
             Sort::Rise => now - before,
@@ -175,16 +181,13 @@ impl Ranking {
         })
     }
 
-    /// Keeps their order.
-    fn keep_leaders_and_ties<T>(self, all: &mut Vec<(T, Standing)>) {
-        all.retain(|(_, standing)| self.sort != Sort::Sum || !standing.point.is_idle());
+    /// Drops all but the leaders and whatever ties with the last of them, without reordering.
+    fn keep_leaders_and_ties<T>(self, all: &mut Vec<(T, KeyPoints)>) {
+        all.retain(|(_, points)| self.sort != Sort::Sum || !points.point.is_idle());
         if all.len() > self.limit {
-            let mut ranks: Vec<_> = all
-                .iter()
-                .map(|(_, standing)| self.rank(standing))
-                .collect();
+            let mut ranks: Vec<_> = all.iter().map(|(_, points)| self.rank(points)).collect();
             let last = *ranks.select_nth_unstable(self.limit.saturating_sub(1)).1;
-            all.retain(|(_, standing)| self.rank(standing) <= last);
+            all.retain(|(_, points)| self.rank(points) <= last);
         }
     }
 }
@@ -193,8 +196,8 @@ impl Ranking {
 fn busy(
     scope: &Scope<'_>,
     page: &Selection,
-    [pieces, earlier]: [&Pieces; 2],
-) -> Result<Vec<(u32, Standing)>> {
+    [pieces, earlier]: [&RangePieces; 2],
+) -> Result<Vec<(u32, KeyPoints)>> {
     let pairs = scope
         .by_number(page, pieces)?
         .into_iter()
@@ -203,34 +206,36 @@ fn busy(
         .zip(pairs)
         .filter(|(_, (point, before))| !(point.is_idle() && before.is_idle()));
     Ok(busy
-        .map(|(n, (point, before))| (n, Standing { point, before }))
+        .map(|(n, (point, before))| (n, KeyPoints { point, before }))
         .collect())
 }
 
+/// What every key got, with brokers added together in a hash map.
 fn added_by_key(
     scope: &Scope<'_>,
-    paged: &[(&Part<'_>, Selection)],
-    ranges: [&Pieces; 2],
-) -> Result<Vec<(String, Standing)>> {
-    let mut current_totals = HashMap::<String, Standing>::default();
+    paged: &[(&BrokerSeries<'_>, Selection)],
+    ranges: [&RangePieces; 2],
+) -> Result<Vec<(String, KeyPoints)>> {
+    let mut by_key = HashMap::<String, KeyPoints>::default();
     for (part, page) in paged {
         let contenders = busy(scope, page, ranges)?;
-        name(scope, part, &contenders, page.count(), |key, found| {
-            let standing = current_totals.entry(key.to_owned()).or_default();
-            standing.point.add(found.point);
-            standing.before.add(found.before);
+        visit_keys(scope, part, &contenders, page.count(), |key, found| {
+            let points = by_key.entry(key.to_owned()).or_default();
+            points.point.add(found.point);
+            points.before.add(found.before);
         })?;
     }
-    Ok(current_totals.into_iter().collect())
+    Ok(by_key.into_iter().collect())
 }
 
-/// Visits the keys of `contenders`, which are some of a part's `series`, in number order.
-fn name(
+/// Looks up and visits the keys of `contenders`, which are in number order. `series` is the size of
+/// their page, which decides between one scan and a lookup for each.
+fn visit_keys(
     scope: &Scope<'_>,
-    part: &Part<'_>,
-    contenders: &[(u32, Standing)],
+    part: &BrokerSeries<'_>,
+    contenders: &[(u32, KeyPoints)],
     series: usize,
-    mut visit: impl FnMut(&str, &Standing),
+    mut visit: impl FnMut(&str, &KeyPoints),
 ) -> Result<()> {
     let per_scan = if contenders.len() * KEYS_PER_LOOKUP < series {
         1
@@ -244,9 +249,9 @@ fn name(
         };
         let mut rest = run.iter().peekable();
         scope.snapshot.keys(&selection, |n, key| {
-            while let Some((number, standing)) = rest.next_if(|(number, _)| *number <= n) {
+            while let Some((number, points)) = rest.next_if(|(number, _)| *number <= n) {
                 if *number == n && part.includes(key) {
-                    visit(key, standing);
+                    visit(key, points);
                 }
             }
         })?;

@@ -1,26 +1,27 @@
-//! What each key got, brokers added, for a run of keys at a time.
+//! Reads what each key got, with brokers added together, for a bounded run of keys at a time.
 
 use std::ops::ControlFlow;
 
-use super::grid::Pieces;
+use super::grid::RangePieces;
 use super::order::each_key;
 use super::pages::PAGE_SERIES;
 use super::peaks::Addend;
-use super::scope::{Part, Scope};
+use super::scope::{BrokerSeries, Scope};
 use crate::error::Result;
 use crate::model::{Kind, Point};
 use crate::storage::Selection;
 
-/// Sixteen queries and reports may each hold a run. A smaller one would read the same frames and
-/// tiles more often, because the keys of a run can have any numbers.
+/// The memory of one run. It is small because sixteen queries and reports may each hold a run at
+/// once. A smaller run would read the same frames and tiles more often, because keys that sort
+/// together need not be stored together.
 pub(crate) const RUN_BYTES: usize = 3 << 20;
 
 /// Keys that follow each other in byte order, each with a point for each of `N` ranges.
 #[derive(Debug)]
-pub(crate) struct Run<const N: usize> {
-    /// The keys share one string, which is far smaller than one each.
+pub(crate) struct KeyRun<const N: usize> {
+    /// The keys, end to end. One string is far smaller than a string for each.
     text: String,
-    rows: Vec<Row<N>>,
+    rows: Vec<KeyRow<N>>,
     /// How many rows have been handed out.
     taken: usize,
     /// The key after which the next run starts, unless this one has reached the end.
@@ -28,7 +29,7 @@ pub(crate) struct Run<const N: usize> {
 }
 
 #[derive(Debug)]
-struct Row<const N: usize> {
+struct KeyRow<const N: usize> {
     key_start: u32,
     key_end: u32,
     points: [Point; N],
@@ -42,12 +43,13 @@ struct Member {
     row: u32,
 }
 
-impl<const N: usize> Run<N> {
-    /// Reads the keys past `after` until they have used up the bytes in `room`, and at least one.
+impl<const N: usize> KeyRun<N> {
+    /// Reads the keys past `after` until they have used up the bytes in `room`. At least one key is
+    /// read.
     pub fn read(
         scope: &Scope<'_>,
-        parts: &[&Part<'_>],
-        ranges: [&Pieces; N],
+        parts: &[&BrokerSeries<'_>],
+        ranges: [&RangePieces; N],
         after: Option<&str>,
         room: &mut usize,
     ) -> Result<Self> {
@@ -61,13 +63,13 @@ impl<const N: usize> Run<N> {
                 n: holder.n,
                 row: rows.len() as u32,
             }));
-            rows.push(Row {
+            rows.push(KeyRow {
                 key_start: text.len() as u32,
                 key_end: (text.len() + key.len()) as u32,
                 points: [Point::default(); N],
             });
             text.push_str(key);
-            let bytes = key.len() + size_of::<Row<N>>() + holders.len() * size_of::<Member>();
+            let bytes = key.len() + size_of::<KeyRow<N>>() + holders.len() * size_of::<Member>();
             *room = room.saturating_sub(bytes);
             if *room > 0 {
                 return ControlFlow::Continue(());

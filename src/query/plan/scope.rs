@@ -12,10 +12,12 @@ use crate::query::Query;
 use crate::storage::{BrokerEntry, Catalog, FamilyId, Name, Selection, Snapshot};
 use crate::time::{Calendar, Timestamp};
 
-/// The keys searched for near misses. More would make a typing mistake an expensive request.
+/// The most keys that are compared with a mistyped one to suggest another. More would make a typing
+/// mistake an expensive request.
 const KEYS_COMPARED: usize = 20_000;
 
-/// One question's snapshot, moment and brokers.
+/// What one question is answered from: a snapshot, the present moment, and the brokers that its
+/// query chooses.
 pub(crate) struct Scope<'a> {
     pub snapshot: &'a Snapshot,
     pub query: &'a Query,
@@ -46,15 +48,15 @@ impl Spans<'_> {
     }
 }
 
-/// A stat, as far as the brokers in scope have it.
-pub(crate) struct Target<'a> {
+/// The series that a question is about: one stat, on those brokers in scope that have it.
+pub(crate) struct SelectedStat<'a> {
     pub stat: &'a str,
     pub kind: Kind,
-    pub parts: Vec<Part<'a>>,
+    pub parts: Vec<BrokerSeries<'a>>,
 }
 
-/// One broker's share of a [`Target`].
-pub(crate) struct Part<'a> {
+/// The series of a [`SelectedStat`] that one broker holds.
+pub(crate) struct BrokerSeries<'a> {
     pub broker: &'a BrokerEntry,
     pub selection: Selection,
     /// Set when the part is a single key.
@@ -63,7 +65,7 @@ pub(crate) struct Part<'a> {
     topics: Topics,
 }
 
-impl Part<'_> {
+impl BrokerSeries<'_> {
     pub fn is_filtered(&self) -> bool {
         self.topics != Topics::All
     }
@@ -108,7 +110,8 @@ impl<'a> Scope<'a> {
         self.calendar().timestamp(unix)
     }
 
-    /// The seconds that `from` and `to` name. `default_from` is given the end.
+    /// The seconds that `from` and `to` name. Without `from`, `default_from` works the start out
+    /// from the end.
     pub fn range(
         &self,
         default_to: i64,
@@ -131,6 +134,7 @@ impl<'a> Scope<'a> {
         Ok(start..end)
     }
 
+    /// One broker's spans within `seconds`, with the quiet time that is not in the file yet.
     pub fn spans_of(&self, broker: &BrokerEntry, seconds: &Range<i64>) -> Result<BrokerSpans> {
         let mut spans = BrokerSpans::load(self.snapshot, broker.id, seconds)?;
         if let Some(quiet) = self.quiet.get(broker.name()) {
@@ -150,14 +154,14 @@ impl<'a> Scope<'a> {
     }
 
     /// What is known of `target` within `seconds`.
-    pub fn known(&self, target: &Target<'_>, seconds: &Range<i64>) -> Result<Known> {
+    pub fn known(&self, target: &SelectedStat<'_>, seconds: &Range<i64>) -> Result<Known> {
         Ok(self
             .spans(seconds)?
             .known(&[target.stat], target.kind, None))
     }
 
     /// Every key of `stat`, or only `key`.
-    pub fn target(&self, stat: &'a str, key: Option<&str>) -> Result<Target<'a>> {
+    pub fn target(&self, stat: &'a str, key: Option<&str>) -> Result<SelectedStat<'a>> {
         names::check_name("stat", stat)?;
         let stored = self.catalog().stat(stat);
         let Some(kind) = stored
@@ -184,7 +188,7 @@ impl<'a> Scope<'a> {
                 broker: broker.id,
                 stat: stored?.id,
             };
-            Some(Part {
+            Some(BrokerSeries {
                 broker,
                 selection: Selection::all(family, kind),
                 name: None,
@@ -202,10 +206,17 @@ impl<'a> Scope<'a> {
             Some(key) => self.narrow(stat, parts, key)?,
             None => parts,
         };
-        Ok(Target { stat, kind, parts })
+        Ok(SelectedStat { stat, kind, parts })
     }
 
-    fn narrow(&self, stat: &str, mut parts: Vec<Part<'a>>, key: &str) -> Result<Vec<Part<'a>>> {
+    /// Narrows `parts` to the series of `key`, or fails with the nearest keys if no broker has that
+    /// key.
+    fn narrow(
+        &self,
+        stat: &str,
+        mut parts: Vec<BrokerSeries<'a>>,
+        key: &str,
+    ) -> Result<Vec<BrokerSeries<'a>>> {
         names::check_key(key)?;
         for part in &mut parts {
             part.name = self.snapshot.name(part.selection.family, key)?;
@@ -238,6 +249,8 @@ impl<'a> Scope<'a> {
     }
 }
 
+/// The brokers that the query's `cluster` and `broker` leave. An unknown or ambiguous name is an
+/// error.
 fn choose_brokers<'a>(catalog: &'a Catalog, query: &Query) -> Result<Vec<&'a BrokerEntry>> {
     let mut brokers: Vec<_> = catalog.brokers.iter().collect();
     let mut narrow = |what: &str, wanted: &str, name_of: fn(&BrokerEntry) -> &str| {
@@ -275,8 +288,8 @@ fn choose_brokers<'a>(catalog: &'a Catalog, query: &Query) -> Result<Vec<&'a Bro
     Ok(brokers)
 }
 
-/// The stored name that is `wanted`, or else the only one that is so without the spaces around
-/// it, which nobody can see in a table.
+/// The stored name that equals `wanted`. Failing that, the only name that equals `wanted` once it
+/// is trimmed, since nobody can see the spaces around a name in a table.
 fn meant_name<'a>(wanted: &str, stored: &[&'a str]) -> Option<&'a str> {
     let exact = stored.iter().find(|name| **name == wanted);
     let mut padded = stored.iter().filter(|name| name.trim() == wanted);

@@ -12,7 +12,7 @@ use crate::time::{DAY, MAX_UNIX};
 /// A broker whose source has fallen silent is missed for this long, and is then taken to have been
 /// retired when it was last seen.
 pub(crate) const MISSED_FOR: i64 = DAY;
-/// A running host commits its coverage at least once a minute.
+/// How late a host's own coverage may be. A running host commits it at least once a minute.
 const RECORDER_DELAY: i64 = 90;
 /// What a poll may take, on top of the interval, before it is late.
 const POLL_DELAY: i64 = 60;
@@ -26,11 +26,12 @@ pub(crate) type QuietTime = BTreeMap<BrokerName, Range<i64>>;
 /// The spans of one broker, by source and quality.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct BrokerSpans {
-    coverage_keys: Vec<LaneSpans>,
+    sources: Vec<SourceSpans>,
 }
 
+/// The spans of one source, at one quality.
 #[derive(Clone, Debug)]
-struct LaneSpans {
+struct SourceSpans {
     source: Source,
     quality: Quality,
     /// From the start of its first span to the end of its last, whatever range was loaded.
@@ -55,32 +56,34 @@ pub(crate) struct Supply {
 
 impl BrokerSpans {
     pub fn load(snapshot: &Snapshot, broker: u16, seconds: &Range<i64>) -> Result<Self> {
-        let mut coverage_keys = Vec::new();
-        for (lane, extent) in snapshot.coverage_keys(broker)? {
+        let mut sources = Vec::new();
+        for (origin, extent) in snapshot.coverage_keys(broker)? {
             let is_near = extent.start <= seconds.end && seconds.start <= extent.end;
             let spans = match is_near {
-                true => snapshot.spans(lane, seconds)?,
+                true => snapshot.spans(origin, seconds)?,
                 false => Vec::new(),
             };
-            coverage_keys.push(LaneSpans {
-                source: lane.source,
-                quality: lane.quality,
+            sources.push(SourceSpans {
+                source: origin.source,
+                quality: origin.quality,
                 extent,
                 spans: Ranges::from_iter(spans),
             });
         }
-        Ok(Self { coverage_keys })
+        Ok(Self { sources })
     }
 
     pub fn add(&mut self, source: Source, quality: Quality, span: Range<i64>) {
-        let is_it = |lane: &&mut LaneSpans| (lane.source, lane.quality) == (source, quality);
-        match self.coverage_keys.iter_mut().find(is_it) {
+        let is_it =
+            |origin: &&mut SourceSpans| (origin.source, origin.quality) == (source, quality);
+        match self.sources.iter_mut().find(is_it) {
             _ if span.is_empty() => {}
-            Some(lane) => {
-                lane.extent = lane.extent.start.min(span.start)..lane.extent.end.max(span.end);
-                lane.spans.insert(span);
+            Some(origin) => {
+                origin.extent =
+                    origin.extent.start.min(span.start)..origin.extent.end.max(span.end);
+                origin.spans.insert(span);
             }
-            None => self.coverage_keys.push(LaneSpans {
+            None => self.sources.push(SourceSpans {
                 source,
                 quality,
                 extent: span.clone(),
@@ -92,19 +95,19 @@ impl BrokerSpans {
     /// From the first second to the last that any of the chosen sources ever covered.
     pub fn extent(&self, is_chosen: impl Fn(Source) -> bool) -> Option<Range<i64>> {
         let chosen = self
-            .coverage_keys
+            .sources
             .iter()
-            .filter(|lane| is_chosen(lane.source));
-        extent_of(chosen.map(|lane| lane.extent.clone()))
+            .filter(|origin| is_chosen(origin.source));
+        extent_of(chosen.map(|origin| origin.extent.clone()))
     }
 
     /// The loaded spans of the chosen sources.
     pub fn spans(&self, is_chosen: impl Fn(Source) -> bool) -> Ranges<i64> {
         let chosen = self
-            .coverage_keys
+            .sources
             .iter()
-            .filter(|lane| is_chosen(lane.source));
-        chosen.flat_map(|lane| lane.spans.iter()).collect()
+            .filter(|origin| is_chosen(origin.source));
+        chosen.flat_map(|origin| origin.spans.iter()).collect()
     }
 
     /// When the sender of events last spoke, if it has been silent for longer than its lease and
@@ -117,34 +120,36 @@ impl BrokerSpans {
 
     /// Whether any source covers the present, or is about to.
     pub(crate) fn is_reporting(&self, facts: &SourceFacts, now: i64) -> bool {
-        self.coverage_keys
+        self.sources
             .iter()
-            .filter(|lane| lane.source != Source::DatedEvents)
-            .any(|lane| {
+            .filter(|origin| origin.source != Source::DatedEvents)
+            .any(|origin| {
                 let waiting =
-                    lane.extent.end..lane.extent.end + reporting_delay(lane.source, facts);
-                lane.spans.contains(now) || waiting.contains(&now)
+                    origin.extent.end..origin.extent.end + reporting_delay(origin.source, facts);
+                origin.spans.contains(now) || waiting.contains(&now)
             })
     }
 
-    /// The time within which `source` vouches for `stat` wherever it has a span.
-    fn authority(&self, facts: &SourceFacts, source: Source, stat: &str) -> Option<Range<i64>> {
+    /// The time within which a span of `source` counts as coverage of `stat`, or `None` if it never
+    /// does.
+    fn vouched_time(&self, facts: &SourceFacts, source: Source, stat: &str) -> Option<Range<i64>> {
         if !facts.can_supply(source, stat) {
             return None;
         }
         if source != Source::Sender {
             return Some(0..MAX_UNIX);
         }
-        // A sender beside the collector sees only part of the traffic, and cannot stand in for it.
+        // A sender of events sees only part of a collected broker's traffic, so its spans stop
+        // counting when the collector starts.
         let mut end = MAX_UNIX;
         if facts.poll_seconds.is_some() && Source::collector_supplies(stat) {
             let collected = self
-                .coverage_keys
+                .sources
                 .iter()
-                .filter(|lane| lane.source.is_collector());
-            let first_polls = collected.map(|lane| match lane.source {
-                source if source.is_backfill() => lane.extent.end,
-                _ => lane.extent.start,
+                .filter(|origin| origin.source.is_collector());
+            let first_polls = collected.map(|origin| match origin.source {
+                source if source.is_backfill() => origin.extent.end,
+                _ => origin.extent.start,
             });
             end = first_polls.min().unwrap_or(0);
         }
@@ -159,42 +164,44 @@ impl BrokerSpans {
             ..Supply::default()
         };
         let mut overdue_at = None;
-        for lane in &self.coverage_keys {
-            let counts_calls = |stat: &&str| lane.source.counts_calls(stat);
+        for origin in &self.sources {
+            let counts_calls = |stat: &&str| origin.source.counts_calls(stat);
             // What the collector estimates from offsets has no calls.
-            if lane.quality == Quality::Observed || !lane.source.is_collector() {
+            if origin.quality == Quality::Observed || !origin.source.is_collector() {
                 for stat in stats.iter().copied().filter(counts_calls) {
-                    let within = match lane.source.is_collector() {
+                    let within = match origin.source.is_collector() {
                         true => Some(0..MAX_UNIX),
-                        false => self.authority(facts, lane.source, stat),
+                        false => self.vouched_time(facts, origin.source, stat),
                     };
                     let within = within.map_or(0..0, |it| it.start..it.end.min(now + 1));
-                    with_calls.extend(lane.spans.within(within));
+                    with_calls.extend(origin.spans.within(within));
                 }
             }
-            let authority = stats
+            let vouched_time = stats
                 .iter()
-                .filter_map(|stat| self.authority(facts, lane.source, stat));
-            let Some(Range { start, end }) = extent_of(authority) else {
+                .filter_map(|stat| self.vouched_time(facts, origin.source, stat));
+            let Some(Range { start, end }) = extent_of(vouched_time) else {
                 continue;
             };
-            let extent = lane.extent.start.max(start)..lane.extent.end.min(end);
+            let extent = origin.extent.start.max(start)..origin.extent.end.min(end);
             if extent.is_empty() {
                 continue;
             }
-            let spans = || lane.spans.within(start..end.min(now + 1));
+            let spans = || origin.spans.within(start..end.min(now + 1));
             covered.extend(spans());
-            // All that an import ever estimates is puts.
-            let is_estimated = lane.quality == Quality::Estimated
-                && (!lane.source.is_log() || stats.iter().any(|stat| PUT.feeds(stat)));
+            // An import estimates only puts, so its other stats are exact even in an estimated
+            // span.
+            let is_estimated = origin.quality == Quality::Estimated
+                && (!origin.source.is_log() || stats.iter().any(|stat| PUT.feeds(stat)));
             estimated.extend(spans().filter(|_| is_estimated));
 
-            overdue_at = overdue_at.max(Some(extent.end + reporting_delay(lane.source, facts)));
+            overdue_at = overdue_at.max(Some(extent.end + reporting_delay(origin.source, facts)));
             supply.pending.start = supply.pending.start.max(extent.end);
 
-            // A log ends where its file does, which says nothing of its broker.
+            // The end of an imported log does not mean that its broker fell silent, so no broker is
+            // missed for that.
             let last_sign = extent.end.max(facts.failing_at.unwrap_or(0));
-            let is_missed = !lane.source.is_log() && now - last_sign < MISSED_FOR;
+            let is_missed = !origin.source.is_log() && now - last_sign < MISSED_FOR;
             let end = if is_missed {
                 extent.end.max(now + 1)
             } else {
@@ -215,7 +222,7 @@ impl BrokerSpans {
     }
 }
 
-/// How long after the end of its last span a source that is working has reported again.
+/// How long after the end of its last span a working source takes to report again.
 fn reporting_delay(source: Source, facts: &SourceFacts) -> i64 {
     match source {
         Source::Recorder => RECORDER_DELAY,

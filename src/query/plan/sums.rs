@@ -4,16 +4,16 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 
-use super::grid::{Bucket, Pieces, answerable};
+use super::grid::{Bucket, RangePieces, answerable};
 use super::pages::{GAUGE_PAGE_SERIES, PAGE_SERIES, pages};
-use super::scope::{Part, Scope};
+use super::scope::{BrokerSeries, Scope};
 use crate::error::Result;
 use crate::model::{BrokerName, Kind, Point};
 use crate::storage::{Level, Selection, Snapshot};
 
 impl Scope<'_> {
     /// What each series of one page got in `pieces`, in the order of their numbers.
-    pub fn by_number(&self, page: &Selection, pieces: &Pieces) -> Result<Vec<Point>> {
+    pub fn by_number(&self, page: &Selection, pieces: &RangePieces) -> Result<Vec<Point>> {
         let mut points = vec![Point::default(); page.count()];
         pieces.scan(self.snapshot, page, |n, point| {
             if let Some(held) = points.get_mut(page.index_of(n)) {
@@ -26,7 +26,7 @@ impl Scope<'_> {
     /// What the series of `parts` got together, in each of `buckets`.
     pub fn by_bucket(
         &self,
-        parts: &[Part<'_>],
+        parts: &[BrokerSeries<'_>],
         level: Level,
         buckets: &[Bucket],
     ) -> Result<Vec<Point>> {
@@ -55,10 +55,11 @@ impl Scope<'_> {
         Ok(points)
     }
 
-    /// Visits the series that `part` includes, in pages where adding them up takes memory for each.
+    /// Visits the series that `part` includes. They come in pages if adding them up takes memory
+    /// for each series, as it does for gauges and for a filter on topics.
     fn each_page(
         &self,
-        part: &Part<'_>,
+        part: &BrokerSeries<'_>,
         mut visit: impl FnMut(&Selection) -> Result<()>,
     ) -> Result<()> {
         let Selection { family, kind, .. } = part.selection;
@@ -103,7 +104,7 @@ pub(crate) fn each_sum(
         Selection::all(family, Kind::Counter),
         HashMap::<u32, Point>::default(),
     );
-    let pieces = Pieces::new(&catalog.calendar, &answerable(catalog, seconds));
+    let pieces = RangePieces::new(&catalog.calendar, &answerable(catalog, seconds));
     pieces.scan(snapshot, &selection, |n, point| {
         sums.entry(n).or_default().add(point)
     })?;

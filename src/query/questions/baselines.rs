@@ -1,4 +1,4 @@
-//! RocketMQ's "yesterday morning", "today morning" and "now".
+//! `baselines`: RocketMQ's "yesterday morning", "today morning" and "now".
 //!
 //! They are derived backwards from the lifetime total, so there is no midnight job to miss, nothing
 //! can go negative, and the same rule answers for any past date.
@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::stats::{GET, PUT};
 use crate::model::{BrokerName, Kind, Point};
@@ -14,10 +16,6 @@ use crate::query::parameters::DATE;
 use crate::query::plan::coverage::Known;
 use crate::query::plan::scope::Scope;
 use crate::query::{Caveat, Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::query::{Handler, marks::Marks};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, text::grouped};
 use crate::storage::{BrokerEntry, Catalog, Level, Selection, Slot, Snapshot};
 use crate::time::Date;
 
@@ -92,16 +90,17 @@ pub struct Baseline {
     pub now: u64,
 }
 
+/// The stats of puts and of gets that leave system topics out.
 pub(crate) const COUNTED: [&str; 2] = [PUT.counted, GET.counted];
 
 /// One direction's lifetime total, and its days from some date on.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Account {
+pub(crate) struct DailyTotals {
     lifetime: u64,
     days: BTreeMap<Slot, u64>,
 }
 
-impl Account {
+impl DailyTotals {
     pub fn load(
         &mut self,
         snapshot: &Snapshot,
@@ -122,7 +121,7 @@ impl Account {
         })
     }
 
-    /// Takes in messages that have been committed since it was loaded.
+    /// Adds messages that were committed after the totals were loaded.
     pub fn add(&mut self, day: Slot, sum: u64) {
         self.lifetime = self.lifetime.saturating_add(sum);
         self.add_to_day(day, sum);
@@ -148,14 +147,15 @@ impl Account {
     }
 }
 
-/// `known` is asked about each of the two counted stats.
+/// The baselines of `date`, from the totals of puts and of gets. `known` gives the coverage of each
+/// of those two stats.
 pub(crate) fn baselines(
     catalog: &Catalog,
-    accounts: &[Account; 2],
+    directions: &[DailyTotals; 2],
     date: Date,
     known: impl Fn(&str) -> Known,
 ) -> Baselines {
-    let [put, get] = accounts.each_ref().map(|account| account.baseline(date));
+    let [put, get] = directions.each_ref().map(|totals| totals.baseline(date));
     let caveats = |stat, baseline: Baseline| {
         let known = known(stat);
         [(-1, baseline.yesterday), (0, baseline.today)].map(|(days, messages)| {
@@ -184,16 +184,16 @@ pub(crate) fn baselines(
 
 /// The baselines of the brokers in scope.
 pub(super) fn of_scope(scope: &Scope<'_>, date: Date) -> Result<Baselines> {
-    let mut accounts: [Account; 2] = Default::default();
+    let mut directions: [DailyTotals; 2] = Default::default();
     for broker in &scope.brokers {
-        for (account, stat) in accounts.iter_mut().zip(COUNTED) {
-            account.load(scope.snapshot, broker.name(), stat, date.add_days(-1))?;
+        for (totals, stat) in directions.iter_mut().zip(COUNTED) {
+            totals.load(scope.snapshot, broker.name(), stat, date.add_days(-1))?;
         }
     }
     let calendar = scope.calendar();
     let spans = scope.spans(&(calendar.day(date.add_days(-1)).start..calendar.day(date).end))?;
     let known = |stat: &str| spans.known(&[stat], Kind::Counter, None);
-    Ok(baselines(scope.catalog(), &accounts, date, known))
+    Ok(baselines(scope.catalog(), &directions, date, known))
 }
 
 /// Today's baselines of one broker, for a caller that holds a snapshot.

@@ -1,19 +1,15 @@
-//! The brokers that a store knows, and the nodes of those that are collected.
+//! `brokers`: the brokers that a store knows, and the nodes of those that are collected.
 
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::Result;
 use crate::model::{NodeState, Role, Source};
 use crate::query::plan::scope::Scope;
 use crate::query::plan::spans::extent_of;
-#[cfg(feature = "http")]
-use crate::query::{Handler, marks::or_never};
 use crate::query::{Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::render::{
-    CsvWriter, Left, Output, Render, Right, TextTable, schema, schema::RequiredField, text::grouped,
-};
 use crate::storage::BrokerEntry;
 use crate::time::Timestamp;
 
@@ -74,7 +70,7 @@ pub struct NodeInfo {
 }
 
 impl BrokerInfo {
-    /// Its lines in a table: one for each node, or one without.
+    /// The broker's rows in a table: one for each node, or a single row if it has no nodes.
     pub(crate) fn rows(&self) -> impl Iterator<Item = Option<&NodeInfo>> {
         (0..self.nodes.len().max(1)).map(|index| self.nodes.get(index))
     }
@@ -119,7 +115,7 @@ fn describe(scope: &Scope<'_>, broker: &BrokerEntry) -> Result<BrokerInfo> {
     let coverage_keys = scope.snapshot.coverage_keys(broker.id)?;
     let extents = coverage_keys
         .into_iter()
-        .filter_map(|(lane, extent)| match lane.source {
+        .filter_map(|(origin, extent)| match origin.source {
             Source::DatedEvents => None,
             // A sender's last span reaches ahead, to the end of its lease.
             Source::Sender => Some(extent.start..extent.end.min(scope.now()).max(extent.start)),

@@ -1,21 +1,16 @@
-//! Messages in and out, day by day.
+//! `daily`: the messages put and got, day by day.
 
 use serde::Serialize;
 
 use super::history::listed_buckets;
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::Result;
 use crate::model::Kind;
 use crate::model::stats::{GET, PUT};
 use crate::query::parameters::{FROM, TO};
 use crate::query::plan::grid;
 use crate::query::{Caveat, Coverage, Figure, Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::query::{
-    Handler,
-    marks::{COVERAGE_COLUMNS, Marks, shares},
-};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, bar};
 use crate::storage::Level;
 use crate::time::{Date, Timestamp};
 
@@ -90,11 +85,7 @@ impl Reader {
                     .start
             };
             let asked = scope.range(calendar.day_at(scope.now()).end, week_before)?;
-            let seconds = grid::unexpired(
-                scope.catalog(),
-                Level::Day,
-                grid::widen(calendar, Level::Day, &asked),
-            );
+            let seconds = grid::kept_buckets(scope.catalog(), Level::Day, &asked);
             let buckets = listed_buckets(scope, Level::Day, &seconds)?;
             let spans = scope.spans(&seconds)?;
             let either = spans.known(&[PUT.counted, GET.counted], Kind::Counter, None);

@@ -1,9 +1,11 @@
-//! One stat over time.
+//! `history`: one stat over time.
 
 use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::limits::ANSWER_POINTS;
 use crate::model::{Kind, Point, stats};
@@ -12,13 +14,6 @@ use crate::query::plan::coverage::Known;
 use crate::query::plan::grid::{self, Bucket};
 use crate::query::plan::scope::Scope;
 use crate::query::{Caveat, Coverage, Figure, Query, Question, Reader, Step};
-#[cfg(feature = "http")]
-use crate::query::{
-    Handler,
-    marks::{COVERAGE_COLUMNS, Marks, coverage_cells, figure_cells, shares, value_heading},
-};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, ToJson, text};
 use crate::storage::Level;
 use crate::time::{DAY, HOUR, Timestamp};
 
@@ -115,11 +110,7 @@ impl Reader {
             }
             let asked = scope.range(scope.now() + 1, |end| end - DAY)?;
             let (step, level) = choose_step(scope, &asked)?;
-            let seconds = grid::unexpired(
-                scope.catalog(),
-                level,
-                grid::widen(scope.calendar(), level, &asked),
-            );
+            let seconds = grid::kept_buckets(scope.catalog(), level, &asked);
             let buckets = listed_buckets(scope, level, &seconds)?;
             let mut recorded = scope.by_bucket(&target.parts, level, &buckets)?;
             if target.kind == Kind::Gauge {
@@ -182,6 +173,8 @@ fn describe(
     points
 }
 
+/// The step that was asked for, or else the finest that is kept for the whole range and gives few
+/// enough points.
 fn choose_step(scope: &Scope<'_>, asked: &Range<i64>) -> Result<(Step, Level)> {
     const STEPS: [(Step, Level); 3] = [
         (Step::Minute, Level::Minute),

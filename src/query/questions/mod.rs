@@ -6,6 +6,17 @@
 
 use super::Question;
 
+/// What a question's file needs for its route and command, which exist only with the `http` feature.
+#[cfg(feature = "http")]
+mod rendering {
+    pub(super) use crate::query::marks::*;
+    pub(super) use crate::query::question::Handler;
+    pub(super) use crate::render::csv::text_cell;
+    pub(super) use crate::render::schema::RequiredField;
+    pub(super) use crate::render::text::grouped;
+    pub(super) use crate::render::*;
+}
+
 /// Declares each question's module, lists its `QUESTION`, and exports the types that follow it.
 macro_rules! questions {
     ($($module:ident: $($public:ident),*;)*) => {
@@ -14,7 +25,8 @@ macro_rules! questions {
         /// Every question, in the order in which the program's help lists them.
         pub(crate) static ALL: &[&Question] = &[$(&$module::QUESTION),*];
 
-        /// The public types of the answers, all of which the crate's root exports.
+        /// The public types of the answers, all of which the crate's root exports. A type that the
+        /// root exports by name, such as `Status` or `Topic`, would hide one of the same name here.
         pub(crate) mod answers {
             $(pub use super::$module::{$($public),*};)*
         }

@@ -1,4 +1,4 @@
-//! Every key with traffic, by day or month.
+//! `report`: every key with traffic, by day or month.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::fmt;
@@ -6,26 +6,16 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::Kind;
 use crate::query::parameters::{FROM, STAT, STEP, TO, TOPICS};
 use crate::query::plan::coverage::Certainty;
-use crate::query::plan::grid::{self, Pieces};
-use crate::query::plan::runs::{RUN_BYTES, Run};
+use crate::query::plan::grid::{self, RangePieces};
+use crate::query::plan::runs::{KeyRun, RUN_BYTES};
 use crate::query::plan::scope::Scope;
 use crate::query::{Caveat, Coverage, Figure, Query, Question, Reader, Step};
-#[cfg(feature = "http")]
-use crate::query::{
-    Handler,
-    marks::{
-        COVERAGE_COLUMNS, Marks, coverage_cells, figure_cells, no_keys, shares, value_heading,
-    },
-};
-#[cfg(feature = "http")]
-use crate::render::{
-    CHUNK_BYTES, CsvWriter, Encoding, Left, Output, Render, Right, TextTable, ToJson,
-    csv::text_cell, schema, schema::RequiredField,
-};
 use crate::storage::{Level, Slot};
 use crate::time::Calendar;
 
@@ -72,7 +62,7 @@ pub struct Report {
     step: Step,
     whole: Certainty,
     remaining: Range<i64>,
-    instalment: Option<ReportPage>,
+    page: Option<ReportPage>,
 }
 
 impl fmt::Debug for Report {
@@ -89,8 +79,8 @@ impl fmt::Debug for Report {
 #[derive(Debug)]
 struct ReportPage {
     period: String,
-    /// By cluster.
-    runs: VecDeque<(String, Certainty, Run<1>)>,
+    /// Each cluster's name, coverage and keys.
+    runs: VecDeque<(String, Certainty, KeyRun<1>)>,
     next_start: i64,
     /// The last cluster and key, if the period goes on after them.
     bookmark: Option<(String, String)>,
@@ -161,7 +151,7 @@ impl Reader {
                 step,
                 whole: scope.known(&target, &remaining)?.over(&remaining),
                 remaining,
-                instalment: None,
+                page: None,
             })
         })
     }
@@ -188,16 +178,17 @@ impl Report {
         self.whole.caveat(false)
     }
 
-    /// The start of the period to go on with: the one that was begun, or the next with any data.
+    /// The start of the period to read next: the period that is half read, or else the next that
+    /// has any data.
     fn next_start(&self, scope: &Scope<'_>) -> Result<Option<i64>> {
         let (calendar, start) = (scope.calendar(), self.remaining.start);
         let slot = Slot::at(calendar, start);
-        let Some(begun) = self.instalment.as_ref().filter(|it| it.bookmark.is_some()) else {
+        let Some(begun) = self.page.as_ref().filter(|it| it.bookmark.is_some()) else {
             let busy = scope.snapshot.next_period(Level::Day, slot)?;
             let start = busy.map(|month| month.start(calendar).max(start));
             return Ok(start.filter(|start| self.remaining.contains(start)));
         };
-        // Some of a period's keys must not pass for all of them.
+        // Ending quietly here would make some of a period's keys look like all of them.
         if scope.catalog().dropped(Level::Day).contains(slot) {
             let message = format!("{} has expired while it was being read", begun.period);
             return Err(Error::not_found(message));
@@ -205,28 +196,28 @@ impl Report {
         Ok(Some(start))
     }
 
-    fn next_instalment(&self, scope: &Scope<'_>) -> Result<Option<ReportPage>> {
+    fn read_page(&self, scope: &Scope<'_>) -> Result<Option<ReportPage>> {
         let Some(start) = self.next_start(scope)? else {
             return Ok(None);
         };
         let calendar = scope.calendar();
         let seconds = period_at(calendar, self.step, start);
         let target = scope.target(&self.stat, None)?;
-        let pieces = Pieces::new(calendar, &seconds);
+        let pieces = RangePieces::new(calendar, &seconds);
         let spans = scope.spans(&seconds)?;
         let mut clusters = BTreeMap::<&str, Vec<_>>::new();
         for part in &target.parts {
             let cluster = part.broker.name().cluster();
             clusters.entry(cluster).or_default().push(part);
         }
-        let begun = self.instalment.as_ref().and_then(|it| it.bookmark.as_ref());
+        let begun = self.page.as_ref().and_then(|it| it.bookmark.as_ref());
         clusters.retain(|cluster, _| begun.is_none_or(|(first, _)| **first <= **cluster));
 
         let (mut runs, mut room, mut bookmark) = (VecDeque::new(), RUN_BYTES, None);
         for (cluster, parts) in clusters {
             let after = begun.filter(|(first, _)| first == cluster);
             let after = after.map(|(_, key)| key.as_str());
-            let mut run = Run::read(scope, &parts, [&pieces], after, &mut room)?;
+            let mut run = KeyRun::read(scope, &parts, [&pieces], after, &mut room)?;
             bookmark = run.last.take().map(|key| (cluster.to_owned(), key));
             let known = spans.known(&[target.stat], target.kind, Some(cluster));
             runs.push_back((cluster.to_owned(), known.over(&seconds), run));
@@ -256,7 +247,7 @@ impl Iterator for Report {
 
     fn next(&mut self) -> Option<Self::Item> {
         loop {
-            if let Some(row) = self.instalment.as_mut().and_then(ReportPage::next_row) {
+            if let Some(row) = self.page.as_mut().and_then(ReportPage::next_row) {
                 return Some(Ok(row));
             }
             if self.remaining.is_empty() {
@@ -264,11 +255,11 @@ impl Iterator for Report {
             }
             match self
                 .reader
-                .answer(&QUESTION, &self.query, |scope| self.next_instalment(scope))
+                .answer(&QUESTION, &self.query, |scope| self.read_page(scope))
             {
                 Ok(Some(next)) => {
                     self.remaining.start = next.next_start;
-                    self.instalment = Some(next);
+                    self.page = Some(next);
                 }
                 end => {
                     self.remaining.start = self.remaining.end;
@@ -331,8 +322,8 @@ impl Render for ReportBody {
         ))
     }
 
-    fn next_chunk(&mut self, encoding: Encoding, out: &mut Vec<u8>) -> Result<bool> {
-        if encoding == Encoding::Csv {
+    fn next_chunk(&mut self, encoding: AnswerEncoding, out: &mut Vec<u8>) -> Result<bool> {
+        if encoding == AnswerEncoding::Csv {
             return CsvWriter::append(out, |csv| {
                 while csv.bytes() < CHUNK_BYTES {
                     let Some(row) = self.report.next().transpose()? else {

@@ -1,20 +1,18 @@
-//! A node's runtime table, with daily totals that survive restarts.
+//! `runtime`: a node's runtime table, with daily totals that survive restarts.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::baselines;
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::runtime::DAILY_KEYS;
 use crate::model::{MASTER, RuntimeTable};
-#[cfg(feature = "http")]
-use crate::query::Handler;
 use crate::query::parameters::{BROKER, BROKER_ID, CLUSTER};
 use crate::query::plan::scope::Scope;
 use crate::query::{Baselines, Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, TextTable, csv::text_cell, text};
 use crate::storage::BrokerEntry;
 use crate::time::{Calendar, Timestamp};
 

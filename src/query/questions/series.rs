@@ -7,22 +7,15 @@ use foldhash::HashMap;
 use serde::ser::SerializeStruct;
 use serde::{Serialize, Serializer};
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::Result;
 use crate::model::{Kind, Point, Reading};
 use crate::query::parameters::{AFTER, CONTAINS, LIMIT, PREFIX, STAT, TOPICS};
-use crate::query::plan::grid::{self, Pieces};
+use crate::query::plan::grid::{self, RangePieces};
 use crate::query::plan::peaks::Addend;
-use crate::query::plan::scope::{Part, Scope};
+use crate::query::plan::scope::{BrokerSeries, Scope};
 use crate::query::{Figure, Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::query::{
-    Handler,
-    marks::{Marks, or_never, or_unknown, value_heading},
-};
-#[cfg(feature = "http")]
-use crate::render::{
-    CsvWriter, Left, Output, Render, Right, TextTable, schema, schema::RequiredField, text,
-};
 use crate::storage::{Level, Name, Selection};
 use crate::time::{DAY, MAX_UNIX, MIN_UNIX, Timestamp};
 
@@ -59,7 +52,7 @@ pub struct SeriesPage {
     pub series: Vec<SeriesInfo>,
     /// The `after` that gives the next page, if there is one.
     pub next: Option<String>,
-    /// Names the columns, even where there are no keys.
+    /// The stat's kind, which names the CSV columns even where there are no keys.
     #[serde(skip)]
     pub(crate) kind: Kind,
 }
@@ -98,6 +91,7 @@ impl Serialize for SeriesInfo {
     }
 }
 
+/// What one key got in its whole life, with brokers added together.
 #[derive(Clone, Copy)]
 struct Lifetime {
     total: Point,
@@ -132,7 +126,7 @@ impl Reader {
             let limit = query.limit.unwrap_or(DEFAULT_LIMIT);
             let mut page = BTreeMap::<String, Lifetime>::new();
             for part in &target.parts {
-                // One more than the page holds tells whether there is another.
+                // Reading one key more than the page holds tells whether there is another page.
                 for (key, lifetime) in lifetimes(scope, part, first_names(scope, part, limit + 1)?)?
                 {
                     page.entry(key)
@@ -173,10 +167,11 @@ impl Reader {
     }
 }
 
-/// Replaces the added peaks of a page with the true ones, as far as the days are kept.
+/// Adding the brokers' peaks gives only an upper bound. This replaces each such sum in a page with
+/// the true peak, as far back as days are kept.
 fn correct_peaks(
     scope: &Scope<'_>,
-    parts: &[Part<'_>],
+    parts: &[BrokerSeries<'_>],
     page: &mut BTreeMap<String, Lifetime>,
 ) -> Result<()> {
     let mut addends = Vec::new();
@@ -194,14 +189,19 @@ fn correct_peaks(
         }
     }
     let ever = grid::widen(scope.calendar(), Level::Day, &(MIN_UNIX..MAX_UNIX - DAY));
-    let peaks = scope.joint_peaks(&mut addends, &Pieces::new(scope.calendar(), &ever))?;
+    let peaks = scope.joint_peaks(&mut addends, &RangePieces::new(scope.calendar(), &ever))?;
     for (lifetime, row) in page.values_mut().zip(0..) {
         lifetime.total.sum = lifetime.largest.max(peaks.get(&row).copied().unwrap_or(0));
     }
     Ok(())
 }
 
-fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(String, Name)>> {
+/// One broker's first `count` keys that pass the query's filters.
+fn first_names(
+    scope: &Scope<'_>,
+    part: &BrokerSeries<'_>,
+    count: usize,
+) -> Result<Vec<(String, Name)>> {
     let prefix = scope.query.prefix.as_deref().unwrap_or("");
     let after = scope
         .query
@@ -231,7 +231,7 @@ fn first_names(scope: &Scope<'_>, part: &Part<'_>, count: usize) -> Result<Vec<(
 
 fn lifetimes(
     scope: &Scope<'_>,
-    part: &Part<'_>,
+    part: &BrokerSeries<'_>,
     names: Vec<(String, Name)>,
 ) -> Result<Vec<(String, Lifetime)>> {
     let numbers = || names.iter().map(|(_, name)| name.n);

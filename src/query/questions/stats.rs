@@ -4,15 +4,13 @@ use std::ops::ControlFlow;
 
 use serde::Serialize;
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::Result;
 use crate::model::Kind;
-#[cfg(feature = "http")]
-use crate::query::Handler;
 use crate::query::plan::order::each_key;
 use crate::query::plan::scope::Scope;
 use crate::query::{Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, text::grouped};
 use crate::storage::FamilyId;
 
 pub(super) static QUESTION: Question = Question {
@@ -63,7 +61,7 @@ impl Reader {
     }
 }
 
-/// Counts a key that several brokers have only once.
+/// The number of keys in `families`. A key that several brokers have counts once.
 fn distinct_keys(scope: &Scope<'_>, families: &[FamilyId]) -> Result<u64> {
     if let [family] = *families {
         return scope.snapshot.series_count(family).map(u64::from);

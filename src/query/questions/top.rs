@@ -1,26 +1,18 @@
-//! The keys that carried the most, or changed the most.
+//! `top`: the keys that carried the most, or changed the most.
 
 use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::Kind;
 use crate::query::parameters::{COMPARE, FROM, LIMIT, SORT, STAT, TO, TOPICS};
-use crate::query::plan::grid::{self, Pieces};
+use crate::query::plan::grid::{self, RangePieces};
 use crate::query::plan::ranking::Ranking;
-use crate::query::plan::scope::{Scope, Target};
+use crate::query::plan::scope::{Scope, SelectedStat};
 use crate::query::{Caveat, Coverage, Figure, Query, Question, Reader, Sort};
-#[cfg(feature = "http")]
-use crate::query::{
-    Handler,
-    marks::{Marks, no_keys, shares, value_heading},
-};
-#[cfg(feature = "http")]
-use crate::render::{
-    CsvWriter, Left, Output, Render, Right, TextTable, bar, schema, schema::RequiredField, text,
-    text::grouped,
-};
 use crate::storage::Level;
 use crate::time::Timestamp;
 
@@ -69,7 +61,7 @@ pub struct Top {
     /// With `compare`, the range that each key's `before` is of.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub compared: Option<Compared>,
-    /// Names a column, even where there are no keys.
+    /// The stat's kind, which names a CSV column even where there are no keys.
     #[serde(skip)]
     pub(crate) kind: Kind,
 }
@@ -108,7 +100,7 @@ pub struct TopKey {
 impl Serialize for TopKey {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]
-        struct Fields<'a> {
+        struct TopKeyFields<'a> {
             key: &'a str,
             #[serde(flatten)]
             figure: Figure,
@@ -121,7 +113,7 @@ impl Serialize for TopKey {
             caveat: None,
             ..self.figure
         };
-        Fields {
+        TopKeyFields {
             key: &self.key,
             figure,
             before,
@@ -163,17 +155,17 @@ impl Reader {
                 .map(|_| compared(scope, &target, &earlier))
                 .transpose()?;
 
-            let has_records = ranked.iter().any(|(_, standing)| !standing.point.is_idle());
+            let has_records = ranked.iter().any(|(_, points)| !points.point.is_idle());
             let is_basis = compared
                 .is_some_and(|it| !matches!(it.caveat, Some(Caveat::Unknown | Caveat::Pending)));
-            let keys = ranked.into_iter().map(|(key, standing)| {
+            let keys = ranked.into_iter().map(|(key, points)| {
                 // A gauge without a reading has no value, however well the time is covered.
                 let has_before =
-                    is_basis && (target.kind == Kind::Counter || standing.before.times > 0);
+                    is_basis && (target.kind == Kind::Counter || points.before.times > 0);
                 TopKey {
                     key,
-                    figure: certainty.figure(standing.point),
-                    before: has_before.then_some(standing.before.sum),
+                    figure: certainty.figure(points.point),
+                    before: has_before.then_some(points.before.sum),
                     is_compared: compared.is_some(),
                 }
             });
@@ -230,12 +222,17 @@ fn comparable(scope: &Scope<'_>, asked: Range<i64>, days: u32) -> Result<(Range<
     Ok((asked, start..start))
 }
 
-fn compared(scope: &Scope<'_>, target: &Target<'_>, seconds: &Range<i64>) -> Result<Compared> {
+/// Describes the earlier range of a comparison.
+fn compared(
+    scope: &Scope<'_>,
+    target: &SelectedStat<'_>,
+    seconds: &Range<i64>,
+) -> Result<Compared> {
     let certainty = scope.known(target, seconds)?.over(seconds);
     // Dated events bring no coverage, and are a basis for a comparison all the same.
     let mut has_records = false;
     if certainty.caveat(false) == Some(Caveat::Unknown) {
-        let pieces = Pieces::new(scope.calendar(), seconds);
+        let pieces = RangePieces::new(scope.calendar(), seconds);
         for part in &target.parts {
             pieces.scan(scope.snapshot, &part.selection, |_, _| has_records = true)?;
         }

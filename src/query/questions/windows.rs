@@ -1,20 +1,18 @@
-//! RocketMQ's minute, hour and day windows, on the clock.
+//! `windows`: RocketMQ's rolling minute, hour and day, aligned to the local day.
 
 use std::ops::Range;
 
 use serde::Serialize;
 
+#[cfg(feature = "http")]
+use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::{Kind, Point};
 use crate::query::parameters::{AT, KEY, STAT, Usage};
-use crate::query::plan::grid::Pieces;
-use crate::query::plan::scope::{Part, Scope, Target};
+use crate::query::plan::grid::RangePieces;
+use crate::query::plan::scope::{BrokerSeries, Scope, SelectedStat};
 use crate::query::plan::spans::extent_of;
 use crate::query::{Caveat, Figure, Query, Question, Reader};
-#[cfg(feature = "http")]
-use crate::query::{Handler, marks::Marks};
-#[cfg(feature = "http")]
-use crate::render::{CsvWriter, Left, Output, Render, Right, TextTable, text};
 use crate::time::{Calendar, HOUR, MINUTE, Timestamp};
 
 pub(super) static QUESTION: Question = Question {
@@ -126,7 +124,8 @@ impl Reader {
             let lifetime = first..scope.now() + 1;
             let known = scope.known(&target, &(first.min(at) - HOUR..lifetime.end))?;
             let window = |(seconds, point): (Range<i64>, Point)| {
-                // An empty window says nothing of its sources, so the series' whole life does.
+                // A window of no length has no sources to tell whether calls are counted, so the
+                // series' whole life is asked instead.
                 let sources = if seconds.is_empty() {
                     &lifetime
                 } else {
@@ -165,15 +164,17 @@ impl Reader {
         })
     }
 
+    /// The rolling minute from the memory of a writer in this process, if there is such a writer.
     fn live_minute(
         &self,
         scope: &Scope<'_>,
-        target: &Target<'_>,
+        target: &SelectedStat<'_>,
         key: &str,
     ) -> Option<(Range<i64>, Point)> {
         let live = self.live.as_ref()?;
-        let minute =
-            |part: &Part<'_>| live.minute(part.broker.name(), target.stat, key, scope.now_ms);
+        let minute = |part: &BrokerSeries<'_>| {
+            live.minute(part.broker.name(), target.stat, key, scope.now_ms)
+        };
         let windows: Vec<_> = target.parts.iter().map(minute).collect::<Option<_>>()?;
         let mut point = Point::default();
         windows.iter().for_each(|window| point.add(window.point));
@@ -197,12 +198,13 @@ fn on_the_clock(
     last_multiple(first_record).clamp(end - count * period, end)..end
 }
 
+/// What `target` got in `seconds`, or `None` if any of that time has expired.
 fn stored_window(
     scope: &Scope<'_>,
-    target: &Target<'_>,
+    target: &SelectedStat<'_>,
     seconds: Range<i64>,
 ) -> Result<Option<(Range<i64>, Point)>> {
-    let pieces = Pieces::new(scope.calendar(), &seconds);
+    let pieces = RangePieces::new(scope.calendar(), &seconds);
     if pieces.have_expired(scope.catalog()) {
         return Ok(None);
     }

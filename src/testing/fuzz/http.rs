@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::http::events::{Defaults, Document};
 use crate::model::BrokerName;
 use crate::query::{Query, Question, questions};
-use crate::render::{self, Encoding};
+use crate::render::{self, AnswerEncoding};
 use crate::time::{Calendar, Zone, system_time};
 use crate::{ManualClock, Store};
 
@@ -77,10 +77,10 @@ pub fn parameters(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     for question in questions::ALL {
         match answer(&STORE, question, &text) {
-            Ok((Encoding::Json, body)) => {
+            Ok((AnswerEncoding::Json, body)) => {
                 serde_json::from_slice::<serde::de::IgnoredAny>(&body).unwrap();
             }
-            Ok((Encoding::Csv, body)) => {
+            Ok((AnswerEncoding::Csv, body)) => {
                 assert!(
                     csv::Reader::from_reader(&*body)
                         .records()
@@ -92,7 +92,11 @@ pub fn parameters(bytes: &[u8]) {
     }
 }
 
-fn answer(store: &Store, question: &'static Question, text: &str) -> Result<(Encoding, Vec<u8>)> {
+fn answer(
+    store: &Store,
+    question: &'static Question,
+    text: &str,
+) -> Result<(AnswerEncoding, Vec<u8>)> {
     let (request, encoding) = crate::http::questions::parse(question, text)?;
     let (body, remainder) = render::encode(request.ask(&store.reader())?, encoding)?;
     assert!(remainder.is_none(), "so little traffic fits one chunk");

@@ -24,12 +24,13 @@ const PULL_MESSAGES: u64 = 8;
 #[derive(Debug)]
 pub(super) struct Demo {
     pub db: PathBuf,
-    /// Removed when dropped.
+    /// The temporary folder, which is removed when this is dropped.
     temporary: Option<TempDir>,
 }
 
 impl Demo {
-    /// Takes `named` unless it holds real statistics, or else makes a temporary place.
+    /// Uses the file `named`, and refuses it if it holds real statistics. Without a name, uses a
+    /// temporary file.
     pub fn new(named: Option<&Path>) -> Result<Self> {
         let Some(db) = named else {
             let folder = TempDir::with_prefix("brokerstats-demo-")

@@ -33,7 +33,8 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
         .filter_map(|broker| Some(broker.last_seen?.unix_seconds()));
     let mut from = ends.fold(midnight(DAYS_BEFORE_TODAY), i64::max);
 
-    // A day a commit. The clock is read afresh, so that the time that this takes is filled too.
+    // Each day is one commit. The clock is read afresh each time, so that the time spent filling is
+    // filled too.
     let mut commit_day = || -> Result<bool> {
         let (day_end, now) = (calendar.day_at(from).end, engine.clock.now());
         let mut write = engine.write(WriterKind::Import);
@@ -63,7 +64,8 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
         }
         engine.commit(write, None).map(|_| day_end <= now)
     };
-    // Sealing as it goes lets each day reuse the room that the one before took unsealed.
+    // Sealing after each day frees that day's frames, so the next day reuses their room in the
+    // file.
     while commit_day()? {
         engine.settle()?;
     }
@@ -78,7 +80,7 @@ struct Simulated {
 }
 
 struct StreamTargets {
-    stream: traffic::Stream,
+    stream: traffic::TopicTraffic,
     put: Targets,
     /// Each group's pulls and lag.
     groups: Vec<(Targets, Arc<Series>)>,
@@ -149,10 +151,10 @@ impl Simulated {
                 }
             }
         }
-        let lane = CoverageKey {
+        let key = CoverageKey {
             quality,
             ..CoverageKey::observed(&self.name, Source::Recorder)
         };
-        write.batch.cover(lane, seconds.clone());
+        write.batch.cover(key, seconds.clone());
     }
 }

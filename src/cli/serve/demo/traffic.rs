@@ -7,8 +7,9 @@ use crate::time::{DAY, HOUR, MINUTE};
 
 pub(super) const BROKERS: [&str; 2] = ["broker-a", "broker-b"];
 
+/// How a topic's traffic varies over the day and the week.
 #[derive(Clone, Copy, Debug)]
-enum Rhythm {
+enum DailyPattern {
     /// Follows the customers: busy at noon, busier in the evening.
     Shopping,
     /// Follows the staff, who rest at the weekend.
@@ -19,14 +20,14 @@ enum Rhythm {
 }
 
 #[derive(Debug)]
-pub(super) struct Topic {
+pub(super) struct DemoTopic {
     pub name: &'static str,
     /// Messages a second at the busiest hour, on each of [`BROKERS`].
     peaks: [f64; 2],
     pub message_bytes: u64,
     /// Messages in a send.
     pub batch: u64,
-    rhythm: Rhythm,
+    pattern: DailyPattern,
     pub groups: &'static [&'static str],
 }
 
@@ -35,22 +36,22 @@ const fn topic(
     peaks: [f64; 2],
     message_bytes: u64,
     batch: u64,
-    rhythm: Rhythm,
+    pattern: DailyPattern,
     groups: &'static [&'static str],
-) -> Topic {
-    Topic {
+) -> DemoTopic {
+    DemoTopic {
         name,
         peaks,
         message_bytes,
         batch,
-        rhythm,
+        pattern,
         groups,
     }
 }
 
 #[rustfmt::skip]
-const TOPICS: [Topic; 12] = {
-    use Rhythm::*;
+const TOPICS: [DemoTopic; 12] = {
+    use DailyPattern::*;
     [
         topic("page-views",          [420.0, 380.0],   310, 16, Shopping, &["analytics"]),
         topic("orders",              [ 90.0,  85.0], 1_150,  1, Shopping, &["billing", "fulfilment"]),
@@ -69,8 +70,8 @@ const TOPICS: [Topic; 12] = {
 
 /// One topic on one broker.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Stream {
-    pub topic: &'static Topic,
+pub(super) struct TopicTraffic {
+    pub topic: &'static DemoTopic,
     peak: f64,
     seed: u64,
 }
@@ -83,10 +84,10 @@ pub(super) struct Moment {
 }
 
 /// The streams of the broker at this place in [`BROKERS`].
-pub(super) fn streams(broker: usize) -> impl Iterator<Item = Stream> {
+pub(super) fn streams(broker: usize) -> impl Iterator<Item = TopicTraffic> {
     TOPICS.iter().zip(0..).filter_map(move |(topic, index)| {
         let peak = *topic.peaks.get(broker).filter(|peak| **peak > 0.0)?;
-        Some(Stream {
+        Some(TopicTraffic {
             topic,
             peak,
             seed: 2 * index + broker as u64,
@@ -99,7 +100,7 @@ pub(super) fn waiting_sends(broker: usize, at: Moment) -> u64 {
     (12.0 * noise(1_000 + broker as u64, at.unix).powi(4)) as u64
 }
 
-impl Stream {
+impl TopicTraffic {
     /// How long the second's `call`th send took: mostly under a millisecond, with a long tail.
     pub fn put_time(self, at: Moment, call: u64) -> Duration {
         let slowness = noise(self.seed + 100 * (call + 20), at.unix).powi(40);
@@ -134,14 +135,14 @@ impl Stream {
         };
         // The Unix epoch fell on a Thursday.
         let is_weekend = matches!(at.wall / DAY % 7, 2 | 3);
-        let level = match self.topic.rhythm {
-            Rhythm::Shopping => {
+        let level = match self.topic.pattern {
+            DailyPattern::Shopping => {
                 0.08 + (0.6 * around(12.0, 5.0) + 0.8 * around(20.5, 7.0))
                     * if is_weekend { 1.25 } else { 1.0 }
             }
-            Rhythm::Office => 0.05 + around(13.5, 4.0) * if is_weekend { 0.2 } else { 0.95 },
-            Rhythm::Nightly => (1.1 * around(2.5, 40.0) - 0.1).max(0.0),
-            Rhythm::Steady => 1.0,
+            DailyPattern::Office => 0.05 + around(13.5, 4.0) * if is_weekend { 0.2 } else { 0.95 },
+            DailyPattern::Nightly => (1.1 * around(2.5, 40.0) - 0.1).max(0.0),
+            DailyPattern::Steady => 1.0,
         };
         let by_day = 0.9 + 0.2 * noise(self.seed, at.wall / DAY);
         let by_minute = 0.94 + 0.12 * noise(self.seed, at.unix / MINUTE);

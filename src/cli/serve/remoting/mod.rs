@@ -9,7 +9,7 @@ mod tests;
 
 use std::net::{IpAddr, SocketAddr, TcpListener};
 
-use self::connection::Limits;
+use self::connection::RemotingLimits;
 use self::server::Server;
 use super::address::{cannot_listen, is_host_name, is_loopback, resolve};
 use super::secrets::keys_from_environment;
@@ -76,14 +76,14 @@ impl Remoting {
 }
 
 impl Bound {
-    /// Whether only `--no-auth` allows it.
+    /// Whether the port is open to other machines without keys, which only `--no-auth` allows.
     pub fn is_exposed(&self) -> bool {
         self.credentials.is_none() && !is_loopback(&self.address)
     }
 
     /// Every node in the store has its port when this returns.
     pub fn start(self, reader: Reader, tasks: &mut Tasks) -> Result<()> {
-        let server = Server::new(self, reader, Limits::default())?;
+        let server = Server::new(self, reader, RemotingLimits::default())?;
         tasks.spawn(|shutdown| async {
             server.run(shutdown.requested()).await;
             Ok(())

@@ -10,21 +10,23 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::model::MASTER;
 use crate::rocketmq::responder::Place;
 
-/// A client's "VIP channel" goes to the port less 2. With these steps that is never another node's,
-/// whose figures it would take for the right ones.
+/// The distances between the ports of brokers, and of a broker's slaves. A client's "VIP channel"
+/// connects to a port less 2. With these steps that is never another node's port, whose figures the
+/// client would mistake for the right ones.
 const BROKER_STEP: u16 = 10;
 const SLAVE_STEP: u16 = 3;
 
 pub(super) struct Ports {
     first: SocketAddr,
-    /// The first port was the system's choice, so those after it are nobody's to count on.
+    /// Whether the system chose the first port, in which case it chooses the others too.
     is_arbitrary: bool,
     opened: UnboundedSender<(Place, TcpListener)>,
-    known: Mutex<Known>,
+    known: Mutex<OpenedPorts>,
 }
 
+/// The nodes that have a port, and those whose failure to get one has been logged.
 #[derive(Default)]
-struct Known {
+struct OpenedPorts {
     ports: HashMap<(u16, u64), u16>,
     failed: HashSet<(u16, u64)>,
 }
@@ -88,7 +90,8 @@ impl Ports {
     }
 }
 
-/// It depends on nothing that a restart, or a node that comes later, can change.
+/// The port that a node gets if it is free. Neither a restart nor a node that comes later changes
+/// that port.
 pub(super) fn usual_port(first: u16, place: &Place) -> Option<u16> {
     let slave = u16::try_from(place.node).ok()?.checked_mul(SLAVE_STEP);
     first

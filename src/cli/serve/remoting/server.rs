@@ -11,7 +11,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::sleep;
 
-use super::connection::{Limits, Outgoing, converse};
+use super::connection::{Outgoing, RemotingLimits, answer_requests};
 use super::lister::Lister;
 use super::ports::Ports;
 use super::{Bound, ip_as_host};
@@ -22,30 +22,32 @@ use crate::rocketmq::wire::Frame;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
 /// How often the store is checked for new nodes. Discovery does not wait for this.
-const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
+const NODE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 
 pub(super) struct Server {
     first: TcpListener,
     responder: Responder,
     opened: UnboundedReceiver<(Place, std::net::TcpListener)>,
-    shared: Arc<Shared>,
+    shared: Arc<ServerState>,
 }
 
-struct Shared {
+/// What the tasks of all ports share.
+struct ServerState {
     reader: Reader,
     ports: Ports,
     advertised: Option<String>,
-    limits: Limits,
+    limits: RemotingLimits,
     connections: Arc<Semaphore>,
     readers: Semaphore,
-    /// Lists take no reader, so they hold up no other request.
+    /// Lists of names are made here and not by one of the `readers`, so they hold up no other
+    /// request.
     lister: Mutex<Lister>,
 }
 
 impl Server {
-    pub fn new(bound: Bound, reader: Reader, limits: Limits) -> Result<Self> {
+    pub fn new(bound: Bound, reader: Reader, limits: RemotingLimits) -> Result<Self> {
         let (sender, opened) = mpsc::unbounded_channel();
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ServerState {
             reader: reader.clone(),
             ports: Ports::new(bound.address, bound.is_arbitrary, sender),
             advertised: bound.advertised,
@@ -56,7 +58,7 @@ impl Server {
         });
         shared.open_ports();
         Ok(Self {
-            first: adopt(bound.listener).map_err(|cause| Error::io("listen", cause))?,
+            first: into_tokio(bound.listener).map_err(|cause| Error::io("listen", cause))?,
             responder: Responder::new(reader).guarded(bound.credentials),
             opened,
             shared,
@@ -66,7 +68,7 @@ impl Server {
     /// Serves until `shutdown` completes. No request writes, so none is waited for.
     pub async fn run(mut self, shutdown: impl Future<Output = ()>) {
         let mut tasks = JoinSet::new();
-        tasks.spawn(Arc::clone(&self.shared).survey());
+        tasks.spawn(Arc::clone(&self.shared).watch_for_nodes());
         tasks.spawn(Arc::clone(&self.shared).listen(self.first, self.responder.clone()));
         let mut shutdown = pin!(shutdown);
         loop {
@@ -74,7 +76,7 @@ impl Server {
                 () = &mut shutdown => return tasks.shutdown().await,
                 Some(opened) = self.opened.recv() => opened,
             };
-            match adopt(listener) {
+            match into_tokio(listener) {
                 Ok(listener) => {
                     let responder = self.responder.clone().at(&place);
                     tasks.spawn(Arc::clone(&self.shared).listen(listener, responder));
@@ -85,18 +87,18 @@ impl Server {
     }
 }
 
-impl Shared {
+impl ServerState {
     fn open_ports(&self) {
         match places(&self.reader) {
             Ok(places) => places.iter().for_each(|place| _ = self.ports.of(place)),
-            // The store's health reports this, and the next survey tries again.
+            // The store's health reports this failure, and the next check tries again.
             Err(error) => tracing::debug!("cannot list the brokers: {error}"),
         }
     }
 
-    async fn survey(self: Arc<Self>) {
+    async fn watch_for_nodes(self: Arc<Self>) {
         loop {
-            sleep(SURVEY_INTERVAL).await;
+            sleep(NODE_CHECK_INTERVAL).await;
             let shared = Arc::clone(&self);
             let _ = spawn_blocking(move || shared.open_ports()).await;
         }
@@ -119,7 +121,7 @@ impl Shared {
                     }
                 },
             };
-            let Ok(seat) = Arc::clone(&self.connections).try_acquire_owned() else {
+            let Ok(permit) = Arc::clone(&self.connections).try_acquire_owned() else {
                 if !std::mem::replace(&mut was_full, true) {
                     let limit = self.limits.connections;
                     tracing::warn!("refusing RocketMQ connections past the limit of {limit}");
@@ -130,39 +132,45 @@ impl Shared {
             let (shared, responder) = (Arc::clone(&self), responder.clone());
             connections.spawn(async move {
                 let mut stream = stream;
-                if let Err(error) = shared.attend(&mut stream, responder).await {
+                if let Err(error) = shared.serve_client(&mut stream, responder).await {
                     tracing::debug!("closing the connection from {peer}: {error}");
                 }
-                // A client that sees the connection close must find its seat free.
-                drop(seat);
+                // The permit is returned before the socket closes, so that a client which
+                // reconnects at once is not refused.
+                drop(permit);
             });
         }
     }
 
-    async fn attend(self: Arc<Self>, stream: &mut TcpStream, responder: Responder) -> Result<()> {
+    async fn serve_client(
+        self: Arc<Self>,
+        stream: &mut TcpStream,
+        responder: Responder,
+    ) -> Result<()> {
         let reached = (stream.set_nodelay(true).and_then(|()| stream.local_addr()))
             .map_err(|cause| Error::io("set the connection up", cause))?;
         let host = (self.advertised.clone()).unwrap_or_else(|| ip_as_host(reached.ip()));
-        let client = Arc::new(Client {
+        let client = Arc::new(RemotingClient {
             shared: Arc::clone(&self),
             responder,
             host,
         });
-        converse(stream, &self.limits, |request| {
+        answer_requests(stream, &self.limits, |request| {
             Arc::clone(&client).respond(request)
         })
         .await
     }
 }
 
-struct Client {
-    shared: Arc<Shared>,
+/// One connection's view of the responder.
+struct RemotingClient {
+    shared: Arc<ServerState>,
     responder: Responder,
     /// Where this client is told to find the brokers.
     host: String,
 }
 
-impl Client {
+impl RemotingClient {
     async fn respond(self: Arc<Self>, request: Frame) -> Result<Option<Outgoing>> {
         let shared = Arc::clone(&self.shared);
         let is_list = Responder::lists_names(&request);
@@ -172,7 +180,8 @@ impl Client {
             let reply = self.responder.respond_among(&request, Some(&address));
             (request, reply)
         };
-        // A turn is kept until its reply is counted elsewhere, so that it always is somewhere.
+        // The lock or permit is kept until the reply counts against the budget, so that memory
+        // stays bounded.
         let (lister, _turn);
         let (request, reply) = if is_list {
             lister = shared.lister.lock().await;
@@ -189,7 +198,7 @@ impl Client {
     }
 }
 
-fn adopt(listener: std::net::TcpListener) -> io::Result<TcpListener> {
+fn into_tokio(listener: std::net::TcpListener) -> io::Result<TcpListener> {
     listener.set_nonblocking(true)?;
     TcpListener::from_std(listener)
 }

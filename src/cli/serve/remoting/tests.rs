@@ -4,7 +4,7 @@ use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
 use tokio::net::TcpStream;
 
-use super::connection::{Outgoing, converse};
+use super::connection::{Outgoing, answer_requests};
 use super::*;
 use crate::model::{BrokerName, RuntimeTable};
 use crate::rocketmq::responder::Place;
@@ -13,19 +13,19 @@ use crate::storage::Submission;
 use crate::store::Store;
 
 /// How a conversation ends with a client that sends `bytes` and then neither sends nor reads.
-async fn with_silent_client(bytes: &[u8], limits: &Limits) -> Result<()> {
+async fn with_silent_client(bytes: &[u8], limits: &RemotingLimits) -> Result<()> {
     let (mut client, server) = duplex(1_024);
     client.write_all(bytes).await.unwrap();
     let respond = async |request| {
         let reply = Outgoing::admit(&request, vec![0; 2_048], limits).await;
         reply.map(Some)
     };
-    converse(server, limits, respond).await
+    answer_requests(server, limits, respond).await
 }
 
 #[tokio::test]
 async fn idle_and_stalled_clients_are_let_go() {
-    let mut limits = Limits::default();
+    let mut limits = RemotingLimits::default();
     (limits.idle, limits.transfer) = (Duration::ZERO, Duration::MAX);
     with_silent_client(&[], &limits).await.unwrap();
 
@@ -41,7 +41,7 @@ async fn idle_and_stalled_clients_are_let_go() {
     }
 }
 
-fn serve(store: &Store, limits: Limits) -> SocketAddr {
+fn serve(store: &Store, limits: RemotingLimits) -> SocketAddr {
     let flags = Remoting {
         remoting: Some("0".to_owned()),
         remoting_advertise: None,
@@ -76,7 +76,7 @@ async fn a_slave_with_a_runtime_table_answers_with_it_on_its_own_port() {
     submission.batch.runtimes.insert(slave, table);
     store.engine.submit(submission).unwrap();
 
-    let clusters = ask(&serve(&store, Limits::default()).to_string(), 106).await;
+    let clusters = ask(&serve(&store, RemotingLimits::default()).to_string(), 106).await;
     for (node, rate) in [("0", "0.0 0.0 0.0"), ("1", "1.5 2.5 3.5")] {
         let address = &clusters["brokerAddrTable"]["b"]["brokerAddrs"][node];
         let body = ask(address.as_str().unwrap(), 28).await;
@@ -87,9 +87,9 @@ async fn a_slave_with_a_runtime_table_answers_with_it_on_its_own_port() {
 #[tokio::test]
 async fn a_connection_past_the_limit_is_closed_until_another_ends() {
     let store = Store::in_memory().unwrap();
-    let limits = Limits {
+    let limits = RemotingLimits {
         connections: 1,
-        ..Limits::default()
+        ..RemotingLimits::default()
     };
     let address = serve(&store, limits);
     let served = async || {

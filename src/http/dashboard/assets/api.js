@@ -3,7 +3,7 @@
 /** @import { Answers, Health, Parameters } from "./types" */
 
 const TOKEN = `brokerstats token ${location.pathname}`;
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 export class Refusal extends Error {
   /** @param {number} status 0 if the server was not reached. @param {string} message */
@@ -41,7 +41,7 @@ export function queryString(parameters) {
 
 /** @param {string} url @param {AbortSignal} [signal] */
 async function send(url, signal) {
-  const timeout = AbortSignal.timeout(PATIENCE_MS);
+  const timeout = AbortSignal.timeout(TIMEOUT_MS);
   try {
     return await fetch(url, {
       headers: token ? { Authorization: `Bearer ${token}` } : {},
@@ -85,11 +85,11 @@ export function unlessMissing(error) {
   throw error;
 }
 
-/** A plain link could not carry the token. @param {string} url @param {string} name */
+/** Downloads through a script, because a plain link could not carry the token. @param {string} url @param {string} name */
 export async function download(url, name) {
   const href = URL.createObjectURL(await (await accepted(await send(url))).blob());
   Object.assign(document.createElement("a"), { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), PATIENCE_MS);
+  setTimeout(() => URL.revokeObjectURL(href), TIMEOUT_MS);
 }
 
 /** @param {unknown} error */

@@ -24,7 +24,7 @@ function offerStats({ among }) {
   offer(field("#among"), [["", "Topics and groups"], ...[...names].map((name) => [name, name])], among);
 }
 
-/** Called when the URL changes and not on a refresh, which so leaves typed text alone. @param {State} state */
+/** Called when the URL changes but not on a refresh, so that a refresh leaves typed text alone. @param {State} state */
 export function showControls(state) {
   const range = state.from ? "" : (RANGES.find(({ name }) => name === state.range)?.name ?? DEFAULT_RANGE);
   update(find("#ranges"),

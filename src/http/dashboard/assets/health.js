@@ -10,7 +10,7 @@ import { ago } from "./time.js";
 /** @param {"good" | "idle" | "bad"} level @param {string} text */
 const status = (level, text) => html("span.status", { class: level }, text);
 
-/** A row for each node of a collected broker, and one for any other. @param {Broker[]} brokers */
+/** A row for each node of a collected broker, and one row for any other broker. @param {Broker[]} brokers */
 function nodesOf(brokers) {
   return brokers.flatMap((broker) => (broker.nodes.length > 0 ? broker.nodes : [null]).map((node) => {
     const seen = node ? node.last_poll : broker.last_seen;
@@ -80,7 +80,7 @@ export async function showHealth(context) {
     storeCard(health, info.now, [["Minutes kept", info.keep_minutes], ["Hours kept", info.keep_hours], ["Days kept", info.keep_days]]));
 }
 
-/** Rounds RocketMQ's long decimals, and parts a rate's three windows. @param {string} value */
+/** Rounds RocketMQ's long decimals, and separates a rate's three windows. @param {string} value */
 function legible(value) {
   const parts = value.split(" ");
   const isDecimals = parts.every((part) => /^\d+\.\d+(E-?\d+)?$/.test(part));

@@ -1,4 +1,4 @@
-// Which topics and groups lead, and the search for any other.
+// Which topics and groups lead, and the search for any other key.
 
 /** @import { Context, TopKey } from "./types" */
 import { unlessMissing } from "./api.js";
@@ -21,7 +21,7 @@ const KINDS = [
 /** @param {string} stat @param {string} key */
 const keyLink = (stat, key) => html("a", { href: link({ stat, key }), title: key }, key);
 
-/** A key over a bar of its size. @param {string} stat @param {string} key @param {number} share */
+/** A key's name, drawn over a bar that shows its figure. @param {string} stat @param {string} key @param {number} share */
 const barred = (stat, key, share) =>
   html("div.barred", {}, svg("svg", { "aria-hidden": "true" }, svg("rect", { width: `${100 * share}%`, height: "100%", rx: 3 })), keyLink(stat, key));
 

@@ -13,7 +13,7 @@ import { showToday } from "./today.js";
 import { showTraffic } from "./traffic.js";
 
 const REFRESH_MS = 10_000;
-/** A store that answers slowly is asked less often: the pause is at least this many loads long. */
+/** A store that answers slowly is asked less often: the pause is at least this many times as long as a load. */
 const REST = 5;
 
 const SCOPE = /** @type {const} */ (["cluster", "broker"]);

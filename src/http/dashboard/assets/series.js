@@ -1,4 +1,4 @@
-// The head of one series' page: its name, its windows and its relatives.
+// The head of one series' page: its name, its windows and links to related stats.
 
 /** @import { Context, State, Window } from "./types" */
 import { facts, find, html, update } from "./dom.js";

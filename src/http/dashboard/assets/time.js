@@ -26,7 +26,7 @@ export const date = (time) => `${Number(time.slice(8, 10))} ${MONTHS[Number(time
 /** @param {string} time */
 export const weekday = (time) => WEEKDAYS[new Date(wall(time) * 1_000).getUTCDay()];
 
-/** With the year only if it is not this one. @param {string} time @param {string} now */
+/** Shows the year only if it is not the current year. @param {string} time @param {string} now */
 export function moment(time, now) {
   const year = time.slice(0, 4);
   return `${date(time)}${now.startsWith(year) ? "" : ` ${year}`}, ${clock(time)}`;
