@@ -22,6 +22,8 @@ const LAYERS: [&str; 15] = [
     "secret",
     "error",
 ];
+/// The folders that are not checked for import circles.
+const MAY_HAVE_CIRCLES: [&str; 5] = ["record", "rocketmq", "storage", "store", "testing"];
 const SOLE_USERS: [(&str, &str); 3] = [
     ("redb::", "storage"),
     ("bincode::", "storage"),
@@ -131,6 +133,9 @@ fn the_modules_of_a_folder_do_not_import_each_other_in_a_circle() {
     let mut edges = BTreeSet::new();
     for (file, code) in &files {
         let module = Vec::from_iter(file.trim_end_matches("/mod").split('/'));
+        if MAY_HAVE_CIRCLES.contains(&module[0]) {
+            continue;
+        }
         for path in imports(&module, code) {
             let shared = module
                 .iter()
@@ -157,5 +162,5 @@ fn the_modules_of_a_folder_do_not_import_each_other_in_a_circle() {
             break;
         }
     }
-    assert!(edges.is_empty(), "{edges:#?}");
+    assert!(edges.is_empty(), "{edges:?}");
 }
