@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 use crate::model::Ranges;
 use crate::model::names::check_broker_name;
 use crate::render::Output;
-use crate::rocketmq::stats_log::{Import, Logs, Release, Summary, Target};
+use crate::rocketmq::stats_log::{Import, Logs, RocketMqVersion, Summary, Target};
 use crate::storage::{Access, Catalog, FileDisk, Found};
 use crate::store::Store;
 use crate::time::{Clock, MINUTE, Zone};
@@ -45,7 +45,7 @@ pub(super) struct ImportArguments {
     /// The broker's version, such as 5.1.4, which tells whether its log has delayed and
     /// transactional messages under their real topics [default: judged from the logs]
     #[arg(long, value_name = "VERSION")]
-    rocketmq_version: Option<Release>,
+    rocketmq_version: Option<RocketMqVersion>,
     /// Import the logs although the store has the very same figures under another broker or zone
     #[arg(long)]
     allow_identical: bool,
@@ -190,7 +190,7 @@ fn describe(summary: &Summary, zone: &Zone) -> String {
 }
 
 /// What became of delayed and transactional messages, each row after a line break.
-fn describe_deferred(summary: &Summary, release: Option<Release>) -> String {
+fn describe_deferred(summary: &Summary, release: Option<RocketMqVersion>) -> String {
     let mut delayed = "delayed messages and retries counted as they were sent, under __delayed__: \
         RocketMQ before 4.9.0 does not log their arrival"
         .to_owned();

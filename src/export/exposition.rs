@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::{Display, Write};
 
-use super::names::{Figure, Naming};
+use super::names::{MetricFigure, Naming};
 use crate::error::{Error, Result};
 use crate::model::limits::DEFAULT_LIVE_SERIES;
 use crate::model::{Kind, NodeState, Point};
@@ -19,7 +19,7 @@ const PAGE_SERIES: u32 = 4_096;
 /// ever live at once. So the text may take only this many bytes for each series that may be live.
 const BYTES_PER_LIVE_SERIES: usize = 400;
 /// The bytes that the text may take, unless the limit of live series has been raised.
-pub(crate) const DEFAULT_ROOM: usize = DEFAULT_LIVE_SERIES * BYTES_PER_LIVE_SERIES;
+pub(crate) const DEFAULT_TEXT_BYTES: usize = DEFAULT_LIVE_SERIES * BYTES_PER_LIVE_SERIES;
 /// No line is longer than this, even with the longest names.
 const LINE_BYTES: usize = 4 << 10;
 
@@ -37,7 +37,7 @@ impl Exposition {
     /// Reads the store, in one snapshot. What cannot be read is left out and counted.
     pub fn read(engine: &Engine) -> Self {
         let bytes_left = engine.registry.limit.saturating_mul(BYTES_PER_LIVE_SERIES);
-        Self::read_within(engine, bytes_left.max(DEFAULT_ROOM))
+        Self::read_within(engine, bytes_left.max(DEFAULT_TEXT_BYTES))
     }
 
     pub(super) fn read_within(engine: &Engine, bytes_left: usize) -> Self {
@@ -159,7 +159,7 @@ impl Exposition {
         }
         let labels = naming.labels(broker.name(), key);
         for metric in &naming.metrics {
-            if metric.figure != Figure::Calls || point.times > 0 {
+            if metric.figure != MetricFigure::Calls || point.times > 0 {
                 self.add(&metric.name, &metric.help, &labels, metric.value(point));
             }
         }

@@ -6,8 +6,6 @@
 use crate::model::stats::{self, KeyShape, StatUnit};
 use crate::model::{BrokerName, Kind, Point};
 
-pub(super) use MetricFigure as Figure;
-
 /// Every label that a series may have.
 pub(super) const LABELS: [&str; 9] = [
     "broker", "cluster", "group", "key", "owner", "queue", "stat", "topic", "type",

@@ -35,7 +35,10 @@ pub(super) async fn scrape(State(state): State<Arc<ApiState>>, headers: HeaderMa
 /// Reserves room for the longest text first, so that scrapes which come together take turns.
 async fn read(state: &ApiState) -> Result<Body, ApiError> {
     let (engine, capacity) = (Arc::clone(&state.engine), &state.capacity);
-    let mut permit = capacity.scrape_bytes.take(exposition::DEFAULT_ROOM).await?;
+    let mut permit = capacity
+        .scrape_bytes
+        .take(exposition::DEFAULT_TEXT_BYTES)
+        .await?;
     // The thread owns the permit, because the thread runs on after the scrape has timed out.
     let work = move || {
         let text = Exposition::read(&engine).finish(&engine.health());

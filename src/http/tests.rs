@@ -17,7 +17,7 @@ use super::capacity::{Capacity, PermitPool};
 use super::connection::{ConnectionLimits, with_write_timeout};
 use super::server::serve_within;
 use crate::Store;
-use crate::export::exposition::DEFAULT_ROOM;
+use crate::export::exposition::DEFAULT_TEXT_BYTES;
 
 const BRIEF: Duration = Duration::from_millis(100);
 /// Only turns a hang into a failure.
@@ -247,7 +247,7 @@ async fn a_scrape_waits_for_room_and_then_keeps_only_what_its_text_takes() {
         let line = format!("\nbrokerstats_scrape_errors {count}\n");
         str::from_utf8(&text).unwrap().contains(&line)
     };
-    let another_under_way = pool.take(DEFAULT_ROOM).await.unwrap();
+    let another_under_way = pool.take(DEFAULT_TEXT_BYTES).await.unwrap();
     assert!(has_errors(scrape().await, 1).await);
     drop(another_under_way);
     let unsent = scrape().await;

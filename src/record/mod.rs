@@ -27,5 +27,3 @@ pub(crate) use pins::Pinned;
 pub(crate) use recorder::Recorder;
 pub(crate) use registry::{Deleted, Registry};
 pub(crate) use row::{Row, Tally};
-
-pub(crate) use crate::model::stats::Call as Shape;

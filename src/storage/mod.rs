@@ -42,6 +42,6 @@ pub(crate) use file::{Disk, FileDisk, MemoryDisk};
 pub(crate) use history::Submission;
 pub(crate) use keys::{FamilyId, Level, Selection, Slot};
 pub(crate) use tables::{
-    BrokerEntry, Catalog, Name, Outcome, Receipt, Snapshot, WriteVerdict, collected, logged,
+    BrokerEntry, Catalog, NameRecord, Outcome, Receipt, Snapshot, WriteVerdict, collected, logged,
 };
 pub(crate) use writer::{BudgetState, MaintenanceOutcome, Options, SealDelay, Writer};

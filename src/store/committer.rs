@@ -239,7 +239,7 @@ impl Committer {
     }
 
     fn maintain_once(&mut self) -> Result<()> {
-        if self.writer.run_maintenance(SealDelay::Rest)? == MaintenanceOutcome::Idle {
+        if self.writer.run_maintenance(SealDelay::Wait)? == MaintenanceOutcome::Idle {
             let now = self.engine.clock.steady();
             self.maintenance_at = now.saturating_add(MAINTENANCE_INTERVAL);
         }

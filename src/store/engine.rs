@@ -280,7 +280,7 @@ impl Engine {
     }
 
     /// Flushes, then seals every period that is over and deletes what has expired.
-    pub fn settle(&self) -> Result<()> {
+    pub fn flush_and_seal(&self) -> Result<()> {
         self.sample(SampleKind::Regular);
         self.inbox.flush(Some(SealDelay::None), Duration::MAX)
     }

@@ -51,7 +51,7 @@ impl HealthState {
         self.series = writer.state().series;
         self.folded = writer.folded;
         self.damage = writer.damage().map(|damage| damage.to_string());
-        self.budget = writer.pressure();
+        self.budget = writer.budget_state();
         self.file_bytes = file_bytes.unwrap_or(self.file_bytes);
     }
 

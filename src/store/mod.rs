@@ -31,7 +31,7 @@ pub(crate) mod tests;
 pub use broker::{Broker, BrokerOptions, ChannelEvent, Group, Queue, Topic};
 pub use builder::Builder;
 pub(crate) use engine::Engine;
-pub(crate) use events::{Event, EventPosition as Place, Operation};
+pub(crate) use events::{Event, EventPosition, Operation};
 pub use handle::Store;
 #[cfg(all(test, feature = "remote-write"))]
 pub(crate) use health::RemoteWriteHealth;

@@ -23,7 +23,7 @@ const LAYERS: [&str; 15] = [
     "error",
 ];
 /// The folders that are not checked for import circles.
-const MAY_HAVE_CIRCLES: [&str; 5] = ["record", "rocketmq", "storage", "store", "testing"];
+const MAY_HAVE_CIRCLES: [&str; 1] = ["testing"];
 const SOLE_USERS: [(&str, &str); 3] = [
     ("redb::", "storage"),
     ("bincode::", "storage"),

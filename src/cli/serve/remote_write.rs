@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::tasks::Tasks;
 use crate::cli::terminal;
 use crate::error::{Error, Result};
-use crate::export::remote_write::{Credentials, ExtraHeaders, ExtraLabels, Receiver, Sender};
+use crate::export::remote_write::{Authorization, ExtraHeaders, ExtraLabels, Receiver, Sender};
 use crate::secret::Secret;
 use crate::store::Store;
 use crate::time::parse_duration;
@@ -111,15 +111,15 @@ impl RemoteWrite {
         }))
     }
 
-    fn credentials(&self) -> Result<Option<Credentials>> {
+    fn credentials(&self) -> Result<Option<Authorization>> {
         let token = Secret::find(self.remote_write_token_file.as_deref(), TOKEN_VARIABLE);
         let password = Secret::find(
             self.remote_write_password_file.as_deref(),
             PASSWORD_VARIABLE,
         );
         match (token, self.remote_write_user.clone(), password) {
-            (token, None, None) => Ok(token.map(Credentials::Bearer)),
-            (None, Some(user), Some(password)) => Ok(Some(Credentials::Basic { user, password })),
+            (token, None, None) => Ok(token.map(Authorization::Bearer)),
+            (None, Some(user), Some(password)) => Ok(Some(Authorization::Basic { user, password })),
             (Some(_), ..) => Err(Error::invalid(
                 "both a token and a user or password are set; give only one kind",
             )),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::cursor::SeriesPosition;
 use super::wire::WriteRequest;
 use crate::error::{Error, ErrorKind, Quoted, Result};
-use crate::export::names::{Figure, LABELS, Naming};
+use crate::export::names::{LABELS, MetricFigure, Naming};
 use crate::model::{BrokerName, Kind};
 use crate::query::pages::pages;
 use crate::query::running::{SeriesSamples, loaded_minutes, series_samples};
@@ -146,7 +146,7 @@ impl ComposedRequest {
         extra: &ExtraLabels,
     ) {
         for metric in &naming.metrics {
-            if metric.figure == Figure::Calls && !series.has_calls {
+            if metric.figure == MetricFigure::Calls && !series.has_calls {
                 continue;
             }
             let mut labels = naming.labels(broker, &series.key);

@@ -17,6 +17,6 @@ mod tests;
 mod wire;
 
 pub(crate) use compose::ExtraLabels;
-pub(crate) use headers::{Authorization as Credentials, ExtraHeaders};
+pub(crate) use headers::{Authorization, ExtraHeaders};
 pub(crate) use receiver::Receiver;
 pub(crate) use sender::Sender;

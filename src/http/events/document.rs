@@ -5,7 +5,7 @@
 
 use super::fields::{Defaults, EventFields};
 use crate::error::{Error, Quoted, Result};
-use crate::store::{Event, Place};
+use crate::store::{Event, EventPosition};
 
 /// The events of a body, one at a time. Nothing is to be read after an error.
 pub(crate) struct Document<'a, 'b> {
@@ -32,7 +32,9 @@ impl<'a> Iterator for Document<'a, '_> {
                     return Some(self.event());
                 }
                 Some(_) => {
-                    return Some(Err(self.expected("`,` or `]`").at(Place::Line(self.line))));
+                    return Some(Err(self
+                        .expected("`,` or `]`")
+                        .at(EventPosition::Line(self.line))));
                 }
             }
         }
@@ -92,8 +94,8 @@ impl<'a, 'b> Document<'a, 'b> {
         let is_object = !self.is_at_end() && self.rest.starts_with('{');
         let line = self.line;
         let place = match self.elements {
-            Some(element) => Place::Element { line, element },
-            None => Place::Line(line),
+            Some(element) => EventPosition::Element { line, element },
+            None => EventPosition::Line(line),
         };
         if !is_object {
             let expected = self.expected(r#"an event such as {"op":"put","topic":"orders"}"#);

@@ -11,7 +11,7 @@ use crate::error::{Error, Quoted, Result};
 use crate::model::BrokerName;
 use crate::model::limits::EVENT_VALUE;
 use crate::model::names::check_name;
-use crate::store::{Event, Operation, Place};
+use crate::store::{Event, EventPosition, Operation};
 use crate::time::{Calendar, When};
 
 const COMMON_FIELDS: [&str; 4] = ["op", "ts", "broker", "cluster"];
@@ -81,7 +81,7 @@ impl<'de> Visitor<'de> for EventFields<'de> {
 }
 
 impl<'a> EventFields<'a> {
-    pub fn event(&self, place: Place, defaults: &mut Defaults<'_>) -> Result<Event<'a>> {
+    pub fn event(&self, place: EventPosition, defaults: &mut Defaults<'_>) -> Result<Event<'a>> {
         let operation = self.operation()?;
         let (cluster, broker) = (
             self.optional_text("cluster")?,

@@ -9,7 +9,7 @@ use crate::error::{Error, Quoted, Result};
 use crate::model::stats::{self, KeyShape};
 use crate::model::{Kind, Quality, Source, Topics, names};
 use crate::query::Query;
-use crate::storage::{BrokerEntry, Catalog, FamilyId, Name, Selection, Snapshot};
+use crate::storage::{BrokerEntry, Catalog, FamilyId, NameRecord, Selection, Snapshot};
 use crate::time::{Calendar, Timestamp};
 
 /// The most keys that are compared with a mistyped one to suggest another. More would make a typing
@@ -60,7 +60,7 @@ pub(crate) struct BrokerSeries<'a> {
     pub broker: &'a BrokerEntry,
     pub selection: Selection,
     /// Set when the part is a single key.
-    pub name: Option<Name>,
+    pub name: Option<NameRecord>,
     shape: KeyShape,
     topics: Topics,
 }

@@ -16,7 +16,7 @@ use crate::query::plan::grid::{self, RangePieces};
 use crate::query::plan::peaks::Addend;
 use crate::query::plan::scope::{BrokerSeries, Scope};
 use crate::query::{Figure, Query, Question, Reader};
-use crate::storage::{Level, Name, Selection};
+use crate::storage::{Level, NameRecord, Selection};
 use crate::time::{DAY, MAX_UNIX, MIN_UNIX, Timestamp};
 
 const DEFAULT_LIMIT: usize = 100;
@@ -201,7 +201,7 @@ fn first_names(
     scope: &Scope<'_>,
     part: &BrokerSeries<'_>,
     count: usize,
-) -> Result<Vec<(String, Name)>> {
+) -> Result<Vec<(String, NameRecord)>> {
     let prefix = scope.query.prefix.as_deref().unwrap_or("");
     let after = scope
         .query
@@ -232,7 +232,7 @@ fn first_names(
 fn lifetimes(
     scope: &Scope<'_>,
     part: &BrokerSeries<'_>,
-    names: Vec<(String, Name)>,
+    names: Vec<(String, NameRecord)>,
 ) -> Result<Vec<(String, Lifetime)>> {
     let numbers = || names.iter().map(|(_, name)| name.n);
     let Some((first, last)) = numbers().min().zip(numbers().max()) else {
@@ -254,7 +254,7 @@ fn lifetimes(
             .entry(n)
             .and_modify(|(_, last)| *last = reading.current());
     })?;
-    let lifetime = |(key, name): (String, Name)| {
+    let lifetime = |(key, name): (String, NameRecord)| {
         let (total, last) = found.get(&name.n).copied().unwrap_or_default();
         let first_seen = name.first_seen();
         (

@@ -9,9 +9,10 @@ use super::state::BrokerState;
 use crate::error::Result;
 use crate::ingest::overlap::PostedSums;
 use crate::ingest::{Committed, Write, WriterKind};
+use crate::model::stats::Call;
 use crate::model::stats::{GET, PUT};
 use crate::model::{BrokerName, CoverageKey, Kind, Origin, Quality, Reading, RuntimeTable};
-use crate::record::{Row, Shape, Tally};
+use crate::record::{Row, Tally};
 use crate::storage::Snapshot;
 use crate::store::Engine;
 use crate::time::{Calendar, DAY, HOUR, MAX_UNIX, MINUTE};
@@ -207,10 +208,10 @@ impl TaskCommit<'_> {
             Row::new(shape, topic, group)
         };
         match subject {
-            Subject::Puts(topic) => Row::new(Shape::Put, topic, ""),
-            Subject::Gets(key) => typed(Shape::Get, key),
-            Subject::SendBacks(key) => typed(Shape::SendBack, key),
-            Subject::DailyGets => Row::new(Shape::Counter, GET.counted, self.broker.cluster()),
+            Subject::Puts(topic) => Row::new(Call::Put, topic, ""),
+            Subject::Gets(key) => typed(Call::Get, key),
+            Subject::SendBacks(key) => typed(Call::SendBack, key),
+            Subject::DailyGets => Row::new(Call::Counter, GET.counted, self.broker.cluster()),
         }
     }
 }

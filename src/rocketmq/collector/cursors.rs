@@ -11,11 +11,11 @@ use super::request::Name;
 use super::state::{BrokerCursors, BrokerState, HeadCursor, RunState};
 use crate::error::Result;
 use crate::model::{Batch, BrokerName, runtime};
-use crate::storage::collected::{self, OWNER, Row};
+use crate::storage::collected::{self, CursorKind, OWNER};
 use crate::storage::{Snapshot, record};
 
 pub(super) fn load_head(snapshot: &Snapshot, broker: &BrokerName) -> Result<Option<HeadCursor>> {
-    Ok(rows(snapshot, broker, Row::Head)?.remove(""))
+    Ok(rows(snapshot, broker, CursorKind::Head)?.remove(""))
 }
 
 pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<BrokerState> {
@@ -29,28 +29,28 @@ pub(super) fn load(snapshot: &Snapshot, broker: &BrokerName) -> Result<BrokerSta
     }
     let progress = BrokerCursors {
         head: load_head(snapshot, broker)?.unwrap_or_default(),
-        clock: rows(snapshot, broker, Row::Clock)?
+        clock: rows(snapshot, broker, CursorKind::Clock)?
             .remove("")
             .unwrap_or_default(),
-        sweeps: rows(snapshot, broker, Row::Sweeps)?
+        sweeps: rows(snapshot, broker, CursorKind::Sweeps)?
             .remove("")
             .unwrap_or_default(),
-        processes: rows(snapshot, broker, Row::Process)?,
+        processes: rows(snapshot, broker, CursorKind::Process)?,
         nodes,
     };
     Ok(BrokerState {
         progress,
         run,
-        topics: rows(snapshot, broker, Row::Topic)?,
-        groups: rows(snapshot, broker, Row::Group)?,
-        deliveries: rows(snapshot, broker, Row::Delivery)?,
+        topics: rows(snapshot, broker, CursorKind::Topic)?,
+        groups: rows(snapshot, broker, CursorKind::Group)?,
+        deliveries: rows(snapshot, broker, CursorKind::Delivery)?,
     })
 }
 
 fn rows<T: DeserializeOwned>(
     snapshot: &Snapshot,
     broker: &BrokerName,
-    row: Row,
+    row: CursorKind,
 ) -> Result<BTreeMap<Name, T>> {
     let prefix = collected::key(broker, row, "").name;
     let mut found = BTreeMap::new();
@@ -71,20 +71,30 @@ pub(super) fn store(
 ) -> Result<()> {
     let after = &changes.progress;
     let mut rows = CursorRows { batch, broker };
-    rows.put_if_changed(Row::Head, "", Some(&before.head), Some(&after.head))?;
-    rows.put_if_changed(Row::Clock, "", Some(&before.clock), Some(&after.clock))?;
-    rows.put_if_changed(Row::Sweeps, "", Some(&before.sweeps), Some(&after.sweeps))?;
+    rows.put_if_changed(CursorKind::Head, "", Some(&before.head), Some(&after.head))?;
+    rows.put_if_changed(
+        CursorKind::Clock,
+        "",
+        Some(&before.clock),
+        Some(&after.clock),
+    )?;
+    rows.put_if_changed(
+        CursorKind::Sweeps,
+        "",
+        Some(&before.sweeps),
+        Some(&after.sweeps),
+    )?;
     for address in before.processes.keys().chain(after.processes.keys()) {
         rows.put_if_changed(
-            Row::Process,
+            CursorKind::Process,
             address,
             before.processes.get(address),
             after.processes.get(address),
         )?;
     }
-    rows.put_all(Row::Topic, &changes.topics)?;
-    rows.put_all(Row::Group, &changes.groups)?;
-    rows.put_all(Row::Delivery, &changes.deliveries)?;
+    rows.put_all(CursorKind::Topic, &changes.topics)?;
+    rows.put_all(CursorKind::Group, &changes.groups)?;
+    rows.put_all(CursorKind::Delivery, &changes.deliveries)?;
     for (id, node) in after
         .nodes
         .iter()
@@ -101,7 +111,12 @@ struct CursorRows<'a> {
 }
 
 impl CursorRows<'_> {
-    fn put(&mut self, row: Row, subject: &str, value: Option<&impl Serialize>) -> Result<()> {
+    fn put(
+        &mut self,
+        row: CursorKind,
+        subject: &str,
+        value: Option<&impl Serialize>,
+    ) -> Result<()> {
         let key = collected::key(self.broker, row, subject);
         self.batch
             .cursors
@@ -111,7 +126,7 @@ impl CursorRows<'_> {
 
     fn put_if_changed<T: PartialEq + Serialize>(
         &mut self,
-        row: Row,
+        row: CursorKind,
         subject: &str,
         before: Option<&T>,
         after: Option<&T>,
@@ -122,7 +137,11 @@ impl CursorRows<'_> {
         }
     }
 
-    fn put_all<T: Serialize>(&mut self, row: Row, edits: &BTreeMap<Name, Option<T>>) -> Result<()> {
+    fn put_all<T: Serialize>(
+        &mut self,
+        row: CursorKind,
+        edits: &BTreeMap<Name, Option<T>>,
+    ) -> Result<()> {
         edits
             .iter()
             .try_for_each(|(subject, value)| self.put(row, subject, value.as_ref()))

@@ -11,8 +11,7 @@ mod replies;
 use serde_json::json;
 
 use self::discovery::{Addresses, NameServerView};
-use self::inventory::ServedNode;
-pub(crate) use self::inventory::{ServedNode as Place, served_nodes as places};
+pub(crate) use self::inventory::{ServedNode, served_nodes};
 pub use self::replies::Reply;
 use super::wire::codes::{reply, request};
 use super::wire::{Credentials, Frame};
@@ -74,7 +73,7 @@ impl Responder {
 
     /// Refuses, with code 16, every request that is not signed with these keys.
     pub fn require_signature(self, access_key: &str, secret_key: &str) -> Result<Self> {
-        Ok(self.guarded(Some(Credentials::new(access_key, secret_key)?)))
+        Ok(self.with_credentials(Some(Credentials::new(access_key, secret_key)?)))
     }
 
     /// The reply to one whole frame. Both include their 4-byte length.
@@ -104,7 +103,7 @@ impl Responder {
     }
 
     /// Requires requests to be signed with `credentials`, if there are any.
-    pub(crate) fn guarded(mut self, credentials: Option<Credentials>) -> Self {
+    pub(crate) fn with_credentials(mut self, credentials: Option<Credentials>) -> Self {
         self.credentials = credentials;
         self
     }

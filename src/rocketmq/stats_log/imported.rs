@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::ingest::overlap::PostedHour;
 use crate::model::stats::FLOWS;
 use crate::model::{Batch, BrokerName, Kind, Point, Ranges, Source, limits};
-use crate::storage::logged::{Keys, MOST_SERIES, MinuteRecord, OWNER, Row};
+use crate::storage::logged::{LogCursorKeys, LogRowKind, MOST_SERIES, MinuteRecord, OWNER};
 use crate::storage::{Access, Catalog, Level, Selection, Slot, Snapshot, record};
 use crate::time::{MAX_UNIX, MINUTE};
 
@@ -21,7 +21,7 @@ pub(super) struct ImportedLines<'a> {
     store: Option<&'a Access>,
     catalog: Option<Arc<Catalog>>,
     broker: BrokerName,
-    keys: Keys,
+    keys: LogCursorKeys,
     node: u64,
     posted: PostedHour,
     /// Unix seconds that the store recorded or collected itself.
@@ -38,7 +38,7 @@ pub(super) struct ImportedLines<'a> {
 
 impl<'a> ImportedLines<'a> {
     pub fn load(store: Option<&'a Access>, broker: &BrokerName, node: u64) -> Result<Self> {
-        let keys = Keys::new(broker, node);
+        let keys = LogCursorKeys::new(broker, node);
         let read = |snapshot: &Snapshot| {
             let catalog = Some(Arc::clone(&snapshot.catalog));
             let recorded = recorded_seconds(snapshot, broker, node)?;
@@ -172,12 +172,12 @@ impl<'a> ImportedLines<'a> {
         if let Some(store) = self.store
             && self.page.as_ref().is_none_or(|(held, _)| *held != page)
         {
-            let mut prefix = self.keys.key(Row::Minute, minute).name;
+            let mut prefix = self.keys.key(LogRowKind::Minute, minute).name;
             prefix.pop();
             let records = store.read(|snapshot| {
                 let mut records = HashMap::default();
                 snapshot.cursors(OWNER, &prefix, |name, value| {
-                    records.insert(Keys::number(name)?, record::decode(value)?);
+                    records.insert(LogCursorKeys::number(name)?, record::decode(value)?);
                     Ok(())
                 })?;
                 Ok(records)
@@ -195,12 +195,12 @@ impl<'a> ImportedLines<'a> {
     /// Moves the changes into `batch`, which must be committed before the next look-up.
     pub fn drain_into(&mut self, batch: &mut Batch) -> Result<()> {
         for (name, number) in self.names.iter().zip(0..).skip(self.committed_names) {
-            let key = self.keys.key(Row::Series, number);
+            let key = self.keys.key(LogRowKind::Series, number);
             batch.cursors.insert(key, Some(name.as_bytes().to_vec()));
         }
         self.committed_names = self.names.len();
         for (minute, changed) in std::mem::take(&mut self.changed) {
-            let key = self.keys.key(Row::Minute, minute);
+            let key = self.keys.key(LogRowKind::Minute, minute);
             batch.cursors.insert(key, Some(record::encode(&changed)?));
         }
         self.page = None;

@@ -19,6 +19,6 @@ mod survey;
 mod tests;
 mod writer;
 
-pub(crate) use arrivals::RocketMqVersion as Release;
+pub(crate) use arrivals::RocketMqVersion;
 pub(crate) use import::{Import, Logs, Target};
 pub(crate) use summary::Summary;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
 use crate::model::{Batch, CursorKey};
-use crate::storage::logged::Keys;
+use crate::storage::logged::LogCursorKeys;
 use crate::storage::{Snapshot, record};
 
 const OWNER: &str = "import";
@@ -37,7 +37,7 @@ impl ImportRecord {
     pub fn all(snapshot: &Snapshot) -> Result<Vec<(u32, Self)>> {
         let mut records = Vec::new();
         snapshot.cursors(OWNER, &[], |name, bytes| {
-            records.push((Keys::number(name)?, record::decode(bytes)?));
+            records.push((LogCursorKeys::number(name)?, record::decode(bytes)?));
             Ok(())
         })?;
         Ok(records)

@@ -120,6 +120,6 @@ impl<'a> ImportWriter<'a> {
         write.batch.brokers.insert(broker, extra);
         self.engine.commit(write, None)?;
         // Sealing as we go keeps the file from growing to hold every minute uncompressed.
-        self.engine.settle()
+        self.engine.flush_and_seal()
     }
 }

@@ -9,7 +9,7 @@ use crate::model::limits::STORED_SERIES;
 use crate::model::{Happening, Node, RuntimeTable, SourceFacts};
 use crate::storage::codec::{chunk, frame, record, tile};
 use crate::storage::keys::{FamilyId, Level, Place, SeriesId};
-use crate::storage::tables::{Name, Table, happenings, nodes};
+use crate::storage::tables::{NameRecord, Table, happenings, nodes};
 
 /// What the rows that have been read refer to, for comparing with the catalog and the names.
 #[derive(Debug, Default)]
@@ -84,7 +84,7 @@ impl Inventory {
 /// The series and the key of a row of `names`.
 pub(super) fn name_row<'k>(row: &'k [u8], payload: &[u8]) -> Option<(SeriesId, &'k str)> {
     let (family, key) = row.split_first_chunk()?;
-    let name: Name = record::decode(payload).ok()?;
+    let name: NameRecord = record::decode(payload).ok()?;
     let id = SeriesId(u64::from(u32::from_be_bytes(*family)) << 32 | u64::from(name.n));
     Some((id, str::from_utf8(key).ok()?))
 }

@@ -8,7 +8,7 @@ pub(crate) const OWNER: &str = "collect";
 
 /// What a cursor is about. The numbers are stored.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Row {
+pub(crate) enum CursorKind {
     Head = 0,
     Process = 1,
     Topic = 2,
@@ -19,7 +19,7 @@ pub(crate) enum Row {
 }
 
 /// The key of a cursor. `subject` is the topic, group or node that the row is about, if any.
-pub(crate) fn key(broker: &BrokerName, row: Row, subject: &str) -> CursorKey {
+pub(crate) fn key(broker: &BrokerName, row: CursorKind, subject: &str) -> CursorKey {
     let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
     CursorKey {
         owner: OWNER,
@@ -31,7 +31,7 @@ impl Snapshot {
     /// Whether the collector follows this topic's offsets on this broker.
     pub fn is_topic_collected(&self, broker: &BrokerName, topic: &str) -> Result<bool> {
         Ok(self
-            .cursor(OWNER, &key(broker, Row::Topic, topic).name)?
+            .cursor(OWNER, &key(broker, CursorKind::Topic, topic).name)?
             .is_some())
     }
 }

@@ -20,25 +20,25 @@ pub(crate) const MOST_SERIES: u32 = 2_000_000;
 
 /// The two kinds of row. The numbers are stored.
 #[derive(Clone, Copy)]
-pub(crate) enum Row {
+pub(crate) enum LogRowKind {
     Series = 0,
     Minute = 1,
 }
 
 /// Names the cursors of one node.
-pub(crate) struct Keys(Vec<u8>);
+pub(crate) struct LogCursorKeys(Vec<u8>);
 
-impl Keys {
+impl LogCursorKeys {
     pub fn new(broker: &BrokerName, node: u64) -> Self {
         let (cluster, name) = (broker.cluster().as_bytes(), broker.name().as_bytes());
         Self([cluster, &[0], name, &[0], &node.to_be_bytes()].concat())
     }
 
-    pub fn prefix(&self, row: Row) -> Vec<u8> {
+    pub fn prefix(&self, row: LogRowKind) -> Vec<u8> {
         [&self.0[..], &[row as u8]].concat()
     }
 
-    pub fn key(&self, row: Row, number: u32) -> CursorKey {
+    pub fn key(&self, row: LogRowKind, number: u32) -> CursorKey {
         let name = [&self.prefix(row)[..], &number.to_be_bytes()].concat();
         CursorKey { owner: OWNER, name }
     }
@@ -179,10 +179,14 @@ impl NumberSet {
 impl Snapshot {
     /// Visits the number and the name of each series that a node's logs have named. A name is the
     /// stat, a space and the key.
-    pub fn each_logged_name(&self, keys: &Keys, mut visit: impl FnMut(u32, &str)) -> Result<()> {
+    pub fn each_logged_name(
+        &self,
+        keys: &LogCursorKeys,
+        mut visit: impl FnMut(u32, &str),
+    ) -> Result<()> {
         let mut next = 0;
-        self.cursors(OWNER, &keys.prefix(Row::Series), |name, value| {
-            let is_next = Keys::number(name)? == next;
+        self.cursors(OWNER, &keys.prefix(LogRowKind::Series), |name, value| {
+            let is_next = LogCursorKeys::number(name)? == next;
             let text = str::from_utf8(value).ok().filter(|_| is_next);
             visit(next, text.ok_or_else(damaged)?);
             next += 1;
@@ -191,8 +195,8 @@ impl Snapshot {
     }
 
     /// The numbers of the series that have a line in a Unix minute, in order.
-    fn logged_numbers(&self, keys: &Keys, minute: i64) -> Result<Vec<u32>> {
-        let bytes = self.cursor(OWNER, &keys.key(Row::Minute, minute as u32).name)?;
+    fn logged_numbers(&self, keys: &LogCursorKeys, minute: i64) -> Result<Vec<u32>> {
+        let bytes = self.cursor(OWNER, &keys.key(LogRowKind::Minute, minute as u32).name)?;
         let held: Option<MinuteRecord> = bytes.as_deref().map(record::decode).transpose()?;
         let mut numbers = Vec::new();
         for stamp in held.unwrap_or_default().stamps {
@@ -209,7 +213,7 @@ impl Snapshot {
         node: u64,
         asked: &[(&str, &str, i64)],
     ) -> Result<Vec<bool>> {
-        let keys = Keys::new(broker, node);
+        let keys = LogCursorKeys::new(broker, node);
         let names = asked
             .iter()
             .map(|(stat, key, _)| (format!("{stat} {key}"), None));
@@ -243,7 +247,10 @@ impl Snapshot {
         minutes: &Range<i64>,
         mut visit: impl FnMut(&str, &str, u64),
     ) -> Result<()> {
-        let (keys, mut bits) = (Keys::new(broker, node), HashMap::<u32, u64>::default());
+        let (keys, mut bits) = (
+            LogCursorKeys::new(broker, node),
+            HashMap::<u32, u64>::default(),
+        );
         for (minute, place) in minutes.clone().zip(0..64) {
             for number in self.logged_numbers(&keys, minute)? {
                 *bits.entry(number).or_default() |= 1 << place;

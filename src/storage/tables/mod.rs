@@ -27,7 +27,7 @@ mod uptime;
 
 pub(crate) use catalog::{BrokerEntry, Catalog};
 pub(crate) use meta::{Dropped, State};
-pub(crate) use names::{Name, Resolver};
+pub(crate) use names::{NameRecord, Resolver};
 pub(crate) use receipts::{Outcome, Receipt, WriteVerdict};
 pub(crate) use rows::{CONTINUE, EVERY_KEY, Readable, Rows, RowsMut, STOP, Tables, through, until};
 pub(crate) use schema::Table;

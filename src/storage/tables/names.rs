@@ -18,14 +18,14 @@ use crate::storage::keys::{FamilyId, Selection, SeriesId};
 
 /// What the `names` table holds for a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Name {
+pub(crate) struct NameRecord {
     /// The series' number in its family.
     pub n: u32,
     /// The Unix minute of the earliest record.
     pub first_minute: u32,
 }
 
-impl Name {
+impl NameRecord {
     /// The Unix second at which the minute of the earliest record starts.
     pub fn first_seen(self) -> i64 {
         i64::from(self.first_minute) * 60
@@ -36,13 +36,13 @@ fn name_key(family: FamilyId, key: &str) -> Vec<u8> {
     [&family.to_bytes(), key.as_bytes()].concat()
 }
 
-fn find(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
+fn find(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<NameRecord>> {
     tables.rows(Table::Names)?.record(&name_key(family, key))
 }
 
 /// As [`find`], for the writer. A damaged row of `names` must not stop all recording, so the id is
 /// then sought in `keys`. The damaged row stays as it is, for readers to report.
-fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<Name>> {
+fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Option<NameRecord>> {
     let damage = match find(tables, family, key) {
         Err(error) if error.kind() == ErrorKind::Damaged => error,
         found => return found,
@@ -54,7 +54,7 @@ fn find_to_write(tables: &impl Tables, family: FamilyId, key: &str) -> Result<Op
         id = SeriesId::from_bytes(row).filter(|_| held == key.as_bytes());
         if id.is_some() { STOP } else { CONTINUE }
     })?;
-    Ok(Some(Name {
+    Ok(Some(NameRecord {
         n: id.ok_or(damage)?.n(),
         first_minute: 0,
     }))
@@ -75,7 +75,7 @@ fn count(keys: &Rows<impl Readable>, family: FamilyId) -> Result<u32> {
 }
 
 impl Snapshot {
-    pub fn name(&self, family: FamilyId, key: &str) -> Result<Option<Name>> {
+    pub fn name(&self, family: FamilyId, key: &str) -> Result<Option<NameRecord>> {
         find(&self.transaction, family, key)
     }
 
@@ -89,7 +89,7 @@ impl Snapshot {
         &self,
         family: FamilyId,
         start: Bound<&str>,
-        mut visit: impl FnMut(&str, Name) -> ControlFlow<()>,
+        mut visit: impl FnMut(&str, NameRecord) -> ControlFlow<()>,
     ) -> Result<()> {
         let rows = self.rows(Table::Names)?;
         let first = match start {
@@ -189,9 +189,9 @@ impl Transaction {
         &mut self,
         family: FamilyId,
         key: &str,
-        found: Option<Name>,
+        found: Option<NameRecord>,
         minute: u32,
-    ) -> Result<Name> {
+    ) -> Result<NameRecord> {
         let n = match found {
             Some(name) if name.first_minute <= minute => return Ok(name),
             Some(name) => name.n,
@@ -203,7 +203,7 @@ impl Transaction {
                 n
             }
         };
-        let name = Name {
+        let name = NameRecord {
             n,
             first_minute: minute,
         };

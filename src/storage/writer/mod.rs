@@ -120,7 +120,7 @@ impl Writer {
     }
 
     /// What the disk budget has cost, if anything.
-    pub fn pressure(&self) -> Option<BudgetState> {
+    pub fn budget_state(&self) -> Option<BudgetState> {
         self.planner.pressure
     }
 

@@ -19,7 +19,7 @@ const PERIODS_PER_DROP: usize = 24;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum SealDelay {
     /// A period waits until it has been over, and unwritten, for a minute.
-    Rest,
+    Wait,
     /// Seal every period that is over.
     None,
 }
@@ -77,7 +77,7 @@ impl Planner {
         let now = run.end;
         self.written
             .retain(|_, at| steady.saturating_sub(*at) < SEAL_DELAY);
-        let waits = seal_delay == SealDelay::Rest;
+        let waits = seal_delay == SealDelay::Wait;
         let delay = if waits {
             SEAL_DELAY.as_secs() as i64
         } else {

@@ -133,7 +133,7 @@ fn recorded_counts_land_exactly_once_whichever_step_of_their_flush_fails() {
                 running.store.flush(PATIENCE).unwrap_err();
                 assert_ne!(running.store.health().status, Status::Ok);
             }
-            running.disk.mend();
+            running.disk.clear_faults();
             running.assert_flushes();
             running.assert_goes_on();
         });
@@ -162,7 +162,7 @@ fn a_refused_submission_never_lands_and_a_doubtful_one_lands_once_when_retried()
                 }
                 _ => panic!("{outcome:?}"),
             }
-            running.disk.mend();
+            running.disk.clear_faults();
             if matches!(outcome, Err(ErrorKind::Io)) {
                 running.assert_flushes();
             }
@@ -192,11 +192,11 @@ fn upkeep_that_fails_at_any_step_changes_no_figure_and_is_finished_later() {
             let mut running = Running::start();
             running.submit(&late).unwrap();
             running.owe(&late);
-            let outcome = trial.strike(&running.disk, || running.store.engine.settle());
+            let outcome = trial.strike(&running.disk, || running.store.engine.flush_and_seal());
             assert_blames_the_disk(&outcome, trial);
             running.assert_holds(trial, &[&running.owed]);
-            running.disk.mend();
-            running.store.engine.settle().unwrap();
+            running.disk.clear_faults();
+            running.store.engine.flush_and_seal().unwrap();
             assert_ne!(running.read().expired, Contents::default().expired);
             running.assert_goes_on();
         });

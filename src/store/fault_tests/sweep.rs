@@ -38,7 +38,7 @@ impl Trial {
         let outcome = work();
         self.was_struck = disk.faults() > faults;
         if !self.was_struck {
-            disk.mend();
+            disk.clear_faults();
         }
         outcome
     }

@@ -305,7 +305,7 @@ fn a_writer_adds_to_the_old_series_and_seals_their_frames() {
     live.add("WIDE", "k300", 8, 1);
     store.flush(PATIENCE).unwrap();
     fixture.clock.advance(span(30 * DAY));
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     assert_eq!(live.baselines().put.now, 98_769_325);
     let reader = store.reader();
     let days = orders(&reader, Step::Day, FRIDAY, SATURDAY + DAY);

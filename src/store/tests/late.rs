@@ -10,7 +10,7 @@ fn an_event_for_a_sealed_minute_raises_every_level() {
     let broker = store.broker("broker-a").unwrap();
     broker.put("orders", 10, 0);
     host.clock.advance(span(7 * DAY));
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     let reader = store.reader();
     let check = |sum| {
         for step in [Step::Minute, Step::Hour, Step::Day] {
@@ -26,7 +26,7 @@ fn an_event_for_a_sealed_minute_raises_every_level() {
     check(10);
     put_at(&store, minute + 30, 7);
     check(17);
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     check(17);
 }
 
@@ -67,7 +67,7 @@ fn a_late_reading_counts_but_is_not_the_last() {
         let page = reader.series("GROUP_LAG", &Query::new()).unwrap();
         assert_eq!(page.series[0].last, Some(7));
         host.clock.advance(span(40 * DAY));
-        store.engine.settle().unwrap();
+        store.engine.flush_and_seal().unwrap();
         host.clock.set(time(MONDAY + HOUR));
     }
 }
@@ -137,7 +137,7 @@ fn late_events_in_distant_tiles_leave_the_tiles_between_them_in_reach() {
             .engine
             .ingest(&events.collect::<Vec<_>>(), None)
             .unwrap();
-        store.engine.settle().unwrap();
+        store.engine.flush_and_seal().unwrap();
     };
     add(&Vec::from_iter(0..1_000), MONDAY);
     // The first tile overflows, and what is left of it must not join the last.
@@ -185,7 +185,7 @@ fn a_key_can_lead_on_the_minutes_at_the_end_of_a_range_but_not_on_those_beside_i
         )
     });
     store.engine.ingest(&events, None).unwrap();
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     let range = between(MONDAY + 30 * MINUTE, MONDAY + 130 * MINUTE);
     let leaders = |limit| {
         let keys = store

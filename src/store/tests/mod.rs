@@ -41,7 +41,7 @@ fn broker_name(name: &str) -> BrokerName {
 
 fn event<'a>(broker: &str, at: i64, operation: Operation<'a>) -> Event<'a> {
     Event {
-        place: super::Place::Line(1),
+        place: super::EventPosition::Line(1),
         broker: broker_name(broker),
         at_ms: Some(at * 1_000),
         operation,

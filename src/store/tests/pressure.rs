@@ -2,8 +2,9 @@
 
 use super::*;
 use crate::error::ErrorKind;
+use crate::model::stats::Call;
 use crate::model::{Batch, Kind, Point, SystemTopics};
-use crate::record::{Recorder, Registry, Row, Shape, Tally};
+use crate::record::{Recorder, Registry, Row, Tally};
 use crate::storage::{Disk, Submission};
 use crate::store::Status;
 use crate::testing::disk::{Fault, SimulatedDisk};
@@ -50,7 +51,7 @@ fn load_hour(store: &Store, clock: &ManualClock, hour: i64, topics: u64) -> u64 
     }
     clock.advance(span(HOUR));
     store.engine.submit(submission).unwrap();
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     sum
 }
 
@@ -62,7 +63,7 @@ fn groups_that_come_and_go_leave_nothing_in_memory() {
     let churn = |groups: std::ops::Range<u32>, at: u32| {
         for group in groups {
             let group = format!("group-{group}");
-            recorder.record(Row::new(Shape::Get, "orders", &group), Tally::new(1, 1, 1));
+            recorder.record(Row::new(Call::Get, "orders", &group), Tally::new(1, 1, 1));
         }
         let peak = registry.live_count();
         for steady in [at, at + 600, at + 1_200] {

@@ -29,7 +29,7 @@ fn run(host: &Host, store: &Store, count: usize, period: i64) {
         host.clock.advance(span(period));
         store.flush(PATIENCE).unwrap();
     }
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
 }
 
 #[test]
@@ -94,7 +94,7 @@ fn a_write_into_expired_minutes_feeds_only_the_coarser_levels() {
         assert_eq!(kept(&store, Step::Minute), (3 * HOUR, 2));
         assert_eq!(kept(&store, Step::Hour), (0, 105));
         assert_eq!(kept(&store, Step::Day), (0, 105));
-        store.engine.settle().unwrap();
+        store.engine.flush_and_seal().unwrap();
     }
     let chosen = store.reader().history(PUTS, &Query::new()).unwrap().step;
     assert_eq!(chosen, Step::Hour);
@@ -113,7 +113,7 @@ fn shortening_a_limit_over_data_needs_consent() {
     let store = host
         .try_open(|builder| shortest(builder).allow_drop(true))
         .unwrap();
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     assert_eq!(kept(&store, Step::Minute), (3 * HOUR, 2));
 }
 
@@ -154,11 +154,11 @@ fn three_a_minute_for_two_days_add_up_at_every_level_and_outlive_the_minutes() {
         for step in [Step::Minute, Step::Hour, Step::Day] {
             assert_eq!(kept(&store, step), (0, 8_640), "by {step}");
         }
-        store.engine.settle().unwrap();
+        store.engine.flush_and_seal().unwrap();
     }
     store.broker("broker-a").unwrap();
     host.clock.advance(span(15 * DAY));
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     assert_eq!(kept(&store, Step::Minute), (2 * DAY, 0));
     assert_eq!(
         [Step::Hour, Step::Day].map(|step| kept(&store, step)),
@@ -176,7 +176,7 @@ fn a_comparison_says_which_earlier_range_it_used_and_how_much_of_it_is_known() {
     host.clock.advance(span(HOUR));
     store.broker("broker-a").unwrap().put("orders", 1, 0);
     host.clock.advance(span(DAY - 20 * MINUTE));
-    store.engine.settle().unwrap();
+    store.engine.flush_and_seal().unwrap();
     let compared = store
         .reader()
         .top(PUTS, &Query::new().compare(1))

@@ -124,7 +124,7 @@ impl SimulatedDisk {
     }
 
     /// Ends every fault, whether planned or in force.
-    pub fn mend(&self) {
+    pub fn clear_faults(&self) {
         let mut state = self.0.state.lock();
         (state.planned, state.fails_writes, state.is_dead) = (None, false, false);
     }

@@ -52,7 +52,7 @@ fn each_fault_strikes_its_step_in_its_own_way() {
         let twos = disk.bytes().iter().filter(|byte| **byte == 2).count();
         let found = (twos, file.sync_data().is_ok(), file.len().is_ok());
         assert_eq!(found, (written, writes_later, reads_later), "{fault:?}");
-        disk.mend();
+        disk.clear_faults();
         file.sync_data().unwrap();
     }
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::model::Point;
-use crate::storage::Name;
+use crate::storage::NameRecord;
 use crate::storage::codec::{self, Malformed};
 use crate::storage::tables::{Dropped, Settings, State};
 
@@ -66,7 +66,7 @@ pub fn record(bytes: &[u8]) {
     record_of::<Settings>(bytes);
     record_of::<State>(bytes);
     record_of::<Dropped>(bytes);
-    record_of::<Name>(bytes);
+    record_of::<NameRecord>(bytes);
     // A broker, a stat and a receipt, whose types are private and encode as these tuples do.
     record_of::<(String, String, BTreeSet<String>)>(bytes);
     record_of::<(String, bool)>(bytes);

@@ -7,10 +7,11 @@ use super::traffic::{self, BROKERS, Moment};
 use super::{PULL_MESSAGES, moment};
 use crate::error::Result;
 use crate::ingest::{Targets, Write, WriterKind};
+use crate::model::stats::Call;
 use crate::model::stats::GROUP_LAG;
 use crate::model::{BrokerName, CoverageKey, Kind, Quality, Reading, Series, Source};
 use crate::query::Query;
-use crate::record::{Row, Shape, Tally};
+use crate::record::{Row, Tally};
 
 use crate::store::{Engine, Store};
 use crate::time::{HOUR, MINUTE};
@@ -67,9 +68,9 @@ pub(super) fn fill(store: &Store, cluster: &str) -> Result<()> {
     // Sealing after each day frees that day's frames, so the next day reuses their room in the
     // file.
     while commit_day()? {
-        engine.settle()?;
+        engine.flush_and_seal()?;
     }
-    engine.settle()?;
+    engine.flush_and_seal()?;
     while commit_day()? {}
     Ok(())
 }
@@ -95,7 +96,7 @@ impl Simulated {
             let put = write.targets(
                 Source::Recorder,
                 &name,
-                Row::new(Shape::Put, topic, ""),
+                Row::new(Call::Put, topic, ""),
                 is_system,
             )?;
             let mut groups = Vec::new();
@@ -103,7 +104,7 @@ impl Simulated {
                 let get = write.targets(
                     Source::Recorder,
                     &name,
-                    Row::new(Shape::Get, topic, group),
+                    Row::new(Call::Get, topic, group),
                     is_system,
                 )?;
                 let lag =

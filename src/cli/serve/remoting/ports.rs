@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
 
 use crate::model::MASTER;
-use crate::rocketmq::responder::Place;
+use crate::rocketmq::responder::ServedNode;
 
 /// The distances between the ports of brokers, and of a broker's slaves. A client's "VIP channel"
 /// connects to a port less 2. With these steps that is never another node's port, whose figures the
@@ -20,7 +20,7 @@ pub(super) struct Ports {
     first: SocketAddr,
     /// Whether the system chose the first port, in which case it chooses the others too.
     is_arbitrary: bool,
-    opened: UnboundedSender<(Place, TcpListener)>,
+    opened: UnboundedSender<(ServedNode, TcpListener)>,
     known: Mutex<OpenedPorts>,
 }
 
@@ -35,7 +35,7 @@ impl Ports {
     pub fn new(
         first: SocketAddr,
         is_arbitrary: bool,
-        opened: UnboundedSender<(Place, TcpListener)>,
+        opened: UnboundedSender<(ServedNode, TcpListener)>,
     ) -> Self {
         Self {
             first,
@@ -46,7 +46,7 @@ impl Ports {
     }
 
     /// The node's port, which is opened now if it has none.
-    pub fn of(&self, place: &Place) -> Option<u16> {
+    pub fn of(&self, place: &ServedNode) -> Option<u16> {
         let id = (place.index, place.node);
         if id == (0, MASTER) {
             return Some(self.first.port());
@@ -74,7 +74,7 @@ impl Ports {
         }
     }
 
-    fn open(&self, place: &Place) -> io::Result<(TcpListener, SocketAddr)> {
+    fn open(&self, place: &ServedNode) -> io::Result<(TcpListener, SocketAddr)> {
         let bind = |port| {
             let mut address = self.first;
             address.set_port(port);
@@ -92,7 +92,7 @@ impl Ports {
 
 /// The port that a node gets if it is free. Neither a restart nor a node that comes later changes
 /// that port.
-pub(super) fn usual_port(first: u16, place: &Place) -> Option<u16> {
+pub(super) fn usual_port(first: u16, place: &ServedNode) -> Option<u16> {
     let slave = u16::try_from(place.node).ok()?.checked_mul(SLAVE_STEP);
     first
         .checked_add(place.index.checked_mul(BROKER_STEP)?)?

@@ -17,7 +17,7 @@ use super::ports::Ports;
 use super::{Bound, ip_as_host};
 use crate::error::{Error, Result};
 use crate::query::Reader;
-use crate::rocketmq::responder::{Place, Responder, places};
+use crate::rocketmq::responder::{Responder, ServedNode, served_nodes};
 use crate::rocketmq::wire::Frame;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
@@ -27,7 +27,7 @@ const NODE_CHECK_INTERVAL: Duration = Duration::from_secs(2);
 pub(super) struct Server {
     first: TcpListener,
     responder: Responder,
-    opened: UnboundedReceiver<(Place, std::net::TcpListener)>,
+    opened: UnboundedReceiver<(ServedNode, std::net::TcpListener)>,
     shared: Arc<ServerState>,
 }
 
@@ -59,7 +59,7 @@ impl Server {
         shared.open_ports();
         Ok(Self {
             first: into_tokio(bound.listener).map_err(|cause| Error::io("listen", cause))?,
-            responder: Responder::new(reader).guarded(bound.credentials),
+            responder: Responder::new(reader).with_credentials(bound.credentials),
             opened,
             shared,
         })
@@ -89,8 +89,10 @@ impl Server {
 
 impl ServerState {
     fn open_ports(&self) {
-        match places(&self.reader) {
-            Ok(places) => places.iter().for_each(|place| _ = self.ports.of(place)),
+        match served_nodes(&self.reader) {
+            Ok(served_nodes) => served_nodes
+                .iter()
+                .for_each(|place| _ = self.ports.of(place)),
             // The store's health reports this failure, and the next check tries again.
             Err(error) => tracing::debug!("cannot list the brokers: {error}"),
         }
@@ -175,8 +177,9 @@ impl RemotingClient {
         let shared = Arc::clone(&self.shared);
         let is_list = Responder::lists_names(&request);
         let work = move || {
-            let address =
-                |place: &Place| Some(format!("{}:{}", self.host, self.shared.ports.of(place)?));
+            let address = |place: &ServedNode| {
+                Some(format!("{}:{}", self.host, self.shared.ports.of(place)?))
+            };
             let reply = self.responder.respond_among(&request, Some(&address));
             (request, reply)
         };

@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 use super::connection::{Outgoing, answer_requests};
 use super::*;
 use crate::model::{BrokerName, RuntimeTable};
-use crate::rocketmq::responder::Place;
+use crate::rocketmq::responder::ServedNode;
 use crate::rocketmq::wire::{Frame, read_frame};
 use crate::storage::Submission;
 use crate::store::Store;
@@ -111,7 +111,7 @@ fn no_usual_port_is_shared_or_is_the_vip_port_of_another() {
     let broker = BrokerName::new("c", "b").unwrap();
     let port = |first, index, node| {
         let broker = broker.clone();
-        let place = Place {
+        let place = ServedNode {
             index,
             broker,
             node,

@@ -43,7 +43,7 @@ fn an_import_into_the_backlog_moves_no_counter() {
         batch.cover(lane, NOON + 10 * MINUTE..NOON + 100 * MINUTE);
     });
     rig.put(150, 1);
-    rig.store.engine.settle().unwrap();
+    rig.store.engine.flush_and_seal().unwrap();
     drain(&mut rig.sender());
     let expected = (-1..180).map(|minute| (minute, if minute < 150 { 7.0 } else { 8.0 }));
     assert_eq!(rig.samples(ORDERS), expected.collect::<Vec<_>>());
@@ -129,7 +129,7 @@ fn minutes_that_expired_are_skipped_and_counted() {
         rig.put(hour * 60, 1);
         rig.pass(HOUR);
     }
-    rig.store.engine.settle().unwrap();
+    rig.store.engine.flush_and_seal().unwrap();
     drain(&mut rig.sender());
     let (samples, expired) = (rig.samples(ORDERS), rig.health().expired_minutes as i64);
     assert!(expired > 20 * 60, "{expired}");

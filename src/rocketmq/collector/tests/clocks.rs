@@ -28,7 +28,7 @@ async fn with_an_hour_of_history() -> Rig {
 }
 
 fn assert_all_on_the_true_day(rig: &Rig, puts: u64) {
-    rig.store.engine.settle().unwrap();
+    rig.store.engine.flush_and_seal().unwrap();
     let minutes = rig.minutes(PUT.nums, NOON, rig.now());
     assert_eq!(
         minutes[0].start.unix_seconds(),
@@ -49,7 +49,7 @@ async fn a_clock_that_is_far_out_for_a_while_deletes_nothing_and_moves_no_traffi
         for messages in [0, 7].into_iter().chain([0; 12]) {
             poll_with(&mut rig, error, messages).await;
         }
-        rig.store.engine.settle().unwrap();
+        rig.store.engine.flush_and_seal().unwrap();
         assert!(
             rig.store
                 .health()
@@ -92,7 +92,7 @@ async fn a_run_under_a_wrong_clock_deletes_nothing_and_leaves_no_mark_on_the_fut
         for messages in [0, 7, 2] {
             poll_with(&mut rig, error, messages).await;
         }
-        rig.store.engine.settle().unwrap();
+        rig.store.engine.flush_and_seal().unwrap();
         step_clock(&rig, -error);
         rig.kill();
         poll_with(&mut rig, 0, 1).await;

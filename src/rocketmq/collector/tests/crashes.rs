@@ -68,12 +68,12 @@ async fn a_kill_at_any_step_of_a_commit_counts_everything_once() {
 
 #[tokio::test]
 async fn a_commit_that_fails_at_any_step_is_made_up_by_the_next() {
-    sweep(Fault::Refused, |rig| rig.disk.mend()).await;
+    sweep(Fault::Refused, |rig| rig.disk.clear_faults()).await;
 }
 
 #[tokio::test]
 async fn a_commit_that_lands_but_reports_failure_is_not_counted_again() {
-    sweep(Fault::Misreported, |rig| rig.disk.mend()).await;
+    sweep(Fault::Misreported, |rig| rig.disk.clear_faults()).await;
 }
 
 #[tokio::test]

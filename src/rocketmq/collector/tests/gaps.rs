@@ -263,6 +263,6 @@ async fn a_long_gap_is_written_by_the_hour_in_steps_that_survive_a_kill() {
         let minutes = rig.minutes(PUT.nums, TUESDAY + HOUR, TUESDAY + HOUR + MINUTE);
         assert_eq!(minutes[0].figure.caveat, Some(Caveat::Unknown));
         assert!(rig.is_sound());
-        rig.store.engine.settle().unwrap();
+        rig.store.engine.flush_and_seal().unwrap();
     }
 }

@@ -321,7 +321,7 @@ async fn what_is_not_traffic_is_on_record_until_hours_expire() {
     for _ in 0..4 {
         rig.poll_at(rig.now() + DAY).await;
     }
-    rig.store.engine.settle().unwrap();
+    rig.store.engine.flush_and_seal().unwrap();
     happenings = rig.happenings();
     assert_eq!(happenings, []);
 }

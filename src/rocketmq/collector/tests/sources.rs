@@ -6,12 +6,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::*;
 use crate::model::BrokerName;
 use crate::storage::{Access, Outcome};
-use crate::store::{Event, Operation, Place, Store};
+use crate::store::{Event, EventPosition, Operation, Store};
 use crate::{SourceKind, Status};
 
 fn post_put(rig: &Rig, topic: &str, messages: u64, at: i64) -> Outcome {
     let event = Event {
-        place: Place::Line(1),
+        place: EventPosition::Line(1),
         broker: BrokerName::new("DefaultCluster", "broker-a").unwrap(),
         at_ms: Some(at * 1_000),
         operation: Operation::Put {

@@ -5,7 +5,9 @@ use proptest::test_runner::{Config, RngSeed};
 
 use super::line::{Line, parse, plain};
 use crate::model::{BrokerName, Point};
-use crate::storage::logged::{DailyTotal, Keys, MinuteRecord, NumberSet, Row, StampRecord, digest};
+use crate::storage::logged::{
+    DailyTotal, LogCursorKeys, LogRowKind, MinuteRecord, NumberSet, StampRecord, digest,
+};
 use crate::storage::record;
 
 const HEAD: &str = "2026-12-25 14:06:00 INFO - [GROUP_GET_LATENCY] [0@orders@billing] Stats ";
@@ -71,13 +73,13 @@ fn a_line_cut_anywhere_gives_no_figure_and_spares_the_line_appended_to_it() {
 
 #[test]
 fn the_cursor_bytes_are_frozen() {
-    let keys = Keys::new(&BrokerName::new("c", "b").unwrap(), 1);
+    let keys = LogCursorKeys::new(&BrokerName::new("c", "b").unwrap(), 1);
     assert_eq!(
-        keys.key(Row::Series, 2).name,
+        keys.key(LogRowKind::Series, 2).name,
         b"c\0b\0\0\0\0\0\0\0\0\x01\0\0\0\0\x02"
     );
     assert_eq!(
-        keys.key(Row::Minute, 258).name,
+        keys.key(LogRowKind::Minute, 258).name,
         b"c\0b\0\0\0\0\0\0\0\0\x01\x01\0\0\x01\x02"
     );
     assert_eq!(digest(1, Point::new(2, 3)), 0x639d_824b);

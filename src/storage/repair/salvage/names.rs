@@ -9,7 +9,7 @@ use crate::model::Kind;
 use crate::storage::keys::{FamilyId, Level, Selection, Slot};
 use crate::storage::repair::Finding;
 use crate::storage::repair::inventory::name_row;
-use crate::storage::tables::{CONTINUE, EVERY_KEY, Name, Snapshot, Table};
+use crate::storage::tables::{CONTINUE, EVERY_KEY, NameRecord, Snapshot, Table};
 
 impl Salvage {
     pub(super) fn restore_names(&mut self) -> Result<()> {
@@ -48,7 +48,7 @@ impl Salvage {
                     }
                 };
                 let first_minute = first_minute(&before, family, n)?;
-                names.put_record(&row(&key), &Name { n, first_minute })?;
+                names.put_record(&row(&key), &NameRecord { n, first_minute })?;
             }
         }
         for family in rebuilt {

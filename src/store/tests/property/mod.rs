@@ -17,8 +17,9 @@ use self::sources::{By, POLL_SECONDS};
 use super::*;
 use crate::Broker;
 use crate::ingest::WriterKind;
+use crate::model::stats::Call;
 use crate::model::{CoverageKey, Quality, Ranges, Source};
-use crate::record::{Row, Shape, Tally};
+use crate::record::{Row, Tally};
 use crate::storage::{Level, Slot};
 
 const STEPS_PER_RUN: usize = 90;
@@ -165,7 +166,7 @@ impl Run {
             10..15 => self.advance(),
             15 => self.jump(),
             16 => self.reopen(),
-            17 => self.store.engine.settle().unwrap(),
+            17 => self.store.engine.flush_and_seal().unwrap(),
             18 => self.jump_and_return(),
             19 => self.say_alive(),
             20..22 => self.poll_or_import(),
@@ -303,7 +304,7 @@ impl Run {
                 .or_default()
                 .poll_seconds = Some(POLL_SECONDS as u32);
             let targets = write
-                .targets(source, &broker, Row::new(Shape::Put, "orders", ""), false)
+                .targets(source, &broker, Row::new(Call::Put, "orders", ""), false)
                 .unwrap();
             write.count(&targets, seconds.start * 1_000, Tally::new(0, messages, 0));
             let put = Operation::Put {
@@ -358,7 +359,7 @@ impl Run {
         let seconds = self.dice.up_to(&[100]);
         self.lived.insert(self.now..self.now + seconds);
         self.pass(seconds);
-        self.store.engine.settle().unwrap();
+        self.store.engine.flush_and_seal().unwrap();
         self.set_clock(self.now - error);
     }
 
@@ -422,7 +423,7 @@ impl Run {
     fn check(&mut self) {
         match self.expires {
             // Otherwise something might expire between two questions.
-            true => self.store.engine.settle().unwrap(),
+            true => self.store.engine.flush_and_seal().unwrap(),
             false => self.store.flush(PATIENCE).unwrap(),
         }
         let reader = self.store.reader();
@@ -451,7 +452,7 @@ fn every_answer_equals_that_of_a_plain_map() {
         let mut run = Run::new(seed);
         (0..STEPS_PER_RUN).for_each(|_| run.step());
         run.check();
-        run.store.engine.settle().unwrap();
+        run.store.engine.flush_and_seal().unwrap();
         run.check();
         assert_eq!(run.store.health().cause, None);
     }
