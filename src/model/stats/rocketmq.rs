@@ -19,7 +19,7 @@ define_stats! {
     BROKER_PUT_NUMS: counter(Cluster, Messages, "broker_put", "Messages put into a broker"),
         fed_by: Some((Call::Put, Share::TotalAmount)), collected_by: &[QueueOffsets, Backfill];
     BROKER_GET_NUMS: counter(Cluster, Messages, "broker_get", "Messages delivered by a broker"),
-        fed_by: Some((Call::Get, Share::TotalAmount));
+        fed_by: Some((Call::Get, Share::TotalAmount)), collected_by: &[Deliveries];
     BROKER_PUT_COUNTED = "BROKER_PUT_NUMS_WITHOUT_SYSTEM_TOPIC":
         counter(Cluster, Messages, "broker_put_counted", "Messages put outside system topics"),
         fed_by: Some((Call::Put, Share::TotalAmountUnlessSystem)), collected_by: &[QueueOffsets, Backfill];

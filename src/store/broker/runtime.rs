@@ -7,7 +7,7 @@ use crate::error::Result;
 use crate::model::MASTER;
 use crate::model::stats::RUNTIME;
 use crate::query::Runtime;
-use crate::store::Broker;
+use super::Broker;
 
 impl Broker {
     /// Sets values in the runtime table; keys that are not named keep theirs. They win over the
