@@ -88,6 +88,8 @@ pub(super) fn unwrap_container(text: &str) -> Option<(String, bool)> {
     struct DockerLogRecord {
         log: String,
     }
+    // Where files were joined, any line can start with a byte-order mark.
+    let text = text.trim_start_matches('\u{feff}');
     let is_json = text.starts_with('{');
     let DockerLogRecord { log } = is_json.then(|| serde_json::from_str(text).ok())??;
     Some((plain(log.as_bytes()).into_owned(), log.ends_with('\n')))

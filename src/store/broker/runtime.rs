@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Broker;
 use crate::error::Result;
 use crate::model::MASTER;
 use crate::model::stats::RUNTIME;
 use crate::query::Runtime;
-use super::Broker;
 
 impl Broker {
     /// Sets values in the runtime table; keys that are not named keep theirs. They win over the

@@ -57,6 +57,14 @@ fn every_ordinary_form_of_a_log_gives_the_same_series() {
 }
 
 #[test]
+fn a_name_in_another_script_survives_utf_16() {
+    let log = put("10:00:00", "订单", 7);
+    let marked = format!("\u{feff}{log}");
+    let utf16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
+    assert_eq!(Site::with(utf16).everything(), Site::with(log).everything());
+}
+
+#[test]
 fn a_line_belongs_to_the_minute_that_ends_nearest_its_stamp_and_stamps_add() {
     let stamps = [
         ("09:59:58", 1),
@@ -173,6 +181,7 @@ fn the_cluster_is_the_logs_unless_named_and_its_own_topic_never_counts() {
 #[test]
 fn a_stamps_own_offset_wins_and_a_containers_log_or_one_without_averages_is_read() {
     let with_zone = include_str!("../../fixtures/stats-log/stamp-with-zone.log");
+    let container = include_str!("../../fixtures/stats-log/container.log");
     let no_average = include_str!("../../fixtures/stats-log/no-average.log");
     let logs = [
         (with_zone.to_owned(), Some(300)),
@@ -189,10 +198,8 @@ fn a_stamps_own_offset_wins_and_a_containers_log_or_one_without_averages_is_read
                 .replace("+00:00", "-05:00"),
             Some(300),
         ),
-        (
-            include_str!("../../fixtures/stats-log/container.log").to_owned(),
-            Some(300),
-        ),
+        (container.to_owned(), Some(300)),
+        (container.replace('\n', "\n\u{feff}"), Some(300)),
         (no_average.to_owned(), None),
         (no_average.trim_end().to_owned(), None),
     ];
