@@ -93,15 +93,17 @@ pub fn check(cluster: &Cluster, driver: &Driver) -> Result<(), String> {
     for figure in figures {
         let checked = figure
             .check_observed(cluster, driver)
-            .and_then(|()| figure.check_total(cluster, driver));
+            .and_then(|()| figure.check_total(cluster, driver))
+            .and_then(|()| figure.check_midnight(cluster));
         checked.map_err(|wrong| format!("{}: {wrong}", figure.name))?;
     }
     check_lags(cluster, driver)?;
+    let is_calm = cluster.troubles.is_empty() && cluster.nodes.iter().all(|node| !node.is_slow);
     // Six slices start a tick apart, and the time before each is estimated.
     let settled_ms = cluster.start_ms + DELAY_MS * if driver.is_sliced() { 2 } else { 1 };
     let mut covered = driver.covered.iter();
     match covered.find(|(_, quality, ms)| *quality == Quality::Estimated && ms.start > settled_ms) {
-        Some(estimate) if cluster.troubles.is_empty() && driver.interval_ms() <= 60_000 => {
+        Some(estimate) if is_calm && driver.interval_ms() <= 60_000 => {
             Err(format!("a calm cluster has {estimate:?}"))
         }
         _ => Ok(()),
@@ -209,6 +211,28 @@ impl Figure<'_> {
             true => Ok(()),
             false => Err(format!(
                 "{counted} were counted of {truth}, past the bounds of -{under} and +{over}"
+            )),
+        }
+    }
+
+    /// Puts fall on their true day, also where a gap spans the midnight.
+    fn check_midnight(&self, cluster: &Cluster) -> Result<(), String> {
+        let mut troubles = cluster.troubles.iter().map(|(_, trouble)| *trouble);
+        if self.source != Source::QueueOffsets || troubles.any(Trouble::hides_queues) {
+            return Ok(());
+        }
+        let midnight_ms = (cluster.start_ms / (DAY * 1_000) + 1) * DAY * 1_000;
+        let earlier = self
+            .counts
+            .iter()
+            .filter(|(count, _)| count.ms.end <= midnight_ms);
+        let counted: u64 = earlier.map(|(_, value)| value).sum();
+        let [least, most] = [-EARLY_MS, EARLY_MS].map(|ms| self.truth(0..midnight_ms + ms));
+        let error = self.search_error(cluster);
+        match counted + error >= least && counted <= most + error {
+            true => Ok(()),
+            false => Err(format!(
+                "{counted} fell before midnight, and not {least} to {most}"
             )),
         }
     }

@@ -31,6 +31,8 @@ pub struct Cluster {
 pub struct ModelNode {
     pub address: &'static str,
     pub is_up: bool,
+    /// Whether its ticks may be far from where its uptime suggests.
+    pub is_slow: bool,
     /// On the brokers' clock, as are the windows.
     pub boot_ms: i64,
     pub puts: u64,
@@ -60,11 +62,14 @@ pub struct Fact {
 
 impl ModelNode {
     pub fn boot(random: &mut Random, address: &'static str, boot_ms: i64) -> Self {
-        // A broker starts to count a little before it takes its boot time.
-        let windows = Windows::new(boot_ms - below_ms(random, 1_500));
+        // A broker starts to count before it takes its boot time, and a slow one long before.
+        let is_slow = random.below(4) == 0;
+        let windows =
+            Windows::new(boot_ms - below_ms(random, if is_slow { 10_000 } else { 1_500 }));
         Self {
             address,
             is_up: true,
+            is_slow,
             boot_ms,
             puts: 0,
             gets: 0,

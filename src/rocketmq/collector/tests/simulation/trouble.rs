@@ -82,6 +82,11 @@ impl Trouble {
         matches!(self, LossyFailover | OtherCluster | TopicRecreated)
     }
 
+    /// Whether some messages cannot be seen in their queues, for a while or for good.
+    pub fn hides_queues(self) -> bool {
+        self.destroys_messages() || matches!(self, Rebuild | Resize | FewerWritable)
+    }
+
     /// Whether offsets and the index may fail to show deliveries and bytes.
     pub fn hides_evidence(self) -> bool {
         self.destroys_messages()
