@@ -137,12 +137,12 @@ impl HttpConnection {
         let start = tokio::select! {
             biased;
             start = timeout(self.limits.head, read_start(stream)) => start.ok()?.ok()?,
-            () = self.shed_after_grace() => return None,
+            () = self.shed_after_delay() => return None,
         };
         let grant = match self.admission.free_turn() {
             Some(_turn) => Grant::Turn { _turn },
             None if is_probe(&start) => Grant::Probe,
-            None => match self.admission.turn(self.shed_after_grace()).await {
+            None => match self.admission.turn(self.shed_after_delay()).await {
                 Ok(_turn) => Grant::Turn { _turn },
                 Err(busy) if has_whole_head(&start) => Grant::Refusal(busy),
                 // A 503 could only be sent after waiting for the rest of this client's request.
@@ -225,7 +225,7 @@ impl HttpConnection {
 
     /// Completes when this connection must be shed. The delay gives a probe time to send its
     /// request, and spares a client whose turn is about to come.
-    async fn shed_after_grace(&self) {
+    async fn shed_after_delay(&self) {
         sleep(self.limits.shed_after).await;
         self.admission.shed().await;
     }

@@ -29,7 +29,8 @@ pub(crate) enum WriterKind {
     /// folded, which keeps the daily totals exact.
     Poll,
     /// An import keeps no series in memory, so only the file's limits apply, and passing those
-    /// refuses the write. Invalid keys are folded.
+    /// refuses the write. Invalid keys and stat names are folded, except that a gauge with an invalid stat name
+    /// refuses the write.
     Import,
 }
 

@@ -13,7 +13,7 @@ impl Recorder {
     /// Moves everything recorded into `batch`, dated `at_ms`. Rows that are idle or deleted are
     /// removed, and with `evict_all` every row is.
     pub fn drain(&self, at_ms: i64, evict_all: bool, batch: &mut Batch) {
-        self.drain_pins();
+        self.drain_handles();
         let now = self.registry.now();
         // For each typed call, the sum of its rows for ordinary topics and that for system topics.
         let mut sums = [[Tally::default(); 2]; FAN_OUTS.len()];
@@ -48,7 +48,7 @@ impl Recorder {
     /// The registry goes first. A record that races with the deletion is then still counted, and
     /// leaves no row behind that feeds a series which the registry has forgotten.
     pub fn delete(&self, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
-        self.drain_pins();
+        self.drain_handles();
         let gauges = self.registry.forget(&self.broker, deleted);
         self.stripes.retain(|row| {
             let series = &row.targets.amount;

@@ -13,8 +13,8 @@ mod admission;
 mod drain;
 mod families;
 mod fingerprint;
+mod handles;
 mod latch;
-mod pins;
 mod recorder;
 mod registry;
 mod reservation;
@@ -23,7 +23,7 @@ mod shards;
 mod stripes;
 
 pub(crate) use admission::{NewSeriesCount, Pool, Refusal, fold};
-pub(crate) use pins::Pinned;
+pub(crate) use handles::RowHandle;
 pub(crate) use recorder::Recorder;
 pub(crate) use registry::{Deleted, Registry};
 pub(crate) use row::{Row, Tally};

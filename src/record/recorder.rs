@@ -20,7 +20,7 @@ pub(crate) struct Recorder {
     pub broker: BrokerName,
     pub(super) stripes: Stripes,
     /// To avoid a deadlock, this lock is always taken before a stripe's.
-    pub(super) pins: Mutex<Pins>,
+    pub(super) handles: Mutex<HandleTable>,
     hasher: RandomState,
     pub(super) registry: Arc<Registry>,
     system_topics: RwLock<SystemTopics>,
@@ -28,16 +28,16 @@ pub(crate) struct Recorder {
 
 /// The name of the row that a handle counts for.
 #[derive(Debug)]
-pub(super) struct PinName {
+pub(super) struct HandleName {
     pub call: Call,
     pub first: Box<str>,
     pub second: Box<str>,
 }
 
-/// The places that handles use in every stripe's list of pinned tallies, with the name of each.
+/// The places that handles use in every stripe's list of handles' tallies, with the name of each.
 #[derive(Debug, Default)]
-pub(super) struct Pins {
-    pub names: Vec<Option<PinName>>,
+pub(super) struct HandleTable {
+    pub names: Vec<Option<HandleName>>,
     pub free: Vec<usize>,
 }
 
@@ -52,7 +52,7 @@ impl Recorder {
         Self {
             broker: system_topics.broker.clone(),
             stripes: Stripes::new(),
-            pins: Mutex::default(),
+            handles: Mutex::default(),
             hasher: RandomState::default(),
             registry,
             system_topics: RwLock::new(system_topics),

@@ -54,7 +54,7 @@ impl Hashed for StripeRow {
 pub(super) struct Stripe {
     pub rows: Shards<StripeRow>,
     /// The tallies of handles, by place.
-    pub pinned: Vec<Tally>,
+    pub handle_tallies: Vec<Tally>,
 }
 
 impl Stripe {
@@ -146,11 +146,12 @@ mod tests {
     #[test]
     fn new_threads_take_different_stripes_and_keep_them() {
         let stripes = Stripes::with_count(4);
-        let mark_twice = || (0..2).for_each(|_| stripes.lock_any().pinned.push(Tally::default()));
+        let mark_twice =
+            || (0..2).for_each(|_| stripes.lock_any().handle_tallies.push(Tally::default()));
         for _ in 0..4 {
             std::thread::scope(|scope| drop(scope.spawn(mark_twice)));
         }
-        let marks = stripes.all().map(|latch| latch.lock().pinned.len());
+        let marks = stripes.all().map(|latch| latch.lock().handle_tallies.len());
         assert_eq!(marks.collect::<Vec<_>>(), [2; 4]);
     }
 }

@@ -12,8 +12,8 @@ use crate::query::CommittedTotals;
 use crate::storage::{MaintenanceOutcome, SealDelay, Submission, WriteVerdict, Writer};
 
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// The wait before a retry follows the length of the last turn, up to this. A longer turn means
-/// that the disk hung, and says nothing about how much work a retry is.
+/// A retry waits four times as long as the last commit and its maintenance took, and at least a
+/// second. This caps the time that is multiplied.
 const LONGEST_TURN: Duration = Duration::from_secs(10);
 /// Records that are pending at the close get no later chance, so the last commit is tried several
 /// times.

@@ -11,7 +11,7 @@ use parking_lot::{Mutex, RwLock};
 use super::health_state::HealthState;
 use super::inbox::{CommitDue, Inbox};
 use super::runtime::Runtimes;
-use super::sampler::{SampleKind, Sampler, SamplerTick};
+use super::sampler::{SampleKind, SampleTime, Sampler};
 use super::sources::Sources;
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::ingest::{Committed, Write, WriterKind};
@@ -232,7 +232,7 @@ impl Engine {
         }
     }
 
-    fn drain_recorders(&self, tick: SamplerTick) -> Batch {
+    fn drain_recorders(&self, tick: SampleTime) -> Batch {
         let mut batch = Batch::default();
         let recorders: Vec<_> = self.recorders.read().values().cloned().collect();
         for recorder in recorders {
@@ -247,7 +247,7 @@ impl Engine {
 
     /// Adds the runtime readings and tables that are due, and returns whether maintenance is due.
     /// A minute's readings make maintenance due early, so that the two share one commit.
-    fn sample_runtimes(&self, tick: SamplerTick, mut is_due: bool, batch: &mut Batch) -> bool {
+    fn sample_runtimes(&self, tick: SampleTime, mut is_due: bool, batch: &mut Batch) -> bool {
         let runtimes = self.runtimes.all();
         for runtime in &runtimes {
             is_due |= runtime.sample(tick, &self.registry, batch);

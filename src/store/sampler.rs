@@ -27,7 +27,7 @@ pub(super) enum SampleKind {
 
 /// One sample, and the time since the previous sample.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct SamplerTick {
+pub(super) struct SampleTime {
     pub kind: SampleKind,
     /// The wall clock at the previous sample. Samples fall just after the start of a second, so
     /// everything that this sample drains was recorded in the second of the previous sample.
@@ -37,7 +37,7 @@ pub(super) struct SamplerTick {
     pub jump_ms: Option<i64>,
 }
 
-impl SamplerTick {
+impl SampleTime {
     /// The Unix second in which the sample is taken.
     pub fn second(self) -> i64 {
         self.now.wall_ms.div_euclid(1_000)
@@ -70,7 +70,8 @@ pub(super) struct Sampler {
     flushed_at: Duration,
     /// When maintenance was last due, on the steady clock.
     maintained_at: Duration,
-    /// The brokers being observed, each with its unbroken Unix seconds up to the latest sample.
+    /// For each observed broker, the span of Unix seconds that ends at the latest sample and has no
+    /// jump of the clock in it.
     pub observed: BTreeMap<BrokerName, Range<i64>>,
 }
 
@@ -95,7 +96,7 @@ impl Sampler {
     }
 
     /// Starts a sample. Returns `None` if the last sample has already been taken.
-    pub fn begin(&mut self, kind: SampleKind, clock: &Clock) -> Option<SamplerTick> {
+    pub fn begin(&mut self, kind: SampleKind, clock: &Clock) -> Option<SampleTime> {
         let SamplerState::Running { previous } = self.state else {
             return None;
         };
@@ -103,7 +104,7 @@ impl Sampler {
             self.state = SamplerState::Ended;
         }
         let now = clock.read();
-        Some(SamplerTick {
+        Some(SampleTime {
             kind,
             since_ms: previous.wall_ms,
             now,
@@ -113,7 +114,7 @@ impl Sampler {
 
     /// Adds the time since the previous sample to each observed broker's coverage. The time that a
     /// jump of the clock skipped was not observed, and is left out.
-    pub fn cover(&mut self, tick: SamplerTick, batch: &mut Batch) {
+    pub fn cover(&mut self, tick: SampleTime, batch: &mut Batch) {
         // The second under way counts only at the close, when no more records can come in it.
         let until = match tick.is_last() {
             true => (tick.now.wall_ms + 999).div_euclid(1_000),
@@ -129,12 +130,12 @@ impl Sampler {
         }
     }
 
-    pub fn is_maintenance_due(&self, tick: SamplerTick) -> bool {
+    pub fn is_maintenance_due(&self, tick: SampleTime) -> bool {
         tick.now.steady.saturating_sub(self.maintained_at) >= MAINTENANCE_INTERVAL
     }
 
     /// Ends a sample, and says how soon what the sample drained must be committed.
-    pub fn finish(&mut self, tick: SamplerTick, maintenance_due: bool) -> CommitDue {
+    pub fn finish(&mut self, tick: SampleTime, maintenance_due: bool) -> CommitDue {
         if let SamplerState::Running { previous } = &mut self.state {
             *previous = tick.now;
         }

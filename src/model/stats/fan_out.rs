@@ -1,5 +1,5 @@
-//! Which stats each typed call feeds. The compiler works this out from the table of stats, so
-//! recording never searches the table.
+//! Which stats each typed call feeds, for the sampler (`record/drain.rs`) and for `ingest`. The
+//! compiler works this out from the table of stats, so recording never searches the table.
 
 use super::definition::{Call, Share};
 use super::keys::KeyShape;

@@ -1,4 +1,5 @@
-//! Maps ranges of Unix seconds onto the stored minutes, hours and days.
+//! Maps ranges of Unix seconds onto the stored minutes, hours and days. It widens or trims a range
+//! where history has expired, and scans it as the fewest days, hours and minutes.
 
 use std::ops::Range;
 

@@ -69,7 +69,8 @@ enum TrustedClock {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct DatedPoll {
     pub now_ms: i64,
-    /// Time that earlier polls took for a gap, and that has turned out to be still to come.
+    /// Time that was recorded as a gap while the clock was ahead, and that lies in the future now
+    /// that the clock has gone back.
     pub retracted_ms: Option<Range<i64>>,
 }
 
@@ -140,7 +141,7 @@ impl PollClock {
         last.wall_ms - length_ms(last.elapsed_since(now))
     }
 
-    /// Whether polls are dated apart from the wall clock.
+    /// Whether the wall clock is in doubt, so that polls are dated by the steady clock.
     pub fn doubts_wall_clock(&self) -> bool {
         matches!(
             self.trust,

@@ -1,6 +1,6 @@
-//! All that the collector remembers of one broker. `docs/format.md` specifies the records among
-//! these types, and the order of their fields is stored. Times are Unix milliseconds on the
-//! collector's clock, unless a field says otherwise.
+//! All that the collector remembers of one broker. The types that derive `Serialize` are stored
+//! field by field, as `docs/format.md` specifies, so do not reorder their fields. Times are Unix
+//! milliseconds on the collector's clock, unless a field says otherwise.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -50,9 +50,11 @@ pub(super) struct RunState {
     pub uptimes: BTreeMap<Name, i64>,
     /// Polls since the idle topics were read, or `None` if this run has not read them.
     pub partial_polls: Option<u32>,
-    /// The puts that the broker counted while all topics were last being read.
+    /// Puts that arrived during the last reading of all topics, which the offsets may or may not
+    /// have shown. Later polls allow this much slack.
     pub raced_puts: u64,
-    /// Whether the last poll found puts missing from the queues, so that they will come late.
+    /// Whether much of the broker's log was not yet indexed in its queues at the last poll. Those
+    /// puts show at a later poll.
     pub has_late_puts: bool,
     /// By broker id: the keys of `RUNTIME` that have a current reading.
     pub runtime_keys: BTreeMap<u64, Arc<BTreeSet<String>>>,
@@ -71,12 +73,15 @@ pub(super) struct HeadCursor {
     pub name: Name,
     /// When a node first answered.
     pub first_ms: Option<i64>,
+    /// The last poll that counted puts.
     pub topics_ms: Option<i64>,
+    /// The last poll that read the groups' offsets.
     pub groups_ms: Option<i64>,
     /// The last poll that read the idle topics too.
     pub all_topics_ms: Option<i64>,
     /// The process that the offsets were read from.
     pub master: Option<ProcessId>,
+    /// The version of the broker's list of topics at the last poll.
     pub topics_version: Option<Name>,
     /// How much of that process's own count of puts the offsets have accounted for.
     pub explained_puts: u64,
@@ -114,7 +119,7 @@ pub(super) struct WindowCursor {
     pub first_end_ms: Option<i64>,
     /// For each slice that has been read, the uptime in milliseconds at which its window ended.
     pub ends: BTreeMap<u8, i64>,
-    /// The uptime of any one tick.
+    /// The node's uptime at one known tick. All other ticks are a multiple of 10 s from it.
     pub phase_ms: i64,
     /// How far steps of the broker's clock have moved the uptime that it reports.
     pub stepped_ms: i64,
@@ -122,7 +127,8 @@ pub(super) struct WindowCursor {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct TopicCursor {
-    /// Set while the topic could not be counted, and so is not as of the head's time.
+    /// Set if a poll could not count this topic: the time from which it must catch up. Other topics
+    /// are counted up to [`HeadCursor::topics_ms`].
     pub behind: Option<Since>,
     /// In id order.
     pub queues: Box<[QueueCursor]>,
@@ -147,7 +153,8 @@ pub(super) struct QueueCursor {
     /// not listed.
     pub stored: Option<Range<u64>>,
     /// If the queue has vanished or its max offset has fallen, the time of the last poll before
-    /// that. It is cleared when the queue takes a new message.
+    /// that. It is cleared when the max offset is back at `counted`, when the queue takes a new
+    /// message, or after [`KEPT_MS`].
     pub missing_since_ms: Option<i64>,
 }
 
@@ -169,6 +176,7 @@ pub(super) struct Sweeps {
 pub(super) struct SliceCursor {
     /// The master at its last sweep.
     pub master: ProcessId,
+    /// Deliveries are counted up to here.
     pub deliveries_ms: i64,
     /// The end of the last time for which its deliveries were estimated from offsets.
     pub estimated_until_ms: i64,
@@ -193,7 +201,7 @@ pub(super) struct ByteGap {
     pub slice: Slice,
     /// The topics up to this one have been done.
     pub done_through: Name,
-    /// From when no message is known to have expired.
+    /// From this time on, all messages of the topics that are done were still on the disk.
     pub whole_from_ms: i64,
 }
 
@@ -215,6 +223,7 @@ pub(super) struct DeliveryCursor {
     pub from_slaves: u64,
     /// Whether it had a backlog, which a reset could skip.
     pub was_behind: bool,
+    /// Whether the last sweep counted any delivery to it.
     pub was_delivered_to: bool,
     /// Its recent deliveries, and how far its offsets moved meanwhile.
     pub recent_deliveries: u64,
@@ -226,7 +235,8 @@ pub(super) struct DeliveryCursor {
 }
 
 impl Slice {
-    /// A key belongs to the slice of its group.
+    /// Whether this topic or group is in this slice, by a hash of its name. For a `topic@group`
+    /// key, pass the group.
     pub fn holds(self, topic_or_group: &str) -> bool {
         self.count <= 1
             || crc32fast::hash(topic_or_group.as_bytes()) % u32::from(self.count)

@@ -4,8 +4,9 @@
 //! freed after it, so the file grows by all that is written. The writer therefore hides a pin from
 //! redb once it has written an *allowance* of bytes since the pinned commit. If the reader then
 //! meets a reused page, the page fails its checksum, and the reader starts again with a larger
-//! allowance. So a slow reader may have to retry, but it never gets a wrong answer and never fills
-//! the disk.
+//! allowance, for three attempts in all. So a slow reader may fail, but it never gets a wrong answer
+//! and cannot fill the disk. The exception is a reader of an earlier release, which does not check
+//! pages: while one is there, every pin is kept.
 
 use std::collections::VecDeque;
 use std::ops::Bound::{self, Excluded, Included};

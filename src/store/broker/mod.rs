@@ -16,7 +16,7 @@ use crate::model::MinuteWindow;
 use crate::model::names::DEFAULT_CLUSTER;
 use crate::model::stats::Call;
 use crate::query::{Baselines, LiveWindows, Window};
-use crate::record::{Pinned, Recorder, Row, Tally};
+use crate::record::{Recorder, Row, RowHandle, Tally};
 
 pub use queue::Queue;
 pub use vocabulary::ChannelEvent;
@@ -126,17 +126,17 @@ impl Broker {
 
     /// A handle for [`Self::put`] on one topic, which needs no lookup.
     pub fn topic(&self, topic: &str) -> Topic {
-        Topic(self.pin(Row::new(Call::Put, topic, "")))
+        Topic(self.handle_for(Row::new(Call::Put, topic, "")))
     }
 
     /// A handle for [`Self::get`] on one topic and group, which needs no lookup.
     pub fn group(&self, topic: &str, group: &str) -> Group {
-        Group(self.pin(Row::new(Call::Get, topic, group)))
+        Group(self.handle_for(Row::new(Call::Get, topic, group)))
     }
 
-    fn pin(&self, row: Row<'_>) -> Handle {
+    fn handle_for(&self, row: Row<'_>) -> Handle {
         Handle {
-            pinned: Pinned::new(&self.recorder, row),
+            row: RowHandle::new(&self.recorder, row),
             _owner: Arc::clone(&self.owner),
         }
     }
@@ -171,13 +171,13 @@ impl Broker {
 /// The fields are dropped in this order, so the last counts are passed on before the store closes.
 #[derive(Clone)]
 struct Handle {
-    pinned: Pinned,
+    row: RowHandle,
     _owner: Arc<Owner>,
 }
 
 impl fmt::Debug for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pinned.fmt(f)
+        self.row.fmt(f)
     }
 }
 
@@ -189,7 +189,7 @@ impl Topic {
     /// As [`Broker::put`].
     #[inline]
     pub fn put(&self, messages: u64, bytes: u64) {
-        self.0.pinned.record(Tally::new(1, messages, bytes));
+        self.0.row.record(Tally::new(1, messages, bytes));
     }
 }
 
@@ -201,6 +201,6 @@ impl Group {
     /// As [`Broker::get`].
     #[inline]
     pub fn get(&self, messages: u64, bytes: u64) {
-        self.0.pinned.record(Tally::new(1, messages, bytes));
+        self.0.row.record(Tally::new(1, messages, bytes));
     }
 }

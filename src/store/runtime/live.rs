@@ -16,7 +16,7 @@ use crate::model::runtime::{self, DAILY_KEYS, MAX_KEYS};
 use crate::model::stats::RUNTIME;
 use crate::model::{Batch, BrokerName, Entry, Kind, MASTER, Reading, RuntimeTable};
 use crate::record::Registry;
-use crate::store::sampler::SamplerTick;
+use crate::store::sampler::SampleTime;
 use crate::time::Clock;
 
 /// The runtime table of a broker that records into this store.
@@ -118,7 +118,7 @@ impl LiveRuntime {
     }
 
     /// Takes in what the sampler drained from this broker's recorder.
-    pub fn count(&self, drained: &[Entry], tick: SamplerTick) {
+    pub fn count(&self, drained: &[Entry], tick: SampleTime) {
         let counts = Counts::of(drained, self.counters.take_misses());
         self.state.lock().traffic.advance(counts, tick);
     }
@@ -131,7 +131,7 @@ impl LiveRuntime {
     /// Adds the readings that are due to `batch`: the rates every 10 seconds, and all values once a
     /// minute. Returns whether a minute's readings were added. A host that makes no use of the
     /// runtime table gets no readings.
-    pub fn sample(&self, tick: SamplerTick, registry: &Registry, batch: &mut Batch) -> bool {
+    pub fn sample(&self, tick: SampleTime, registry: &Registry, batch: &mut Batch) -> bool {
         let ends_minute = tick.crosses(60_000) || tick.is_last();
         if !ends_minute && !tick.crosses(10_000) {
             return false;
@@ -169,7 +169,7 @@ impl LiveRuntime {
         ends_minute
     }
 
-    fn end_minute(&self, state: &mut RuntimeState, tick: SamplerTick, measured: &mut Values) {
+    fn end_minute(&self, state: &mut RuntimeState, tick: SampleTime, measured: &mut Values) {
         let minute = self.counters.take_put_times();
         state.longest_put = state.longest_put.max(minute.longest());
         state.measure(measured, None);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::format::{self, Values};
 use crate::model::stats::{GROUP_GET_NUMS, TOPIC_PUT_NUMS, TOPIC_PUT_SIZE};
 use crate::model::{Entry, runtime};
-use crate::store::sampler::SamplerTick;
+use crate::store::sampler::SampleTime;
 
 const LONGEST_WINDOW: i64 = 600;
 const WINDOWS: [i64; 3] = [10, 60, LONGEST_WINDOW];
@@ -83,7 +83,7 @@ impl TrafficRates {
     }
 
     /// Adds `counts` to the second under way, and moves on to the second of the sample.
-    pub fn advance(&mut self, counts: Counts, tick: SamplerTick) {
+    pub fn advance(&mut self, counts: Counts, tick: SampleTime) {
         self.add(counts);
         let jump_seconds = tick.jump_ms.unwrap_or(0) / 1_000;
         self.now = tick.second();

@@ -24,7 +24,8 @@ pub struct Changes {
     pub counts: Vec<Count>,
     /// Milliseconds that are now known, each with the node that they speak for.
     pub covered: Vec<(u64, Source, Quality, Range<i64>)>,
-    /// Time that earlier polls covered, and that has turned out to be still to come.
+    /// Time that was covered while the clock was ahead, and that lies in the future now that the
+    /// clock has gone back.
     pub retracted_ms: Option<Range<i64>>,
     /// A stat, a key and its reading. One without a value ends the gauge.
     pub gauges: Vec<(&'static str, Name, Option<u64>)>,

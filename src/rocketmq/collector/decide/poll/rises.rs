@@ -38,13 +38,14 @@ pub struct RiseCounter<'c, 'q, 'a> {
     /// The last poll that read every up-to-date topic, idle ones included.
     pub read_ms: i64,
     clock_error_ms: i64,
-    /// Whether the broker's own count of puts covers the rises.
+    /// Whether the master is the same process as at the last poll, and its put counter is high
+    /// enough to explain the rise of the offsets.
     is_supported: bool,
     /// Whether no topic can have been deleted and made again since the last poll.
     pub is_same_list: bool,
 }
 
-/// What one topic took.
+/// The puts that this poll counted for one topic, and the topic's next cursor.
 pub struct CountedTopic {
     pub cursor: TopicCursor,
     /// The puts in each piece of the topic's timeline.
@@ -52,6 +53,8 @@ pub struct CountedTopic {
     /// How far its offsets moved without puts.
     pub jump: i64,
     pub is_exact: bool,
+    /// Whether a search for the offset at a cut of the timeline, such as a midnight, gave an answer
+    /// that cannot be trusted.
     pub has_doubtful_cut: bool,
 }
 
@@ -113,7 +116,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
     }
 
     /// Whether a queue can be counted from its cursor without a search.
-    fn is_plain(
+    fn needs_no_search(
         &self,
         topic: Option<&TopicCursor>,
         stored: &QueueCursor,
@@ -134,7 +137,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
         let (since, timeline) = self.span_of(cursor);
         let of_queue = |queue: &QueueRange| {
             let stored = cursor.and_then(|cursor| cursor.queue(queue.id));
-            let is_dated = stored.is_none_or(|stored| !self.is_plain(cursor, stored, queue));
+            let is_dated = stored.is_none_or(|stored| !self.needs_no_search(cursor, stored, queue));
             let times = timeline.cuts().chain(is_dated.then_some(since.at_ms));
             times
                 .filter(|at_ms| queue.newest_ms >= Some(at_ms + self.index.skew_ms))
@@ -157,11 +160,11 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
         let found = all(queues.iter().map(|queue| {
             let at_cuts = self.index.at_cuts(name, queue, &timeline);
             let base = match stored(queue) {
-                Some(stored) if self.is_plain(cursor, stored, queue) => {
+                Some(stored) if self.needs_no_search(cursor, stored, queue) => {
                     Ok(FirstNew::exactly(stored.counted))
                 }
-                Some(stored) => self.date(name, cursor, stored, queue, read_ms),
-                None => self.date_new(
+                Some(stored) => self.find_first_new(name, cursor, stored, queue, read_ms),
+                None => self.find_first_new_without_cursor(
                     name,
                     queue,
                     Since {
@@ -202,7 +205,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
                     .jump
                     .saturating_add(signed(base_offset) - signed(before.end));
             }
-            cursors.push(self.moved(stored(queue), queue, base_offset, read_ms));
+            cursors.push(self.next_cursor(stored(queue), queue, base_offset, read_ms));
         }
         let is_listed = |stored: &&QueueCursor| {
             queues
@@ -232,7 +235,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
 
     /// A queue's next cursor. If its max offset has fallen and it has no new message, it may only
     /// be hidden while it is rebuilt, so the cursor keeps the old offset.
-    fn moved(
+    fn next_cursor(
         &self,
         stored: Option<&QueueCursor>,
         queue: &QueueRange,
@@ -269,7 +272,12 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
 
     /// Finds the first new message of a queue that has no cursor. That is offset 0, unless the
     /// queue proves to be an old one that was hidden.
-    fn date_new(&self, topic: &Name, queue: &QueueRange, since: Since) -> Answer<FirstNew> {
+    fn find_first_new_without_cursor(
+        &self,
+        topic: &Name,
+        queue: &QueueRange,
+        since: Since,
+    ) -> Answer<FirstNew> {
         if since.is_backfill {
             let found = self.index.offset_at(topic, queue, since.at_ms)?;
             return Ok(FirstNew::about(found.offset().unwrap_or(queue.max)));
@@ -293,7 +301,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
 
     /// Finds the first new message of a queue whose change cannot be trusted, by searching it by
     /// time.
-    fn date(
+    fn find_first_new(
         &self,
         topic: &Name,
         cursor: Option<&TopicCursor>,

@@ -82,7 +82,8 @@ impl<'d> Deliveries<'d, '_> {
                 changes.note(HappeningKind::Reset, key, Some(signed(group.skipped())));
             }
             let estimated = uncounted.get(key).copied().unwrap_or(0);
-            let cursor = group.moved(is_checked && !is_reset, gap_end_ms.is_some(), estimated);
+            let cursor =
+                group.next_cursor(is_checked && !is_reset, gap_end_ms.is_some(), estimated);
             let is_kept = is_listed || self.is_online(key);
             edit(
                 &mut changes.deliveries,

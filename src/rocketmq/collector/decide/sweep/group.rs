@@ -38,10 +38,10 @@ impl GroupProgress<'_> {
     }
 
     pub fn raw_progress(&self) -> u64 {
-        let moved = |(queue, offset): &(u32, u64)| {
+        let advance = |(queue, offset): &(u32, u64)| {
             offset.checked_sub(offset_in(&self.stored.offsets, *queue)?)
         };
-        total(self.committed.iter().filter_map(moved))
+        total(self.committed.iter().filter_map(advance))
     }
 
     /// The messages that its offsets have passed and that the queues still hold, each with whether
@@ -154,7 +154,7 @@ impl GroupProgress<'_> {
     /// The group's next cursor. `is_typical` says whether to learn the group's filter rate from
     /// this sweep. `unacked` is for a POP group: the deliveries that were counted before their acks
     /// came.
-    pub fn moved(self, is_typical: bool, is_gap: bool, unacked: u64) -> DeliveryCursor {
+    pub fn next_cursor(self, is_typical: bool, is_gap: bool, unacked: u64) -> DeliveryCursor {
         let (progress, lag) = (self.progress(), self.lag());
         let delivered = self
             .delivered

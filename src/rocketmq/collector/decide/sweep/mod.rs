@@ -44,7 +44,8 @@ struct SweptMinute {
     unread_since_ms: i64,
 }
 
-/// Sets where the first sweeps start from: the last poll of format 1, or else this first poll.
+/// Creates the first sweep cursor. A store that was upgraded from format 1 starts from its last
+/// stored poll. Otherwise deliveries start now, and bytes at the start of the backfill.
 pub fn begin(state: &BrokerState, context: &Context<'_>, changes: &mut Changes) {
     if !changes.progress.sweeps.slices.is_empty() {
         return;
@@ -275,13 +276,16 @@ fn was_only_master(context: &Context<'_>, last: &SliceCursor, next: &SliceCursor
         || (last.master.address == next.master.address && context.listing.addresses.len() == 1)
 }
 
-/// Most slaves deliver nothing, and their counter shows it for the price of one request.
+/// Whether a slave's get counter has not risen since a tick before `since_ms`. Its windows then
+/// need not be read.
 fn is_quiet(process: &Process, report: &NodeReport, since_ms: i64) -> bool {
     report.gets == Some(process.gets) && process.risen_ms < since_ms - TICK_MS
 }
 
-/// A node's first window starts up to a tick before the collector came. If it holds more gets than
-/// the node has counted since, those of the groups that have not moved since are left out.
+/// A node's first window can include up to 10 s of gets from before collecting began. The excess is
+/// the window's gets less the rise of the node's get counter since then. Groups whose committed
+/// offsets are unchanged are taken to be its cause: their gets are left out, but only if together
+/// they do not exceed it.
 fn leave_out_earlier_gets(
     state: &BrokerState,
     offsets: &GroupOffsets,
