@@ -1,4 +1,5 @@
-//! What one round of `brokerstats serve --collect` costs on a large broker.
+//! What a round of `brokerstats serve --collect` costs on a large broker, or with the argument
+//! `million`, how much memory a cluster with a million series takes.
 
 #[doc(hidden)]
 #[path = "../src/testing/cluster/mod.rs"]
@@ -25,6 +26,41 @@ const LAST_TURN: u64 = 6;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 fn main() -> Result<()> {
+    match std::env::args().any(|argument| argument == "million") {
+        true => a_million_series(),
+        false => one_large_broker(),
+    }
+}
+
+/// Each topic has two series, and its group three.
+fn a_million_series() -> Result<()> {
+    let (names, folder) = (NameServer::start(), tempfile::tempdir()?);
+    let mut brokers = Vec::new();
+    for n in 0..1_000_000 / (5 * TOPICS) {
+        let name = format!("broker-{n}");
+        let broker = brokers.push_mut(Node::start(&name, Version::V5, now_ms()? - 600_000));
+        names.list(&name, &[(0, broker.address())]);
+        traffic(broker, 1, now_ms()? - 300_000);
+    }
+    let program = Program::start(&folder.path().join("collect.redb"), &names.address())?;
+    let per_turn = PER_TURN * brokers.len() as u64;
+    program.await_sum("TOPIC_PUT_NUMS", per_turn)?;
+    println!("first round: {}", program.peak_memory());
+    for turn in 2.. {
+        for broker in &brokers {
+            traffic(broker, turn, now_ms()?);
+        }
+        program.await_sum("TOPIC_PUT_NUMS", turn * per_turn)?;
+        let series = program.get("info")?["series"].as_u64().ok_or("no count")?;
+        println!("{series} series; {}", program.peak_memory());
+        if series >= 1_000_000 {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn one_large_broker() -> Result<()> {
     let (names, folder) = (NameServer::start(), tempfile::tempdir()?);
     let broker = Node::start("broker-a", Version::V5, now_ms()? - 600_000);
     names.list("broker-a", &[(0, broker.address())]);
