@@ -158,6 +158,8 @@ async fn a_slave_that_acts_as_master_is_collected() {
         (rig.totals(), rig.sum(GET.nums, "orders@billing")),
         ((50, 20), 20)
     );
+    // The slave's own windows have none of these puts.
+    assert_eq!(rig.sum(PUT.size, "orders"), 50 * u64::from(BYTES));
     assert_eq!(
         (
             rig.gauge(GROUP_LAG, "orders@billing"),

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use self::deliveries::Deliveries;
 use self::windows::{STEP_MS, SliceReadings, SliceWindows, Unread, WindowReader};
-use crate::model::{Quality, Source};
+use crate::model::{MASTER, Quality, Source};
 use crate::record::Tally;
 use crate::rocketmq::collector::decide::changes::{Changes, Subject};
 use crate::rocketmq::collector::decide::index::{Index, scale};
@@ -380,9 +380,11 @@ fn count_bytes(
     if is_same_process && (minute.unread_since_ms - from_ms).abs() > TICK_ERROR_MS {
         from_ms = minute.unread_since_ms;
     }
-    // After a failover the window lacks what the old master took, so a refill does all of it.
-    let is_whole =
-        was_only_master(context, last, next) && minute.ms.start >= from_ms - TICK_ERROR_MS;
+    // A slave's window lacks the puts that it copied from its master, whether it stands in for that
+    // master or has replaced it. A refill then does all of the time.
+    let is_whole = context.node == MASTER
+        && was_only_master(context, last, next)
+        && minute.ms.start >= from_ms - TICK_ERROR_MS;
     let mut gap = from_ms..minute.ms.end;
     if let Some(windows) = readings.windows.as_ref().ok().filter(|_| is_whole) {
         let has_met = minute.gap_ms == Some(0) && last.master == next.master;
