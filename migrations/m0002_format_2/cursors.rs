@@ -58,6 +58,7 @@ fn head(
     let (collected_by, first_ms, topics_ms, groups_ms): (String, Time, Time, Time) =
         decode(payload)?;
     let (all_topics_ms, topics_version, explained_puts) = (topics_ms, None::<&str>, u64::MAX);
+    let unindexed_since_ms: Time = None;
     let times = (first_ms, topics_ms, groups_ms, all_topics_ms);
     let master = master.filter(|_| topics_ms.is_some());
     encode(&(
@@ -68,6 +69,7 @@ fn head(
         master,
         topics_version,
         explained_puts,
+        unindexed_since_ms,
     ))
     .map(Some)
 }

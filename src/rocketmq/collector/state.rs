@@ -53,9 +53,6 @@ pub(super) struct RunState {
     /// Puts that arrived during the last reading of all topics, which the offsets may or may not
     /// have shown. Later polls allow this much slack.
     pub raced_puts: u64,
-    /// Whether much of the broker's log was not yet indexed in its queues at the last poll. Those
-    /// puts show at a later poll.
-    pub has_late_puts: bool,
     /// By broker id: the keys of `RUNTIME` that have a current reading.
     pub runtime_keys: BTreeMap<u64, Arc<BTreeSet<String>>>,
     pub has_ended_lags: bool,
@@ -85,6 +82,9 @@ pub(super) struct HeadCursor {
     pub topics_version: Option<Name>,
     /// How much of that process's own count of puts the offsets have accounted for.
     pub explained_puts: u64,
+    /// Set while much of the broker's log is not indexed in its queues: the last poll before that.
+    /// Messages that were stored since then may still be hidden.
+    pub unindexed_since_ms: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -7,7 +7,7 @@ use super::runtime::{NodeReport, Release};
 use super::timeline::Timeline;
 use super::total;
 use crate::rocketmq::collector::replies::{Filter, QueueRange};
-use crate::rocketmq::collector::request::{Answer, Name, QueueName, Request, optional};
+use crate::rocketmq::collector::request::{Answer, Failure, Name, QueueName, Request, optional};
 
 /// About 70 KB of reply.
 const ENTRIES_AT_ONCE: u64 = 1_000;
@@ -134,6 +134,13 @@ impl<'q, 'a> Index<'q, 'a> {
             return Ok(SearchResult::Refused);
         };
         let offset = offset.clamp(queue.min, queue.max);
+        // A queue that has vanished since it was read answers 0, as if all its messages were new.
+        if expected.is_some_and(|expected| offset + 1 < expected)
+            && optional(self.ask.offset(Request::MaxOffset(name.clone())))?
+                .is_some_and(|max| max < queue.max)
+        {
+            return Err(Failure::trouble("a queue changed while it was being read"));
+        }
         if queue.newest_ms.is_none() && offset + self.error() >= queue.max {
             return Ok(SearchResult::Offset(queue.max));
         }

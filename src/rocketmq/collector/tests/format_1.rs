@@ -27,6 +27,7 @@ fn every_kind_of_cursor_has_the_values_of_the_last_poll() {
     let address = progress.nodes[&0].address.as_str();
     let boot_ms = Some(SUNDAY * 1_000);
     let head = HeadCursor {
+        unindexed_since_ms: None,
         collected_by: "127.0.0.1:36627".to_owned(),
         cluster: "DefaultCluster".into(),
         name: "broker-a".into(),

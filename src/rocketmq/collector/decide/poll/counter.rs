@@ -77,7 +77,11 @@ pub fn count_gets(
         .gets
         .map_or(0, |gets| gets.saturating_sub(process.gets));
     if report.gets.is_some() {
-        let timeline = context.between_polls(process.read_ms..now_ms);
+        let mut timeline = context.between_polls(process.read_ms..now_ms);
+        // If the poll at a midnight was missed, the gets can only be split by time.
+        if timeline.pieces.len() > 1 && rise > 0 {
+            timeline.quality = Quality::Estimated;
+        }
         changes.count_daily_gets(&timeline, rise);
         if context.is_master() {
             changes.cover(Source::GetCounter, &timeline);

@@ -65,11 +65,7 @@ pub fn count(
     // If a queue or a master has gone, its puts since the last poll have gone too. Only the
     // broker's own put counter shows whether there were any.
     let mut has_removal = false;
-    let mut found = state
-        .progress
-        .head
-        .explained_puts
-        .saturating_add(state.run.raced_puts);
+    let mut found = state.progress.head.explained_puts;
     let is_noteworthy = context.node == MASTER && !counter.since.is_backfill;
     for (name, outcome) in outcomes {
         let stored = state.topics.get(name);
@@ -115,9 +111,16 @@ pub fn count(
     }
 
     let mut timeline = counter.timeline;
-    let is_short = topics.is_same_master && report.puts.is_none_or(|puts| puts > found);
+    // Puts that race with a poll blur the comparison. A removal is rare, so any doubt counts then.
+    let (puts, slack) = match has_removal {
+        true => (topics.puts_after, 0),
+        false => (report.puts, state.run.raced_puts),
+    };
+    let is_short =
+        topics.is_same_master && puts.is_none_or(|puts| puts > found.saturating_add(slack));
     let has_lost_puts = is_short && (has_removal || !counter.is_same_list);
-    changes.run.has_late_puts = report.unindexed_bytes > MOST_UNINDEXED_BYTES;
+    let is_unindexed = report.unindexed_bytes > MOST_UNINDEXED_BYTES;
+    changes.progress.head.unindexed_since_ms = is_unindexed.then_some(counter.read_ms);
     if is_noteworthy && (has_removal || has_lost_puts) {
         // Some releases drop a topic's windows with it.
         let ms = counter.read_ms - WINDOW_MS..counter.now_ms;
@@ -129,7 +132,7 @@ pub fn count(
             .covered
             .extend(sources.map(|source| (MASTER, source, Quality::Estimated, ms.clone())));
     }
-    let are_late = changes.run.has_late_puts || state.run.has_late_puts;
+    let are_late = is_unindexed || state.progress.head.unindexed_since_ms.is_some();
     if !is_exact || !topics.is_same_master || has_lost_puts || are_late {
         timeline.quality = Quality::Estimated;
     }

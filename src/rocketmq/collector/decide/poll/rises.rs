@@ -35,7 +35,7 @@ pub struct RiseCounter<'c, 'q, 'a> {
     /// The time from which up-to-date topics are counted. `timeline` is the time since then.
     pub since: Since,
     pub timeline: Timeline,
-    /// The last poll that read every up-to-date topic, idle ones included.
+    /// The last poll that saw every message of the up-to-date topics, idle ones included.
     pub read_ms: i64,
     clock_error_ms: i64,
     /// Whether the master is the same process as at the last poll, and its put counter is high
@@ -93,7 +93,8 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
             now_ms,
             since,
             timeline: timeline_since(context, since, now_ms),
-            read_ms: head.all_topics_ms.unwrap_or(since.at_ms).min(since.at_ms),
+            read_ms: (head.unindexed_since_ms.or(head.all_topics_ms))
+                .map_or(since.at_ms, |ms| ms.min(since.at_ms)),
             clock_error_ms: if clock.skew_ms.is_some() {
                 CLOCK_ERROR_MS
             } else {

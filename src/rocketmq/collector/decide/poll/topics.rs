@@ -58,6 +58,7 @@ impl<'a> TopicReadings<'a> {
         let is_same_master = head.master.as_ref() == Some(&master);
         // Reading all at the turn of each minute keeps every put in its true minute.
         let is_whole = !is_same_master
+            || head.unindexed_since_ms.is_some()
             || head.topics_version.as_ref() != listed.version
             || head.all_topics_ms.map(|ms| ms / 60_000) != Some(now_ms / 60_000)
             || state

@@ -310,14 +310,14 @@ impl<'d> Deliveries<'d, '_> {
         let sweeps = &mut changes.progress.sweeps;
 
         if let Some(lost) = sweeps.lost_gets.as_mut().filter(|_| !is_counter_whole) {
-            let from_slaves = groups.iter().map(|group| group.stored.from_slaves);
-            let all = total(
-                missing
-                    .iter()
-                    .map(|(_, volume)| volume.messages)
-                    .chain(from_slaves)
-                    .chain([in_window]),
-            );
+            // Where nothing is missing, a slave's deliveries may be from before the last sweep.
+            let passed = groups
+                .iter()
+                .zip(&missing)
+                .filter(|(_, it)| it.1.messages > 0);
+            let passed =
+                passed.map(|(group, it)| it.1.messages.saturating_add(group.stored.from_slaves));
+            let all = total(passed.chain([in_window]));
             // Each slice sees the counters rise for all of them.
             let uncounted = signed(all).saturating_sub(counter_rise / i64::from(self.slice.count));
             lost.messages = lost.messages.saturating_add(uncounted);

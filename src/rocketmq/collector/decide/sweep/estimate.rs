@@ -42,19 +42,13 @@ pub fn measure(
                 stretch.offsets.end - stretch.offsets.start,
                 claim.recent_share,
             );
+            let read = index.volume(stretch, claim.filter, sampling);
             let messages = match claim.filter {
-                Filter::Tags(_) if of > 0 => scale(length, delivered.min(of), of),
+                Filter::Tags(_) if of > 0 || read.is_err() => scale(length, delivered.min(of), of),
                 _ => length,
             };
             let bytes = messages.saturating_mul(index.average_bytes);
-            let unread = Volume { messages, bytes };
-            sum.add(
-                index
-                    .volume(stretch, claim.filter, sampling)
-                    .ok()
-                    .flatten()
-                    .unwrap_or(unread),
-            );
+            sum.add(read.ok().flatten().unwrap_or(Volume { messages, bytes }));
         }
         sum
     };

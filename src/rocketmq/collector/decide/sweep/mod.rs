@@ -405,6 +405,14 @@ fn count_bytes(
         changes.cover(Source::PutBytes, &timeline);
     }
     if !gap.is_empty() {
+        if tick.slice.count > 1 {
+            // Other slices' windows cover the ends of the gap, which must not pass for observed.
+            let first = gap.start..gap.end.min(gap.start + WINDOW_MS);
+            let ends = [first, gap.start.max(gap.end - WINDOW_MS)..gap.end];
+            for ms in ends.into_iter().skip(last.bytes.is_backfill.into()) {
+                changes.cover(Source::PutBytes, &context.timeline(ms, Quality::Estimated));
+            }
+        }
         let gaps = &mut changes.progress.sweeps.byte_gaps;
         gaps.push(ByteGap {
             ms: gap,

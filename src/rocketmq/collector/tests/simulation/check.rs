@@ -7,6 +7,7 @@ use crate::model::{Quality, Ranges, Source};
 
 /// How late a count may land.
 const DELAY_MS: i64 = 70_000;
+const LONGEST_POLL_MS: i64 = 90_000;
 /// How early: a poll is dated by its start, and a tick is known only to a few seconds.
 const EARLY_MS: i64 = 3_000;
 /// An estimate can be out by the traffic this close to either end of its gap.
@@ -184,7 +185,8 @@ impl Figure<'_> {
                     .iter()
                     .filter(|(count, _)| from_ms < count.ms.end && count.ms.end <= to_ms);
                 let counted: u64 = within.map(|(_, value)| value).sum();
-                let delay_ms = DELAY_MS.max(driver.interval_ms());
+                // One poll of a long interval can be late, and its time still count as observed.
+                let delay_ms = DELAY_MS.max((2 * driver.interval_ms()).min(LONGEST_POLL_MS));
                 let (least, most) = (
                     self.truth(from_ms + EARLY_MS..to_ms - delay_ms),
                     self.truth(from_ms - delay_ms..to_ms + EARLY_MS),
@@ -277,6 +279,10 @@ impl Figure<'_> {
             .iter()
         {
             under += self.truth(gap.start - DELAY_MS..gap.end + EDGE_MS);
+            // What could be found of an unknown time is counted too.
+            over += self.truth(gap.start - EDGE_MS..gap.start + EDGE_MS)
+                + self.truth(gap.end - EDGE_MS..gap.end + EDGE_MS)
+                + 2 * self.search_error(cluster);
         }
         let is_daily = self.source == Source::GetCounter;
         let deliveries = driver
@@ -327,6 +333,16 @@ impl Figure<'_> {
             // The slow group leaves messages uncommitted, and reads from the slave.
             if troubles().any(Trouble::hides_evidence) || self.groups.contains(&2) {
                 under += self.truth(near.clone());
+                if self.groups.contains(&2) || (self.unit > 1 && !self.groups.is_empty()) {
+                    over += ends
+                        .map(|ms| self.truth(ms - DELAY_MS..ms + DELAY_MS))
+                        .iter()
+                        .sum::<u64>();
+                }
+            }
+            // A broadcasting group is taken to have kept up, which it cannot during a rebuild.
+            if self.groups == [3] && troubles().any(|trouble| trouble == Trouble::Rebuild) {
+                over += self.truth(near.start..i64::MAX);
             }
             let skips = cluster
                 .skips

@@ -60,7 +60,7 @@ fn simulate(seed: u64) -> Result<(), String> {
     for _ in 0..random.below(4) {
         let trouble = pick(&mut random, &kinds);
         let begin_ms = free_ms + below_ms(&mut random, BUSY_MS / 4);
-        let end_ms = begin_ms + trouble.length_ms(&mut random);
+        let end_ms = begin_ms + trouble.length_ms(&mut random, driver.interval_ms());
         events.extend([
             (begin_ms, Event::Begin(trouble)),
             (end_ms, Event::End(trouble)),

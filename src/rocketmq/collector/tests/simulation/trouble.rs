@@ -55,13 +55,15 @@ impl Trouble {
         NewGroup,
     ];
 
-    pub fn length_ms(self, random: &mut Random) -> i64 {
+    pub fn length_ms(self, random: &mut Random, interval_ms: i64) -> i64 {
         let longest_ms = match self {
             CollectorAbsence => 20 * HOUR * 1_000,
             Failover | LossyFailover => 20_000,
             _ => pick(random, &[8_000, 150_000]),
         };
-        1_000 + below_ms(random, longest_ms)
+        // No poll could know of a queue that comes and goes between two of them.
+        let shortest_ms = 1_000 + if self == Resize { interval_ms } else { 0 };
+        shortest_ms + below_ms(random, longest_ms)
     }
 
     /// Whether other trouble can begin before its end.
