@@ -113,6 +113,7 @@ impl Cluster {
                 is_online: false,
                 ..group("orders", "new", &[], 1)
             },
+            group("payments", "stuck", &[], 1),
         ];
         let mut cluster = Self {
             version: pick(random, &[V4, V5]),
@@ -132,18 +133,19 @@ impl Cluster {
         cluster
     }
 
-    /// A new disk, on which every group but the slow one has caught up.
+    /// A new disk, on which every group but the slow and the stuck one has caught up.
     pub fn fill_with_old_messages(&mut self, count: u64) {
         self.messages.topics.clear();
         for topic in TOPICS {
+            self.messages.set_queues(topic, 3);
+            // The quiet topic has old messages in a queue that is out of sight.
+            for queue in 0..if topic == "quiet" { 3 } else { 2 } {
+                self.messages.send(topic, queue, count, self.old_ms());
+            }
             self.messages.set_queues(topic, 2);
-            (0..2).for_each(|queue| {
-                self.messages
-                    .send(topic, queue, count, self.start_ms - 3 * DAY * 1_000)
-            });
         }
         for group in 0..self.groups.len() {
-            let offset = if self.groups[group].name == "slow" {
+            let offset = if ["slow", "stuck"].contains(&self.groups[group].name) {
                 count - 900
             } else {
                 count
@@ -171,6 +173,11 @@ impl Cluster {
             name: "broker-a".into(),
             addresses: listed.collect(),
         }
+    }
+
+    /// When the messages from before the simulation were stored.
+    pub fn old_ms(&self) -> i64 {
+        self.start_ms - 3 * DAY * 1_000
     }
 
     pub fn broker_ms(&self) -> i64 {

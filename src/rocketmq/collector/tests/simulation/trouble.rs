@@ -28,6 +28,9 @@ pub enum Trouble {
     Expiry,
     WildCommit,
     NewGroup,
+    /// A queue's index gains old messages, with no restart and no fall.
+    OldMessagesAppear,
+    OldQueueReturns,
 }
 
 use Trouble::*;
@@ -53,6 +56,8 @@ impl Trouble {
         Expiry,
         WildCommit,
         NewGroup,
+        OldMessagesAppear,
+        OldQueueReturns,
     ];
 
     pub fn length_ms(self, random: &mut Random, interval_ms: i64) -> i64 {
@@ -68,7 +73,10 @@ impl Trouble {
 
     /// Whether other trouble can begin before its end.
     pub fn may_overlap(self) -> bool {
-        matches!(self, CollectorRestart | CollectorAbsence | FailingRequests)
+        matches!(
+            self,
+            CollectorRestart | CollectorAbsence | FailingRequests | WildCommit
+        )
     }
 
     /// Whether a process loses its counters.
@@ -140,9 +148,19 @@ impl Trouble {
             ResetBack => reset(cluster, 2, |position, _| position.saturating_sub(50)),
             ResetForward => reset(cluster, 2, |_, max| max),
             Expiry => cluster.messages.expire(cluster.start_ms - DAY * 1_000),
-            WildCommit => cluster
-                .messages
-                .commit("orders", "plain", 0, 71_000_000_000),
+            WildCommit => {
+                for (topic, group) in [("orders", "plain"), ("payments", "stuck")] {
+                    cluster.messages.commit(topic, group, 0, 71_000_000_000);
+                }
+            }
+            OldMessagesAppear => {
+                let old_ms = cluster.old_ms();
+                let queue = cluster.messages.queue("quiet", 0);
+                if queue.indexed.is_none() && queue.last_update_ms() == old_ms {
+                    cluster.messages.send("quiet", 0, 400_000, old_ms);
+                }
+            }
+            OldQueueReturns => cluster.messages.set_queues("quiet", 3),
             NewGroup if cluster.groups[4].is_online => {}
             NewGroup => {
                 let from_start = random.below(2) == 0;
@@ -204,8 +222,8 @@ impl Trouble {
                     .into_iter()
                     .for_each(|group| reset(cluster, group, |_, _| 0));
             }
-            WildCommit => cluster.commit(0),
-            ResetBack | ResetForward | Expiry | NewGroup => {}
+            WildCommit => [0, 5].into_iter().for_each(|group| cluster.commit(group)),
+            ResetBack | ResetForward | Expiry | NewGroup | OldMessagesAppear | OldQueueReturns => {}
         }
     }
 }
