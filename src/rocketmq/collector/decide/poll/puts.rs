@@ -72,7 +72,7 @@ pub fn count(
         let cursor = match outcome {
             Ok(Some(counted)) => {
                 is_exact &= counted.is_exact && stored.is_none_or(|stored| stored.behind.is_none());
-                has_removal |= counted.jump < 0 || is_deleted(stored, &counted);
+                has_removal |= counted.jump < 0 || has_lost_queue(stored, &counted);
                 found = found.saturating_add(total(counted.messages.iter().copied()));
                 if counted.has_doubtful_cut {
                     whole_from_ms = i64::MAX;
@@ -102,7 +102,7 @@ pub fn count(
         .filter(|(name, _)| !topics.listed.names.contains_key(name))
     {
         if let Ok(counted) = counter.count_topic(name, Some(stored), &[]) {
-            has_removal |= is_deleted(Some(stored), &counted);
+            has_removal |= has_lost_queue(Some(stored), &counted);
             if is_noteworthy {
                 note_changes(name, Some(stored), &counted, changes);
             }
@@ -165,8 +165,8 @@ fn is_listed(cursor: &TopicCursor) -> bool {
     cursor.listed().next().is_some()
 }
 
-fn is_deleted(stored: Option<&TopicCursor>, counted: &CountedTopic) -> bool {
-    stored.is_some_and(is_listed) && !is_listed(&counted.cursor)
+fn has_lost_queue(stored: Option<&TopicCursor>, counted: &CountedTopic) -> bool {
+    stored.is_some_and(|stored| stored.listed().count() > counted.cursor.listed().count())
 }
 
 fn note_changes(

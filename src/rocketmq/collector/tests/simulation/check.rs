@@ -344,6 +344,18 @@ impl Figure<'_> {
             if self.groups == [3] && troubles().any(|trouble| trouble == Trouble::Rebuild) {
                 over += self.truth(near.start..i64::MAX);
             }
+            // Without the index, a filter may be taken to pass any of the topic's messages.
+            if self.groups == [1] && troubles().any(|trouble| trouble == Trouble::FailingRequests) {
+                let puts = cluster
+                    .truth
+                    .iter()
+                    .filter(|it| it.subject == Subject::Puts("orders".into()));
+                over += self.unit
+                    * puts
+                        .filter(|it| it.at_ms < near.end)
+                        .map(|it| it.messages)
+                        .sum::<u64>();
+            }
             let skips = cluster
                 .skips
                 .iter()
