@@ -40,11 +40,13 @@ pub(super) enum Request {
     Window(&'static str, Name, Order),
 }
 
-/// Tells apart two readings of the same thing, taken before and after the rest.
+/// Tells apart readings of the same thing, taken before and after the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) enum Order {
     Before,
     After,
+    /// After the requests for an estimate.
+    Last,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

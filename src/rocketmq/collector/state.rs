@@ -82,7 +82,7 @@ pub(super) struct HeadCursor {
     pub topics_version: Option<Name>,
     /// How much of that process's own count of puts the offsets have accounted for.
     pub explained_puts: u64,
-    /// Set while much of the broker's log is not indexed in its queues: the last poll before that.
+    /// Set while much of the broker's log is not indexed in its queues: a time before that began.
     /// Messages that were stored since then may still be hidden.
     pub unindexed_since_ms: Option<i64>,
 }

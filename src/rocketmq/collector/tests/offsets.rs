@@ -66,13 +66,16 @@ async fn another_cluster_at_the_same_address_brings_none_of_its_old_messages() {
         let mut rig = with_a_backlog(version).await;
         rig.send_at("orders", 0, 400_000, NOON - 2 * DAY);
         rig.master.restart(boot_ms);
+        rig.commit("billing", 0, 408_000);
         rig.send("orders", 0, 100);
-        rig.run(30).await;
+        rig.settle().await;
         assert_eq!(
             (rig.puts(), sizes_of(&rig, OffsetJump)),
             (100, vec![400_000]),
             "{version:?}"
         );
+        let gets = (rig.totals().1, rig.sum(GET.nums, "orders@billing"));
+        assert_eq!(gets, (0, 0), "{version:?}");
     }
 }
 

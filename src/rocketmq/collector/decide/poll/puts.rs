@@ -41,6 +41,7 @@ pub fn count(
         outcomes.push((*name, outcome));
     }
     let failure = first_failure(&outcomes);
+    let has_unread = outcomes.iter().any(|(_, it)| !matches!(it, Ok(Some(_))));
     let counted = || {
         outcomes
             .iter()
@@ -74,6 +75,9 @@ pub fn count(
                 is_exact &= counted.is_exact && stored.is_none_or(|stored| stored.behind.is_none());
                 has_removal |= counted.jump < 0 || has_lost_queue(stored, &counted);
                 found = found.saturating_add(total(counted.messages.iter().copied()));
+                if counted.has_old_messages {
+                    forget_group_offsets(state, name, changes);
+                }
                 if counted.has_doubtful_cut {
                     whole_from_ms = i64::MAX;
                 }
@@ -120,7 +124,12 @@ pub fn count(
         topics.is_same_master && puts.is_none_or(|puts| puts > found.saturating_add(slack));
     let has_lost_puts = is_short && (has_removal || !counter.is_same_list);
     let is_unindexed = report.unindexed_bytes > MOST_UNINDEXED_BYTES;
-    changes.progress.head.unindexed_since_ms = is_unindexed.then_some(counter.read_ms);
+    let held_since_ms = state.progress.head.unindexed_since_ms;
+    // The queues may have fallen behind during the last poll, just after its request 28.
+    let new_since_ms = is_unindexed.then_some(counter.read_ms - context.interval_ms() - WINDOW_MS);
+    changes.progress.head.unindexed_since_ms = held_since_ms
+        .filter(|_| is_unindexed || has_unread)
+        .or(new_since_ms);
     if is_noteworthy && (has_removal || has_lost_puts) {
         // Some releases drop a topic's windows with it.
         let ms = counter.read_ms - WINDOW_MS..counter.now_ms;
@@ -132,7 +141,7 @@ pub fn count(
             .covered
             .extend(sources.map(|source| (MASTER, source, Quality::Estimated, ms.clone())));
     }
-    let are_late = is_unindexed || state.progress.head.unindexed_since_ms.is_some();
+    let are_late = is_unindexed || held_since_ms.is_some();
     if !is_exact || !topics.is_same_master || has_lost_puts || are_late {
         timeline.quality = Quality::Estimated;
     }
@@ -147,6 +156,17 @@ pub fn count(
 fn store(state: &BrokerState, name: &Name, cursor: TopicCursor, changes: &mut Changes) {
     let cursor = (cursor != TopicCursor::default()).then_some(cursor);
     edit(&mut changes.topics, &state.topics, name, cursor);
+}
+
+/// The groups' offsets have jumped with their topic's, so no estimate may start from the old ones.
+fn forget_group_offsets(state: &BrokerState, topic: &str, changes: &mut Changes) {
+    let prefix = Name::from(format!("{topic}@"));
+    let later = state.deliveries.range(prefix.clone()..);
+    for (key, cursor) in later.take_while(|(key, _)| key.starts_with(&*prefix)) {
+        let mut cursor = cursor.clone();
+        cursor.offsets = [].into();
+        changes.deliveries.insert(key.clone(), Some(cursor));
+    }
 }
 
 fn first_failure<T>(outcomes: &[(&Name, Answer<T>)]) -> Option<Failure> {

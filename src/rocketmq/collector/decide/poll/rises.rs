@@ -56,6 +56,8 @@ pub struct CountedTopic {
     /// Whether a search for the offset at a cut of the timeline, such as a midnight, gave an answer
     /// that cannot be trusted.
     pub has_doubtful_cut: bool,
+    /// Whether a queue has gained messages that are not new.
+    pub has_old_messages: bool,
 }
 
 /// The offset from which a queue's messages are new.
@@ -183,6 +185,7 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
             jump: 0,
             is_exact: true,
             has_doubtful_cut: false,
+            has_old_messages: false,
         };
         let mut cursors = Vec::with_capacity(queues.len());
         for (queue, (base, at_cuts)) in queues.iter().zip(found) {
@@ -200,6 +203,8 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
                 stored.missing_since_ms.is_some() && base_offset >= stored.counted
             });
             counted.is_exact &= base.is_exact && !(is_back && base_offset < queue.max);
+            counted.has_old_messages |= stored(queue)
+                .is_some_and(|stored| base_offset > stored.counted + self.index.error());
             counted.has_doubtful_cut |= at_cuts.contains(&SearchResult::Doubtful);
             if let Some(before) = stored(queue).and_then(|stored| stored.stored.as_ref()) {
                 counted.jump = counted

@@ -219,6 +219,11 @@ pub fn sweep(
             readings: &readings,
         };
         deliveries.follow(gap_end_ms, changes)?;
+        // If the node has stopped answering, the estimate lacks its evidence. The gap stays open.
+        if gap_end_ms.is_some() && ask.runtime(Order::Last).is_err() {
+            *changes = Changes::new(state, context);
+            return Ok(());
+        }
         if let Some(slice) = changes
             .progress
             .sweeps

@@ -206,8 +206,11 @@ impl Trouble {
                 reboot(cluster, 0);
                 let stored = cluster.messages.topics["quiet"].queues[0].max_offset;
                 cluster.fill_with_old_messages(stored + 400_000);
-                (0..cluster.groups.len())
-                    .for_each(|group| cluster.skips.push((cluster.now_ms, group, 1_000_000)));
+                (0..cluster.groups.len()).for_each(|group| {
+                    cluster
+                        .skips
+                        .push((cluster.now_ms, group, 2 * (stored + 400_000)))
+                });
             }
             Rebuild => {
                 cluster.is_rebuilding = false;
