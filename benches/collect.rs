@@ -179,10 +179,13 @@ impl Program {
             thread::sleep(Duration::from_millis(10));
         }
         let (time, line) = (began.elapsed(), broker.line());
-        Ok((line.heard(code::SYSTEM_TOPICS) == 1).then_some(Round {
-            time,
-            requests: line.requests.len() - earlier_requests,
-        }))
+        // The first round is done in steps, each of which is a poll.
+        Ok(
+            (turn == 1 || line.heard(code::SYSTEM_TOPICS) == 1).then_some(Round {
+                time,
+                requests: line.requests.len() - earlier_requests,
+            }),
+        )
     }
 
     fn await_sum(&self, stat: &str, expected: u64) -> Result<()> {

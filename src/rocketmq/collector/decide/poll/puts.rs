@@ -123,9 +123,9 @@ pub fn count(
     let is_short =
         topics.is_same_master && puts.is_none_or(|puts| puts > found.saturating_add(slack));
     let has_lost_puts = is_short && (has_removal || !counter.is_same_list);
-    let is_unindexed = report.unindexed_bytes > MOST_UNINDEXED_BYTES;
+    let is_unindexed = topics.unindexed_bytes > MOST_UNINDEXED_BYTES;
     let held_since_ms = state.progress.head.unindexed_since_ms;
-    // The queues may have fallen behind during the last poll, just after its request 28.
+    // The last poll may have missed the start of this, if its second request 28 failed.
     let new_since_ms = is_unindexed.then_some(counter.read_ms - context.interval_ms() - WINDOW_MS);
     changes.progress.head.unindexed_since_ms = held_since_ms
         .filter(|_| is_unindexed || has_unread)
@@ -216,7 +216,7 @@ fn move_head(report: &NodeReport, topics: &TopicReadings<'_>, changes: &mut Chan
     run.partial_polls = run.partial_polls.map(|polls| polls + 1);
     if topics.is_whole {
         // Puts that the queues do not show yet must still support a later rise.
-        if !(report.unindexed_bytes > 0 && topics.is_same_master)
+        if !(topics.unindexed_bytes > 0 && topics.is_same_master)
             || Some(head.explained_puts) > report.puts
         {
             head.explained_puts = report.puts.unwrap_or(0);

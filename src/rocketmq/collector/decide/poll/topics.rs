@@ -33,6 +33,8 @@ pub struct TopicReadings<'a> {
     pub rise: u64,
     /// The broker's count of puts, taken after the queues were read.
     pub puts_after: Option<u64>,
+    /// How much of its log the queues did not show, before or after they were read.
+    pub unindexed_bytes: u64,
 }
 
 impl<'a> TopicReadings<'a> {
@@ -73,6 +75,7 @@ impl<'a> TopicReadings<'a> {
             is_same_master,
             rise: 0,
             puts_after: report.puts,
+            unindexed_bytes: report.unindexed_bytes,
         };
 
         if !topics.is_whole {
@@ -96,13 +99,15 @@ impl<'a> TopicReadings<'a> {
         if let Some(failure) = failures.find(|failure| failure.cause == Cause::WrongBroker) {
             return Ok(Err(failure.clone()));
         }
-        if topics.rise > 0 && report.puts.is_some() {
+        if report
+            .puts
+            .is_some_and(|puts| topics.rise > 0 || puts != head.explained_puts)
+        {
             let after = ask.runtime(Order::After);
             ask.wait()?;
-            topics.puts_after = after
-                .ok()
-                .and_then(|table| NodeReport::of(table).puts)
-                .or(report.puts);
+            let after = after.map_or(*report, NodeReport::of);
+            topics.puts_after = after.puts.or(report.puts);
+            topics.unindexed_bytes = after.unindexed_bytes.max(report.unindexed_bytes);
         }
         Ok(Ok(topics))
     }

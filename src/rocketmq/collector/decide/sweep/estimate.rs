@@ -44,7 +44,9 @@ pub fn measure(
             );
             let read = index.volume(stretch, claim.filter, sampling);
             let messages = match claim.filter {
-                Filter::Tags(_) if of > 0 || read.is_err() => scale(length, delivered.min(of), of),
+                Filter::Tags(_) if of > 0 || index.release.has_whole_windows() => {
+                    scale(length, delivered.min(of), of)
+                }
                 _ => length,
             };
             let bytes = messages.saturating_mul(index.average_bytes);

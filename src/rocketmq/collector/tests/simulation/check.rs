@@ -341,7 +341,9 @@ impl Figure<'_> {
                 }
             }
             // A broadcasting group is taken to have kept up, which it cannot during a rebuild.
-            if self.groups == [3] && troubles().any(|trouble| trouble == Trouble::Rebuild) {
+            let mut earlier = cluster.troubles.iter().filter(|it| it.0.start < near.end);
+            if self.groups == [3] && earlier.any(|it| it.1 == Trouble::Rebuild) {
+                under += self.truth(near.clone());
                 over += self.truth(near.start..i64::MAX);
             }
             // Without the index, a filter may be taken to pass any of the topic's messages.
