@@ -102,7 +102,8 @@ pub(super) struct Process {
     /// The highest get counter since that boot.
     pub gets: u64,
     pub read_ms: i64,
-    /// The last poll at which the counter had risen.
+    /// The last poll that found new gets at this address, in this run of the process or an earlier
+    /// one. It is 0 if there has been none.
     pub risen_ms: i64,
     /// `None` only in a record that format 1 wrote.
     pub windows: Option<WindowCursor>,

@@ -28,11 +28,13 @@ pub fn count_gets(
         former_address(context, report, changes).unwrap_or_else(|| context.address.clone());
     let stored = changes.progress.processes.remove(&address);
     let boot_ms = report.boot_ms.map(|ms| ms - changes.progress.clock.skew());
+    let risen_ms = stored.as_ref().map_or(0, |stored| stored.risen_ms);
     let starting_at = |read_ms, gets| Process {
         boot_ms: report.boot_ms,
         gets,
         read_ms,
-        ..Process::default()
+        risen_ms: if gets > 0 { read_ms } else { risen_ms },
+        windows: None,
     };
     let first_ms = changes.progress.head.first_ms;
     let (mut process, is_new) = match (stored, boot_ms) {
@@ -108,7 +110,7 @@ pub fn mark_unread_end(
     end_ms: i64,
     changes: &mut Changes,
 ) {
-    let end_ms = match process.gets {
+    let end_ms = match process.risen_ms {
         0 => end_ms.min(process.read_ms + context.interval_ms()),
         _ => end_ms,
     };

@@ -296,8 +296,8 @@ impl Figure<'_> {
         );
         let joined = Ranges::from_iter(gaps.iter().cloned());
         for gap in gaps {
-            // The offsets that end a gap are read with the window after it.
-            let ends = [gap.start, gap.end, gap.end + 60_000];
+            // An estimate compares offsets with the windows on either side of its gap.
+            let ends = [gap.start - 60_000, gap.start, gap.end, gap.end + 60_000];
             let edges: u64 = ends
                 .map(|ms| self.truth(ms - EDGE_MS..ms + EDGE_MS))
                 .iter()
