@@ -4,6 +4,9 @@ use std::str::FromStr;
 
 use crate::rocketmq::collector::replies::{RuntimeValues, is_time};
 
+/// A busy broker's queues are always a little behind its log, but not by this much.
+pub const MOST_UNINDEXED_BYTES: u64 = 16 << 20;
+
 /// The figures that the collector needs from a node's runtime table. Any of them can be missing.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct NodeReport {

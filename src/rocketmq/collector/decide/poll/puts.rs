@@ -7,14 +7,11 @@ use crate::model::{HappeningKind, MASTER, Quality, Source};
 use crate::rocketmq::collector::decide::changes::{Changes, edit};
 use crate::rocketmq::collector::decide::expiry::RetainedMessages;
 use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
-use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::runtime::{MOST_UNINDEXED_BYTES, NodeReport};
 use crate::rocketmq::collector::decide::ticks::WINDOW_MS;
 use crate::rocketmq::collector::decide::{Context, total};
 use crate::rocketmq::collector::request::{Answer, Failure, Name};
 use crate::rocketmq::collector::state::{BrokerState, Since, TopicCursor};
-
-/// A busy broker's queues are always a little behind its log, but not by this much.
-const MOST_UNINDEXED_BYTES: u64 = 16 << 20;
 
 /// Returns why some topics could not be counted, if so. They catch up at a later poll.
 pub fn count(

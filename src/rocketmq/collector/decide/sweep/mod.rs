@@ -15,7 +15,7 @@ use crate::record::Tally;
 use crate::rocketmq::collector::decide::changes::{Changes, Subject};
 use crate::rocketmq::collector::decide::index::{Index, scale};
 use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
-use crate::rocketmq::collector::decide::runtime::NodeReport;
+use crate::rocketmq::collector::decide::runtime::{MOST_UNINDEXED_BYTES, NodeReport};
 use crate::rocketmq::collector::decide::ticks::{TICK_MS, Tick, WINDOW_MS};
 use crate::rocketmq::collector::decide::{Context, split_key, total};
 use crate::rocketmq::collector::replies::GroupOffsets;
@@ -219,8 +219,10 @@ pub fn sweep(
             readings: &readings,
         };
         deliveries.follow(gap_end_ms, changes)?;
-        // If the node has stopped answering, the estimate lacks its evidence. The gap stays open.
-        if gap_end_ms.is_some() && ask.runtime(Order::Last).is_err() {
+        // If the node has stopped answering, or is rebuilding its queues, the estimate lacks its
+        // evidence. The gap then stays open.
+        let is_sound = |table| NodeReport::of(table).unindexed_bytes <= MOST_UNINDEXED_BYTES;
+        if gap_end_ms.is_some() && !ask.runtime(Order::Last).is_ok_and(is_sound) {
             *changes = Changes::new(state, context);
             return Ok(());
         }
