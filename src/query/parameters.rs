@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::error::{Error, Quoted, Result};
 use crate::model::Topics;
 use crate::model::limits::ANSWER_KEYS;
+use crate::model::stats::PUT;
 #[cfg(feature = "http")]
 use crate::render::schema;
 use crate::time::When;
@@ -309,7 +310,7 @@ pub(crate) const STAT: Parameter = Parameter {
     usage: Usage::Required { listed_by: "stats" },
     #[cfg(feature = "http")]
     schema: schema::name,
-    ..Parameter::new("STAT", "A stat, as `stats` lists them.").examples(&["TOPIC_PUT_NUMS"])
+    ..Parameter::new("STAT", "A stat, as `stats` lists them.").examples(&[PUT.nums])
 };
 
 fn any_text(text: &str) -> Result<String> {
