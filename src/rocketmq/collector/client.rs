@@ -157,11 +157,14 @@ impl Client {
             {
                 let is_large = share.is_some();
                 let read = move || {
-                    let _share = share;
-                    match reply.code {
+                    let answer = match reply.code {
                         reply::SUCCESS => replies::parse(&request, &reply),
                         _ => interpret_failure(&request, &sent, &reply),
-                    }
+                    };
+                    // The memory must be free before the next reply is given its share.
+                    drop(reply);
+                    drop(share);
+                    answer
                 };
                 let answer = match is_large {
                     true => blocking(move || Ok(read())).await?,

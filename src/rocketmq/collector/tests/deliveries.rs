@@ -109,6 +109,26 @@ async fn a_slaves_deliveries_are_added_and_an_idle_slave_is_asked_for_no_windows
 }
 
 #[tokio::test]
+async fn what_an_estimate_took_from_offsets_is_not_counted_again_from_a_slaves_window() {
+    let mut rig = Rig::new(V5);
+    let slave = rig.master.replica(BOOT_MS + 5_000);
+    let nodes = [(0, rig.master.address()), (1, slave.address())];
+    rig.names.list("broker-a", &nodes);
+    rig.commit("billing", 0, 0);
+    rig.run(2 * MINUTE).await;
+    rig.kill();
+    rig.clock.advance(span(5 * MINUTE));
+    rig.put("orders", 0, 600, (BYTES, 0));
+    rig.deliver_from(&slave, KEY, 600);
+    rig.commit("billing", 0, 600);
+    rig.clock.advance(span(20));
+    rig.settle().await;
+    // Only the part of the slave's window that is after the estimate can count twice.
+    let [messages, _] = sums(&rig, KEY);
+    assert!((600..=700).contains(&messages), "{messages}");
+}
+
+#[tokio::test]
 async fn retries_and_dead_letters_are_counted_by_group() {
     let mut rig = running(V4).await;
     rig.deliver(KEY, 10);

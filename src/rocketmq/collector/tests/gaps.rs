@@ -266,3 +266,13 @@ async fn a_long_gap_is_written_by_the_hour_in_steps_that_survive_a_kill() {
         rig.store.engine.flush_and_seal().unwrap();
     }
 }
+
+#[tokio::test]
+async fn two_missed_polls_make_their_time_an_estimate() {
+    let mut rig = Rig::watching(V5).await;
+    let from = rig.now();
+    rig.send("orders", 0, 10);
+    rig.poll_at(from + 45).await;
+    let (sum, _, caveat) = rig.figure(PUT.nums, "orders", from, from + MINUTE);
+    assert_eq!((sum, caveat), (Some(10), Some(Caveat::Estimated)));
+}
