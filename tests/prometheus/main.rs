@@ -117,15 +117,18 @@ fn promtool_finds_nothing_wrong_and_a_real_scrape_parses() {
     let url = format!("http://{address}/api/v1/write");
     let server = Server::start(&folder.path().join("stats.redb"), &["--remote-write", &url]);
     // Every stat that RocketMQ has, from the one list of them.
-    let source = include_str!("../../src/model/stats.rs");
+    let source = include_str!("../../src/model/stats/rocketmq.rs");
     let is_stat = |word: &&str| {
         word.len() > 3
             && word
                 .bytes()
                 .all(|byte| byte.is_ascii_uppercase() || b"_2".contains(&byte))
     };
-    let stats: Vec<_> = source
-        .split('"')
+    // A row starts with `NAME:`, or with `CONSTANT = "NAME":`.
+    let rows = source.lines().take_while(|line| *line != "}");
+    let names = rows.filter_map(|line| line.split_once(':')?.0.rsplit(' ').next());
+    let stats: Vec<_> = names
+        .map(|name| name.trim_matches('"'))
         .filter(is_stat)
         .chain(["my.own", "my_own"])
         .collect();
