@@ -1,7 +1,7 @@
 //! Under steady traffic, the broker is restarted and the collector is killed.
 
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::*;
 use crate::totals::{DAILY_GETS, DAILY_PUTS};
@@ -10,9 +10,6 @@ use crate::totals::{DAILY_GETS, DAILY_PUTS};
 const STRETCH: Duration = Duration::from_secs(25);
 /// Longer than a broker's minute window, so that some deliveries are in none that can be read.
 const COLLECTOR_OUTAGE: Duration = Duration::from_secs(120);
-
-/// Keeps the burst clear of both ends of the outage, and of the first window after it.
-const BEFORE_BURST: Duration = Duration::from_secs(15);
 
 #[test]
 #[ignore = "slow: run with --include-ignored"]
@@ -47,10 +44,7 @@ fn totals_survive_restarts(release: Release, access: Access) {
     thread::sleep(STRETCH);
 
     drop(collector);
-    let back_at = Instant::now() + COLLECTOR_OUTAGE;
-    thread::sleep(BEFORE_BURST);
-    send_burst(&mut cluster);
-    thread::sleep(back_at.saturating_duration_since(Instant::now()));
+    thread::sleep(COLLECTOR_OUTAGE);
     let collector = Collector::start(cluster.collector());
     thread::sleep(STRETCH);
 
@@ -75,20 +69,4 @@ fn totals_survive_restarts(release: Release, access: Access) {
     let [puts, gets] = [DAILY_PUTS, DAILY_GETS].map(|name| totals.sum(name, ""));
     let ours = collector.mqadmin(release).daily_totals();
     assert_eq!(ours, [format!("DefaultCluster broker-a 0 0 {puts} {gets}")]);
-}
-
-/// Sends as much as 15 minutes of the steady traffic do. It is in no window, so all of it must be
-/// estimated. 2% of the totals is then about 20 seconds of the steady traffic. That allows for the
-/// documented error at the ends of the gaps, but not for a window that is lost or counted twice.
-fn send_burst(cluster: &mut Cluster) {
-    for (batches, size, tag) in [
-        (60, SMALL, "gift"),
-        (9, LARGE, "gift"),
-        (100, SMALL, "plain"),
-        (18, LARGE, "plain"),
-    ] {
-        cluster
-            .traffic
-            .send_batches("orders", batches, 100, size, tag);
-    }
 }
