@@ -22,15 +22,22 @@ impl Responder {
     /// Tools ask any one broker, so this answers for all.
     pub(super) fn clients(&self, group: &str) -> Result<Reply> {
         let rows = self.rows(Query::new().group(group))?;
-        let Some(count @ 1..) = rows.iter().filter_map(|row| row.clients).max() else {
-            return Ok(not_online(group));
+        let is_receiving = |row: &GroupLag| row.get_rate.is_some_and(|rate| rate > 0.0);
+        let ids = match rows.iter().filter_map(|row| row.clients).max() {
+            Some(count @ 1..) => {
+                Vec::from_iter((1..=count.min(MOST_CLIENTS)).map(|n| format!("client-{n}")))
+            }
+            // rocketmq-exporter would show an offline group as having 0 clients, which the deliveries
+            // disprove.
+            None if rows.iter().any(is_receiving) => vec!["at-least-one".to_owned()],
+            _ => return Ok(not_online(group)),
         };
-        let connection = |n| json!({"clientAddr": "unknown", "clientId": format!("client-{n}"), "language": "OTHER", "version": 0});
+        let connection = |id| json!({"clientAddr": "unknown", "clientId": id, "language": "OTHER", "version": 0});
         let is_broadcasting = rows
             .iter()
             .any(|row| row.lag_note == Some(LagNote::Broadcasting));
         Ok(Reply::success(&json!({
-            "connectionSet": Vec::from_iter((1..=count.min(MOST_CLIENTS)).map(connection)),
+            "connectionSet": Vec::from_iter(ids.into_iter().map(connection)),
             "messageModel": if is_broadcasting { "BROADCASTING" } else { "CLUSTERING" },
             "subscriptionTable": {},
         })))

@@ -16,6 +16,10 @@ use crate::storage::{BrokerEntry, Selection, Snapshot};
 /// A group that is stuck from the start has a lag and no gets.
 const GROUP_STATS: [&str; 2] = [GROUP_GET_NUMS, GROUP_LAG];
 
+/// Every real broker has this system topic. It is listed for a broker that has no other, because
+/// rocketmq-exporter takes an empty list of topics for an error.
+const SELF_TEST_TOPIC: &str = "SELF_TEST_TOPIC";
+
 /// A master or slave that tools can ask about.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct ServedNode {
@@ -53,8 +57,25 @@ pub(super) fn nodes(snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSe
     Ok(with_tables.chain([MASTER]).collect())
 }
 
-/// Visits the topics that are configured, or were put to or read from, some more than once.
+/// Visits at least one topic of a broker, and some more than once.
 pub(super) fn topics(
+    snapshot: &Snapshot,
+    broker: &BrokerEntry,
+    mut visit: impl FnMut(&str) -> ControlFlow<()>,
+) -> Result<()> {
+    let mut has_any = false;
+    stored_topics(snapshot, broker, |topic| {
+        has_any = true;
+        visit(topic)
+    })?;
+    if !has_any {
+        let _ = visit(SELF_TEST_TOPIC);
+    }
+    Ok(())
+}
+
+/// Visits the topics that are configured, or were put to or read from.
+fn stored_topics(
     snapshot: &Snapshot,
     broker: &BrokerEntry,
     mut visit: impl FnMut(&str) -> ControlFlow<()>,
@@ -98,9 +119,8 @@ pub(super) fn has_topic(snapshot: &Snapshot, broker: &BrokerEntry, topic: &str) 
     {
         return Ok(true);
     }
-    let mut is_known = snapshot
-        .collected::<Listed>(broker.name(), CursorKind::ListedTopic, topic)?
-        .is_some();
+    let listed = snapshot.collected::<Listed>(broker.name(), CursorKind::ListedTopic, topic)?;
+    let mut is_known = listed.is_some() || topic == SELF_TEST_TOPIC;
     groups(snapshot, broker, topic, |_| {
         is_known = true;
         ControlFlow::Break(())
@@ -109,18 +129,20 @@ pub(super) fn has_topic(snapshot: &Snapshot, broker: &BrokerEntry, topic: &str) 
 }
 
 /// Whether a broker is in a topic's route. Tools find a group's brokers by the route of its retry
-/// topic, which not every source reports, so that leads to each broker that has the group's lag.
+/// topic, which not every source reports, so that leads to each broker that knows the group.
 pub(super) fn is_in_route(snapshot: &Snapshot, broker: &BrokerEntry, topic: &str) -> Result<bool> {
     let mut is_in_route = has_topic(snapshot, broker, topic)?;
-    if let Some(group) = topic.strip_prefix(RETRY_PREFIX).filter(|_| !is_in_route) {
-        suffixes(snapshot, broker, GROUP_LAG, "", |key| {
-            is_in_route = topic_and_group(key).is_some_and(|(_, of)| of == group);
-            if is_in_route {
-                ControlFlow::Break(())
-            } else {
-                ControlFlow::Continue(())
-            }
-        })?;
+    for stat in GROUP_STATS {
+        if let Some(group) = topic.strip_prefix(RETRY_PREFIX).filter(|_| !is_in_route) {
+            suffixes(snapshot, broker, stat, "", |key| {
+                is_in_route = topic_and_group(key).is_some_and(|(_, of)| of == group);
+                if is_in_route {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            })?;
+        }
     }
     Ok(is_in_route)
 }

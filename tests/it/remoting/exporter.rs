@@ -170,7 +170,7 @@ fn a_broker_that_a_retry_topic_only_leads_to_has_no_queue_of_it() {
 /// With any other answers the exporter logs an error.
 #[test]
 fn unknown_clients_and_lags_are_declined_quietly_but_only_by_a_name_server() {
-    let (_folder, store, responder) = serving(|broker| broker.get("orders", "billing", 3, 1));
+    let (_folder, store, responder) = serving(|broker| broker.put("orders", 3, 1));
     let group = [("consumerGroup", "billing"), ("topic", "orders")];
     assert_eq!(body(&responder, 328, &[]), json!({"data": {}}));
     for code in [203, 208] {
@@ -180,6 +180,36 @@ fn unknown_clients_and_lags_are_declined_quietly_but_only_by_a_name_server() {
     for code in [202, 203, 208, 328] {
         assert_eq!(Responder::new(store.reader()).answer(code, group).code, 3);
     }
+}
+
+/// The exporter would show `rocketmq_group_count 0`.
+#[test]
+fn a_group_that_is_getting_messages_has_a_client_unless_a_reading_says_otherwise() {
+    let (_folder, _store, responder) = serving(|broker| {
+        broker.get("orders", "billing", 3, 1);
+        broker.get("orders", "stopped", 3, 1);
+        broker.gauge("GROUP_CLIENTS", "orders@stopped", 0);
+    });
+    let route = body(&responder, 105, &[("topic", "%RETRY%billing")]);
+    assert_eq!(route["brokerDatas"][0]["brokerName"], "broker-a");
+    let clients = &body(&responder, 203, &[("consumerGroup", "billing")])["connectionSet"];
+    assert_eq!(clients[0]["clientId"], "at-least-one");
+    assert_eq!(clients[1], Value::Null);
+    let stopped = [("consumerGroup", "stopped")];
+    assert_eq!(responder.answer(203, stopped).code, 206);
+}
+
+/// The exporter logs an error for an empty list.
+#[test]
+fn a_broker_without_topics_lists_a_system_topic_with_a_queue() {
+    let (_folder, _store, responder) = serving(|_| {});
+    let listed = body(&responder, 206, &[]);
+    assert_eq!(listed["topicList"], json!(["SELF_TEST_TOPIC"]));
+    let topic = [("topic", "SELF_TEST_TOPIC")];
+    let route = body(&responder, 105, &topic);
+    assert_eq!(route["brokerDatas"][0]["brokerName"], "broker-a");
+    let queues = String::from_utf8(responder.answer(202, topic).body).unwrap();
+    assert!(queues.contains(r#""maxOffset":0"#), "{queues}");
 }
 
 #[test]
