@@ -8,7 +8,7 @@ use foldhash::{HashMap, HashSet};
 use crate::error::{Error, Result};
 use crate::ingest::overlap::PostedHour;
 use crate::model::stats::FLOWS;
-use crate::model::{Batch, BrokerName, Kind, Point, Ranges, Source, limits};
+use crate::model::{Batch, BrokerName, Kind, Omission, Point, Quality, Ranges, Source, limits};
 use crate::storage::logged::{LogCursorKeys, LogRowKind, MOST_SERIES, MinuteRecord, OWNER};
 use crate::storage::{Access, BrokerEntry, Catalog, Level, Selection, Slot, Snapshot, record};
 use crate::time::{MAX_UNIX, MINUTE};
@@ -28,6 +28,8 @@ pub(super) struct ImportedLines<'a> {
     recorded: Ranges<i64>,
     /// Unix seconds that this node's logs covered before this import.
     logged: Ranges<i64>,
+    /// Unix seconds whose counts may hold more than the lines of this node's logs.
+    shared: Ranges<i64>,
     /// Each series' stat, a space and its key. The index is the number by which records refer to
     /// the series.
     names: Vec<Arc<str>>,
@@ -49,17 +51,16 @@ impl<'a> ImportedLines<'a> {
             let mut names = Vec::<Arc<str>>::new();
             snapshot.each_logged_name(&keys, |_, name| names.push(name.into()))?;
             let coverage = snapshot.coverage(broker, &Ranges::from_iter(Some(0..MAX_UNIX)))?;
-            let own = coverage
-                .iter()
-                .filter(|(key, _)| key.source.is_log() && key.node == node);
-            Ok((
-                catalog,
-                recorded,
-                own.flat_map(|(_, it)| it.iter()).collect(),
-                names,
-            ))
+            let (mut logged, mut shared) = (Ranges::default(), Ranges::default());
+            for (key, spans) in &coverage {
+                let is_own = key.source.is_log() && key.node == node;
+                logged.extend(spans.iter().filter(|_| is_own));
+                let is_shared = !is_own || key.quality == Quality::Estimated;
+                shared.extend(spans.iter().filter(|_| is_shared));
+            }
+            Ok((catalog, recorded, logged, shared, names))
         };
-        let (catalog, recorded, logged, names) = store
+        let (catalog, recorded, logged, shared, names) = store
             .map(|store| store.read(read))
             .transpose()?
             .unwrap_or_default();
@@ -72,6 +73,7 @@ impl<'a> ImportedLines<'a> {
             posted: PostedHour::default(),
             recorded,
             logged,
+            shared,
             numbers: names.iter().cloned().zip(0..).collect(),
             committed_names: names.len(),
             names,
@@ -102,11 +104,30 @@ impl<'a> ImportedLines<'a> {
 
     /// Whether a line of this series in a Unix minute has been forgotten since it was imported.
     pub fn is_forgotten(&self, stat: &str, key: &str, minute: i64) -> bool {
+        self.forgets(minute).any(|it| it.has(stat, key))
+    }
+
+    /// The forgets that have taken some of this node's lines out of a Unix minute.
+    fn forgets(&self, minute: i64) -> impl Iterator<Item = &Omission> {
         let broker = self.catalog.as_ref().and_then(|it| it.broker(&self.broker));
-        (broker.iter().flat_map(|it| it.facts.omissions.iter())).any(|it| {
-            it.logs.contains(&self.node)
-                && it.seconds.contains(minute * MINUTE)
-                && it.has(stat, key)
+        (broker.into_iter().flat_map(|it| it.facts.omissions.iter()))
+            .filter(move |it| it.logs.contains(&self.node) && it.seconds.contains(minute * MINUTE))
+    }
+
+    /// Whether a forget of some keys may have reduced the broker's totals in a Unix minute, and the
+    /// totals' own lines show by how much. They do if the minute is kept and has no other source.
+    pub fn can_measure_loss(&self, minute: i64) -> bool {
+        let seconds = minute * MINUTE..(minute + 1) * MINUTE;
+        self.forgets(minute).any(Omission::goes_by_key)
+            && !self.shared.overlaps(seconds.clone())
+            && self.keeps_minute_at(seconds.start)
+    }
+
+    fn keeps_minute_at(&self, unix: i64) -> bool {
+        self.catalog.as_ref().is_some_and(|catalog| {
+            let slot = Slot::at(&catalog.calendar, unix);
+            !catalog.dropped(Level::Minute).contains(slot)
+                && !catalog.incomplete(Level::Minute).contains(slot)
         })
     }
 
@@ -126,9 +147,7 @@ impl<'a> ImportedLines<'a> {
         let Some(entry) = catalog.broker(&self.broker).filter(is_edited) else {
             return Ok(None);
         };
-        if catalog.dropped(Level::Minute).contains(slot)
-            || catalog.incomplete(Level::Minute).contains(slot)
-        {
+        if !self.keeps_minute_at(stamp) {
             return Ok(None);
         }
         if self.peaks.0 != Some(slot) {

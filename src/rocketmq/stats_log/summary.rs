@@ -1,6 +1,7 @@
 //! What an import made of its lines.
 
 use crate::model::Ranges;
+use crate::model::stats::FLOWS;
 
 /// How many lines met each fate, and what they added. Every line that is not blank is in exactly
 /// one of the counts from `used` to `other`.
@@ -36,4 +37,13 @@ pub(crate) struct Summary {
     /// Transactional messages that were sent in minutes where the log may or may not include their
     /// arrival.
     pub doubtful: u64,
+}
+
+impl Summary {
+    /// Notes what a stat has gained, if it is one of the daily totals.
+    pub(super) fn add_messages(&mut self, stat: &str, gained: u64) {
+        if let Some(flow) = FLOWS.iter().position(|flow| flow.counted == stat) {
+            self.messages[flow] = self.messages[flow].saturating_add(gained);
+        }
+    }
 }

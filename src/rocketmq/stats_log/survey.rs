@@ -27,6 +27,8 @@ pub(super) struct LogSurvey {
     pub clusters: BTreeSet<String>,
     /// The minutes for which the broker logged its own daily totals, as it does from 5.1.
     pub with_totals: Ranges<i64>,
+    /// The broker's totals that have any line.
+    pub logged_totals: BTreeSet<&'static str>,
     /// The minutes that come more than once.
     pub revisited: Ranges<i64>,
     pub visited: Ranges<i64>,
@@ -88,11 +90,19 @@ impl LogSurvey {
         if is_counted {
             self.with_totals.insert(minute..minute + 1);
         }
-        if (is_counted || [PUT.broker, GET.broker].contains(&stat))
-            && self.clusters.len() < MOST_CLUSTERS
-        {
-            self.clusters.insert(cluster.to_owned());
+        let totals = [PUT.counted, GET.counted, PUT.broker, GET.broker];
+        if let Some(total) = totals.into_iter().find(|total| *total == stat) {
+            self.logged_totals.insert(total);
+            if self.clusters.len() < MOST_CLUSTERS {
+                self.clusters.insert(cluster.to_owned());
+            }
         }
+    }
+
+    /// Whether the logs give one of the broker's totals for a minute in which it is not 0.
+    pub fn has_total(&self, total: &str, minute: i64) -> bool {
+        self.logged_totals.contains(total)
+            && (self.with_totals.contains(minute) || ![PUT.counted, GET.counted].contains(&total))
     }
 
     /// The stat and key under which a line is stored. A broker's totals have its cluster for their

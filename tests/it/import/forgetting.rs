@@ -118,6 +118,31 @@ fn whatever_is_forgotten_comes_back_once_from_the_log_or_from_the_copy() {
 }
 
 #[test]
+fn a_total_comes_back_in_its_own_minutes_where_its_topics_have_others() {
+    let totals = ["BROKER_PUT_NUMS", "BROKER_PUT_NUMS_WITHOUT_SYSTEM_TOPIC"];
+    let minute = |time, orders, all| {
+        let totals = totals.map(|stat| line(time, stat, "DefaultCluster", all));
+        put(time, "orders", orders) + &put(time, "clicks", 1) + &totals.concat()
+    };
+    let log = minute("10:01:00", 10, 8) + &minute("10:02:00", 0, 4) + &minute("10:03:00", 5, 6);
+    let minutes = |site: &Site| {
+        let query = || between("2026-12-25T10:00", "2026-12-25T10:05");
+        totals.map(|stat| site.history(stat, query())["points"].take())
+    };
+    for copies in [1, 2] {
+        let site = Site::with(&log);
+        let whole = (minutes(&site), site.totals());
+        assert_eq!(whole.0[0][1]["sum"], 4);
+        for selection in ["--match orders", "--match orders --to 2026-12-25T10:01"] {
+            site.forget(selection);
+            assert_ne!(minutes(&site), whole.0);
+            site.import(&vec![&log; copies], &[]);
+            assert_eq!((minutes(&site), site.totals()), whole, "{selection}");
+        }
+    }
+}
+
+#[test]
 fn an_import_that_shares_its_series_with_another_node_is_not_guessed_at() {
     let site = Site::with(LOG_4);
     site.import(&[LOG_4], &["--broker-id", "1", "--allow-identical"]);

@@ -1,6 +1,8 @@
 //! Goes through the logs a minute at a time, tells new lines from imported ones, and stores the
 //! new. A dry run is the same pass without a writer.
 
+mod forgotten;
+
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 
@@ -18,7 +20,7 @@ use crate::editing::Advance;
 use crate::error::{Error, Quoted, Result};
 use crate::model::names::{is_key, is_name};
 use crate::model::stats::{FLOWS, GET, PUT};
-use crate::model::{Kind, Point, totals_fed_by};
+use crate::model::{Kind, Point};
 use crate::storage::Access;
 use crate::storage::logged::{MinuteRecord, StampRecord, digest};
 use crate::storage::tables::number_set::NumberSet;
@@ -170,6 +172,7 @@ impl<'a> ImportPass<'a> {
         let is_from_export = held.stamps.is_empty() && self.imported.was_logged(self.minute);
         let has_left_out = !is_from_export && self.leave_out_posted()?;
         let (mut record, used) = (held.clone(), self.summary.used);
+        let has_restored = self.restore_totals(&held, is_from_export)?;
         for (stamp, lines) in std::mem::take(&mut self.stamps) {
             match is_from_export {
                 true => lines
@@ -179,7 +182,7 @@ impl<'a> ImportPass<'a> {
             }
         }
         self.store_totals(&mut record)?;
-        if record == held && !has_left_out && used == self.summary.used {
+        if record == held && !has_left_out && !has_restored && used == self.summary.used {
             return Ok(());
         }
         // A dry run never commits, so to save memory it keeps only the records of minutes that come
@@ -298,72 +301,6 @@ impl<'a> ImportPass<'a> {
         let position = position.unwrap_or(record.stamps.len());
         record.stamps.insert(position, taken);
         Ok(())
-    }
-
-    /// Meets a line that was imported before. It is stored again only if its series has been
-    /// forgotten, and then with what that took out of the broker's totals.
-    fn take_again(&mut self, number: u32, stamp: i64, value: &LineValue) -> Result<()> {
-        let peak = self.edited_peak(number, stamp, value)?;
-        let (import, minute, imported) = (self.import, self.minute, &self.imported);
-        let (stat, key) = imported.name(number);
-        let stand_in = Deferred::sent_in(stat, key)
-            .filter(|(deferred, _)| matches!(import.arrivals(*deferred, minute), Arrivals::Missing))
-            .map(|(deferred, stat)| (stat, deferred.topic(), true));
-        let series = [(stat, key, false)].into_iter().chain(stand_in);
-        let series = Vec::from_iter(series.filter(|(stat, key, _)| {
-            peak.map_or_else(
-                || imported.is_forgotten(stat, key, minute),
-                |it| it.is_none(),
-            )
-        }));
-        if series.is_empty()
-            || (import.survey.revisited.contains(minute) && !self.revived.insert((stamp, number)))
-        {
-            self.summary.already_imported += 1;
-            return Ok(());
-        }
-        self.summary.used += 1;
-        self.summary.used_minutes.insert(minute..minute + 1);
-        let cluster = import.broker().cluster();
-        for (stat, key, is_stand_in) in series {
-            // A total that went whole comes back from its own line, if the log has one.
-            let has_line = |total: &str| {
-                !is_stand_in
-                    && imported.is_forgotten(total, cluster, minute)
-                    && (import.survey.with_totals.contains(minute)
-                        || FLOWS.iter().all(|it| it.counted != total))
-            };
-            let totals = totals_fed_by(stat)
-                .filter(|it| it.includes(stat, key, &import.profile) && !has_line(it.stat));
-            let totals = totals.map(|total| (total.stat, cluster, Point::new(value.point.sum, 0)));
-            for (stat, key, point) in totals.chain([(stat, key, value.point)]) {
-                if let Some(flow) = FLOWS.iter().position(|flow| flow.counted == stat) {
-                    self.summary.messages[flow] =
-                        self.summary.messages[flow].saturating_add(point.sum);
-                }
-                if let Some(writer) = &mut self.writer {
-                    writer.add(
-                        (stat, key),
-                        value.kind,
-                        dated(value.kind, minute, stamp),
-                        point,
-                    )?;
-                }
-            }
-        }
-        Ok(())
-    }
-
-    fn edited_peak(
-        &mut self,
-        number: u32,
-        stamp: i64,
-        value: &LineValue,
-    ) -> Result<Option<Option<u64>>> {
-        match value.kind {
-            Kind::Gauge => self.imported.edited_peak(number, stamp),
-            Kind::Counter | Kind::Histogram => Ok(None),
-        }
     }
 
     /// Finds where `lines` contradict those imported before. Returns the line's number, and the
