@@ -145,6 +145,12 @@ impl<'a> Scope<'a> {
         (self.brokers.iter().copied()).chain(self.catalog().stand_ins.iter().filter(is_chosen))
     }
 
+    /// The brokers in scope, with the stand-ins if the values of `stat` add up over brokers.
+    pub fn holders_of(&self, stat: &str) -> impl Iterator<Item = &'a BrokerEntry> {
+        let adds_up = stats::combining(stat) != Combining::Never;
+        (self.with_stand_ins()).filter(move |it| adds_up || !it.name().is_stand_in())
+    }
+
     pub fn catalog(&self) -> &'a Catalog {
         &self.snapshot.catalog
     }
@@ -288,12 +294,7 @@ impl<'a> Scope<'a> {
             })
         };
         let combining = stats::combining(stat);
-        let adds_up = |it: &&BrokerEntry| combining != Combining::Never || !it.name().is_stand_in();
-        let parts: Vec<_> = self
-            .with_stand_ins()
-            .filter(adds_up)
-            .filter_map(part)
-            .collect();
+        let parts: Vec<_> = self.holders_of(stat).filter_map(part).collect();
         if combining == Combining::Never && parts.len() > 1 {
             return Err(Error::invalid(
                 "runtime values of different brokers do not add up; name one `broker`",

@@ -44,7 +44,7 @@ impl Reader {
         self.answer(&QUESTION, query, |scope| {
             let mut stats = Vec::new();
             for stat in scope.catalog().named_stats() {
-                let families = scope.brokers.iter().map(|broker| FamilyId {
+                let families = scope.holders_of(&stat.name).map(|broker| FamilyId {
                     broker: broker.id,
                     stat: stat.id,
                 });

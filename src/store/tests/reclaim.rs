@@ -104,6 +104,8 @@ fn a_retired_broker_leaves_and_its_keys_keep_their_totals() {
         totals(&store, PUTS),
         [("__expired__".to_owned(), 7), ("orders".to_owned(), 535)]
     );
+    let stats = reader.stats(&Query::new()).unwrap();
+    assert_eq!(stats.iter().find(|it| it.stat == PUTS).unwrap().keys, 2);
     let lifetime = |query: Query| reader.baselines(&query).unwrap().put.now;
     assert_eq!(lifetime(Query::new()), 542);
     assert_eq!(lifetime(Query::new().cluster("DefaultCluster")), 542);

@@ -67,10 +67,8 @@ impl<'a> Check<'a> {
         let listed = self.reader.stats(&self.scoped(Query::new())).unwrap();
         let listed = listed.iter().map(|stat| (&*stat.stat, stat.keys as usize));
         let count = |stat| self.by_key(stat, Topics::All, &EVER).len();
-        assert!(
-            listed.eq(stats.iter().map(|stat| (*stat, count(stat)))),
-            "stats"
-        );
+        let counted = stats.iter().map(|stat| (*stat, count(stat)));
+        assert_eq!(Vec::from_iter(listed), Vec::from_iter(counted), "stats");
         for stat in stats {
             if [GAUGE, "WIDE"].contains(&stat) || self.dice.one_in(4) {
                 let topics = match stat.starts_with("TOPIC") || stat.starts_with("GROUP") {
