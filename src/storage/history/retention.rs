@@ -181,18 +181,28 @@ impl Transaction {
             let is_near = |end: &Slot| period.start.start(calendar) - end.start(calendar) < limit;
             let joined = earlier.map(|held| held.end).filter(is_near);
             let start = joined.unwrap_or(period.start);
-            if level == Level::Minute {
-                self.copy_peak_tiles(&(start..period.end))?;
+            // An expired day is left in lifetime totals alone, also if a late record has given it
+            // hours or minutes that are not due yet.
+            for own in Level::ALL {
+                if own == level || level == Level::Day {
+                    self.drop_slots(own, start..period.end)?;
+                }
             }
-            self.rows(Table::Tiles(level))?
-                .remove_slots(&(start..period.end))?;
-            if level == Level::Hour {
-                self.rows(Table::PeakTiles)?
-                    .remove_slots(&(start..period.end))?;
-                self.drop_happenings(&(start.start(calendar)..period.end.start(calendar)))?;
-            }
-            self.catalog_mut().dropped[level as usize].insert(start..period.end);
         }
         self.put_meta(meta::DROPPED, &self.catalog.dropped)
+    }
+
+    fn drop_slots(&mut self, level: Level, slots: Range<Slot>) -> Result<()> {
+        if level == Level::Minute {
+            self.copy_peak_tiles(&slots)?;
+        }
+        self.rows(Table::Tiles(level))?.remove_slots(&slots)?;
+        if level == Level::Hour {
+            let calendar = &self.catalog.calendar;
+            self.rows(Table::PeakTiles)?.remove_slots(&slots)?;
+            self.drop_happenings(&(slots.start.start(calendar)..slots.end.start(calendar)))?;
+        }
+        self.catalog_mut().dropped[level as usize].insert(slots);
+        Ok(())
     }
 }

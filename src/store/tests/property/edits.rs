@@ -43,7 +43,7 @@ impl Run {
         };
 
         self.seal();
-        if self.dice.one_in(6) && !self.has_detail_of_expired_days() {
+        if self.dice.one_in(6) {
             // The run goes on in a new store, which has nothing but the export.
             self.restart(0);
             self.seal();
@@ -68,24 +68,6 @@ impl Run {
         self.seal();
         assert_sound(&self.store.engine.access);
         self.check();
-    }
-
-    /// Late records can leave hours in a day that has expired. An export has only their total.
-    fn has_detail_of_expired_days(&self) -> bool {
-        let read = self.store.engine.access.read(|snapshot| {
-            for days in snapshot.catalog.dropped(Level::Day).iter() {
-                for level in [Level::Minute, Level::Hour] {
-                    if snapshot
-                        .next_period(level, days.start)?
-                        .is_some_and(|it| it < days.end)
-                    {
-                        return Ok(true);
-                    }
-                }
-            }
-            Ok(false)
-        });
-        read.unwrap()
     }
 
     fn draw_forget(&mut self) -> Forget {
