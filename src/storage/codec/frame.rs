@@ -20,11 +20,23 @@ pub(crate) fn encode(entries: impl IntoIterator<Item = (u8, Point)>, out: &mut V
 }
 
 /// Visits the entries in ascending order of offset.
-pub(crate) fn decode(mut bytes: &[u8], mut visit: impl FnMut(u8, Point)) -> Result<(), Malformed> {
+pub(crate) fn decode(bytes: &[u8], visit: impl FnMut(u8, Point)) -> Result<(), Malformed> {
+    decode_through(bytes, u8::MAX, visit)
+}
+
+/// As [`decode`], but stops before the first offset that is past `last`.
+pub(crate) fn decode_through(
+    mut bytes: &[u8],
+    last: u8,
+    mut visit: impl FnMut(u8, Point),
+) -> Result<(), Malformed> {
     let mut next = 0;
     while !bytes.is_empty() {
         let head = varint::take(&mut bytes)?;
         let offset = u8::try_from(next + (head >> 1)).map_err(|_| Malformed)?;
+        if offset > last {
+            break;
+        }
         let times = varint::take(&mut bytes)?;
         let sum = match head & 1 {
             1 => times,

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::frames::point_as_reading;
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Kind, Point, Reading};
-use crate::storage::codec::{Malformed, chunk, tile};
+use crate::storage::codec::{Malformed, chunk, frame, tile};
 use crate::storage::keys::{Level, Place, Selection, SeriesId, Slot};
 use crate::storage::tables::{CONTINUE, Readable, Rows, STOP, Snapshot, Table, through};
 
@@ -149,8 +149,8 @@ impl Snapshot {
         let [first, last] = [selection.first().block(), selection.last()].map(SeriesId::to_bytes);
         let outcome = rows.scan(through(&first, &last), |key, payload| {
             let block = SeriesId::from_bytes(key).ok_or_else(|| rows.damaged(key))?;
-            rows.decode_frame(key, payload, selected(block, selection, &mut visit))
-                .and(CONTINUE)
+            let decoded = decode_frame(payload, block, selection, &mut visit);
+            decoded.map_err(|_| rows.damaged(key)).and(CONTINUE)
         });
         outcome.map_err(|error| self.name_family(error, selection))
     }
@@ -179,16 +179,22 @@ impl Snapshot {
     ) -> Result<()> {
         let rows = self.whole_frames(Table::Frames(level), slots, selection)?;
         let outcome = each_slot(&rows, slots, selection.first().block(), |slot| {
-            let first = Place::new(slot, selection.first().block()).to_bytes();
-            let last = Place::new(slot, selection.last()).to_bytes();
+            let [first, last] = [selection.first(), selection.last()]
+                .map(|id| Place::new(slot, id.block()).to_bytes());
             let mut following = None;
-            rows.scan(through(&first, &last), |key, payload| {
+            let mut read = |key: &[u8], payload: &[u8]| {
                 following = Some(slot.after(level));
-                let visit = selected(rows.place(key)?.id, selection, |n, point| {
-                    visit(n, slot, point)
-                });
-                rows.decode_frame(key, payload, visit).and(CONTINUE)
-            })?;
+                let visit = |n, point| visit(n, slot, point);
+                decode_frame(payload, rows.place(key)?.id, selection, visit)
+                    .map_err(|_| rows.damaged(key))
+            };
+            // A row that is found by its key needs no check of its neighbours, where a scan does.
+            match first == last {
+                true => rows.get(&first, |payload| read(&first, payload)).map(drop),
+                false => rows.scan(through(&first, &last), |key, payload| {
+                    read(key, payload).and(CONTINUE)
+                }),
+            }?;
             Ok(following)
         });
         outcome.map_err(|error| self.name_family(error, selection))
@@ -280,18 +286,24 @@ fn each_slot(
     Ok(())
 }
 
-/// Narrows a frame's visitor to the selected series.
-fn selected(
+/// Visits the selected series of a block's frame.
+fn decode_frame(
+    payload: &[u8],
     block: SeriesId,
     selection: &Selection,
     mut visit: impl FnMut(u32, Point),
-) -> impl FnMut(u8, Point) {
-    move |offset, point| {
-        let n = block.at_offset(offset).n();
-        if selection.includes(n) {
-            visit(n, point);
-        }
-    }
+) -> Result<(), Malformed> {
+    let last = selection.numbers.end().saturating_sub(block.n());
+    frame::decode_through(
+        payload,
+        last.try_into().unwrap_or(u8::MAX),
+        |offset, point| {
+            let n = block.at_offset(offset).n();
+            if selection.includes(n) {
+                visit(n, point);
+            }
+        },
+    )
 }
 
 fn decode_tile(
