@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::registry::has_idled;
-use super::stripes::{RowSeries, StripeRow};
+use super::table::{RowDetails, RowSeries};
 use super::{Deleted, Recorder, Tally};
 use crate::model::histogram::PartSeries;
 use crate::model::stats::{self, FAN_OUTS, Share};
@@ -14,15 +14,15 @@ impl Recorder {
     /// Moves everything recorded into `batch`, dated `at_ms`. Rows that are idle or deleted are
     /// removed, and with `evict_all` every row is.
     pub fn drain(&self, at_ms: i64, evict_all: bool, batch: &mut Batch) {
-        self.drain_handles();
+        self.drain_handles(evict_all && self.registry.is_closed());
         let now = self.registry.now();
         // For each typed call, the sum of its rows for ordinary topics and that for system topics.
         let mut sums = [[Tally::default(); 2]; FAN_OUTS.len()];
         // The series of histograms' parts are looked up afterwards, when no stripe is locked.
         let mut parts = Vec::new();
-        self.stripes.retain(|row| {
-            let tally = std::mem::take(&mut row.tally);
+        self.stripes.retain(|tally, row| {
             if !tally.is_idle() {
+                let tally = std::mem::take(tally);
                 row.active_at = now;
                 feed(row, tally, at_ms, batch);
                 if let Some(buckets) = &mut row.buckets {
@@ -73,9 +73,9 @@ impl Recorder {
     /// The registry goes first. A record that races with the deletion is then still counted, and
     /// leaves no row behind that feeds a series which the registry has forgotten.
     pub fn delete(&self, deleted: Deleted<'_>) -> Vec<Arc<Series>> {
-        self.drain_handles();
+        self.drain_handles(false);
         let gauges = self.registry.forget(&self.broker, deleted);
-        self.stripes.retain(|row| {
+        self.stripes.retain(|_, row| {
             let series = &row.targets.amount;
             row.is_deleted |= deleted.may_be_in(&series.key)
                 && deleted.is_in(stats::shape_of(&series.family.stat), &series.key);
@@ -86,7 +86,7 @@ impl Recorder {
 }
 
 /// Passes a row's tally on to the row's own series.
-fn feed(row: &StripeRow, tally: Tally, at_ms: i64, batch: &mut Batch) {
+fn feed(row: &RowDetails, tally: Tally, at_ms: i64, batch: &mut Batch) {
     let RowSeries { amount, extra } = &row.targets;
     let point = tally.point(Share::Amount, row.is_system);
     if row.call.kind() == Kind::Gauge {

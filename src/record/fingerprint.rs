@@ -10,6 +10,8 @@ use crate::model::stats::Call;
 
 /// Two words hold a name of up to this length whole.
 const INLINE_BYTES: usize = 16;
+/// So many words of the middles lie in a row itself. They hold a topic and a group of 40 bytes each.
+const WORDS_IN_ROW: usize = 4;
 /// Lengths are capped at this to fit in 12 bits. No valid name is this long, so a capped length
 /// matches no row.
 const LONGEST: usize = 0xfff;
@@ -17,7 +19,7 @@ const LONGEST: usize = 0xfff;
 /// A row's name in five words. Only the middle of a part that is longer than `INLINE_BYTES` is left
 /// out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Ends {
+pub(super) struct Ends {
     first: [u64; 2],
     second: [u64; 2],
     /// Both lengths, the call and the queue.
@@ -119,46 +121,63 @@ impl<'a> Fingerprint<'a> {
 }
 
 /// The name of a row, as its table keeps it.
-#[derive(Clone, Debug)]
-pub(super) struct RowName {
-    ends: Ends,
-    middles: Box<[u128]>,
+pub(super) trait RowName {
+    fn new(name: &Fingerprint<'_>) -> Self;
+    fn is(&self, name: &Fingerprint<'_>) -> bool;
 }
 
-impl RowName {
-    pub fn new(name: &Fingerprint<'_>) -> Self {
-        let mut middles = Vec::new();
-        name.each_middle_word(|word| middles.push(word));
+/// The whole of a name that is not long.
+impl RowName for Ends {
+    fn new(name: &Fingerprint<'_>) -> Self {
+        name.ends
+    }
+
+    #[inline(always)]
+    fn is(&self, name: &Fingerprint<'_>) -> bool {
+        let theirs = &name.ends;
+        // This compares all five words with one branch. A derived `==` would first write them to
+        // memory.
+        let difference = (self.first[0] ^ theirs.first[0])
+            | (self.first[1] ^ theirs.first[1])
+            | (self.second[0] ^ theirs.second[0])
+            | (self.second[1] ^ theirs.second[1])
+            | (self.rest ^ theirs.rest);
+        difference == 0
+    }
+}
+
+#[derive(Debug)]
+#[repr(C)]
+pub(super) struct LongName {
+    further_words: Box<[u128]>,
+    /// Bytes need no alignment, where a `u128` would pad the row.
+    words: [[u8; 16]; WORDS_IN_ROW],
+    ends: Ends,
+}
+
+impl RowName for LongName {
+    fn new(name: &Fingerprint<'_>) -> Self {
+        let mut words = Vec::new();
+        name.each_middle_word(|word| words.push(word));
+        let mut words = words.into_iter();
         Self {
+            words: std::array::from_fn(|_| words.next().unwrap_or(0).to_le_bytes()),
+            further_words: words.collect(),
             ends: name.ends,
-            middles: middles.into(),
         }
     }
 
     #[inline(always)]
-    pub fn is(&self, name: &Fingerprint<'_>) -> bool {
-        self.has_ends(name) && self.has_middles(name)
-    }
-
-    /// For a name that is not long, this is the same as [`Self::is`].
-    #[inline(always)]
-    pub fn has_ends(&self, name: &Fingerprint<'_>) -> bool {
-        let (ours, theirs) = (&self.ends, &name.ends);
-        // This compares all five words with one branch. A derived `==` would first write them to
-        // memory.
-        let difference = (ours.first[0] ^ theirs.first[0])
-            | (ours.first[1] ^ theirs.first[1])
-            | (ours.second[0] ^ theirs.second[0])
-            | (ours.second[1] ^ theirs.second[1])
-            | (ours.rest ^ theirs.rest);
-        difference == 0
-    }
-
-    #[inline(always)]
-    fn has_middles(&self, name: &Fingerprint<'_>) -> bool {
-        let (mut held, mut difference) = (self.middles.iter(), 0);
-        name.each_middle_word(|word| difference |= held.next().map_or(1, |held| held ^ word));
-        difference == 0
+    fn is(&self, name: &Fingerprint<'_>) -> bool {
+        let (mut at, mut difference) = (0, 0);
+        name.each_middle_word(|word| {
+            difference |= match self.words.get(at) {
+                Some(held) => u128::from_le_bytes(*held) ^ word,
+                None => (self.further_words.get(at - WORDS_IN_ROW)).map_or(1, |held| held ^ word),
+            };
+            at += 1;
+        });
+        self.ends.is(name) && difference == 0
     }
 }
 
@@ -185,7 +204,7 @@ mod tests {
             .map(|(first, second)| Fingerprint::of(Row::new(Call::Get, first, second)))
             .collect();
         for (index, row) in rows.iter().enumerate() {
-            let name = RowName::new(row);
+            let name = LongName::new(row);
             let equal: Vec<_> = (0..rows.len())
                 .filter(|other| name.is(&rows[*other]))
                 .collect();

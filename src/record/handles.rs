@@ -1,35 +1,57 @@
-//! Rows with a fixed place in every stripe, so that a handle needs no lookup.
+//! Rows with a fixed place, so that a handle needs no lookup. It counts in its thread's own tally if
+//! it can, and otherwise in a stripe's.
 //!
 //! At each drain a handle's tally is added to the ordinary row of the same name. A handle therefore
 //! refers to no series, and keeps working when its series is evicted or a limit is reached.
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::recorder::HandleName;
 use super::shards::ENTRIES_PER_SHARD;
-use super::stripes::Stripe;
+use super::thread_tallies::{Block, PLACES_PER_BLOCK};
 use super::{Recorder, Row, Tally};
 use crate::error::Quoted;
+use crate::model::stats::Call;
+
+/// The name of the row that a handle counts for.
+#[derive(Debug)]
+struct HandleName {
+    call: Call,
+    first: Box<str>,
+    second: Box<str>,
+}
+
+/// The places that handles use, with the name of each.
+#[derive(Debug, Default)]
+pub(super) struct HandleTable {
+    names: Vec<Option<HandleName>>,
+    free: Vec<usize>,
+    blocks: Vec<Arc<Block>>,
+    /// Whether the last drain has been made.
+    is_ended: bool,
+}
 
 /// Counts puts or gets for one name.
 #[derive(Clone)]
 pub(crate) struct RowHandle {
-    recorder: Arc<Recorder>,
+    block: Arc<Block>,
     place: usize,
-    _lease: Arc<Lease>,
+    lease: Arc<Lease>,
 }
 
 impl fmt::Debug for RowHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The names are copied out, because the formatter is the host's code and must not run under
         // the lock.
-        let handles = self.recorder.handles.lock();
+        let recorder = &self.lease.recorder;
+        let handles = recorder.handles.lock();
         let name = handles.names.get(self.place).into_iter().flatten();
         let parts = name.flat_map(|name| [name.first.to_string(), name.second.to_string()]);
         let parts = Vec::from_iter(parts.filter(|part| !part.is_empty()));
         drop(handles);
-        write!(f, "{}, {}", self.recorder.broker, Quoted(&parts.join("@")))
+        write!(f, "{}, {}", recorder.broker, Quoted(&parts.join("@")))
     }
 }
 
@@ -53,76 +75,77 @@ impl RowHandle {
             Some(vacant) => *vacant = name,
             None => handles.names.push(name),
         }
+        let block = place / PLACES_PER_BLOCK;
+        if handles.blocks.len() == block {
+            handles.blocks.push(Arc::default());
+        }
         let recorder = Arc::clone(recorder);
         Self {
-            _lease: Arc::new(Lease {
-                recorder: Arc::clone(&recorder),
-                place,
-            }),
-            recorder,
+            block: Arc::clone(&handles.blocks[block]),
             place,
+            lease: Arc::new(Lease { recorder, place }),
         }
     }
 
     #[inline(always)]
     pub fn record(&self, tally: Tally) {
-        let mut stripe = self.recorder.stripes.lock_any();
-        match stripe.handle_tallies.get_mut(self.place) {
-            Some(held) => held.add(tally),
-            None => self.make_room(&mut stripe, tally),
+        if !self.block.add(self.place, tally) {
+            self.record_in_stripe(tally);
         }
     }
 
-    /// Grows a stripe's list of handles' tallies to include this handle's place, and records `tally`
-    /// there.
-    #[cold]
-    fn make_room(&self, stripe: &mut Stripe, tally: Tally) {
-        if self.recorder.registry.is_closed() {
-            return self.recorder.registry.refuse();
+    #[inline(never)]
+    fn record_in_stripe(&self, tally: Tally) {
+        self.block.admit_thread();
+        let recorder = &self.lease.recorder;
+        let tallies = &mut recorder.stripes.lock_any().handle_tallies;
+        if tallies.len() <= self.place {
+            tallies.resize(self.place + 1, Tally::default());
         }
-        stripe.handle_tallies.resize(self.place, Tally::default());
-        stripe.handle_tallies.push(tally);
+        tallies[self.place].add(tally);
     }
 }
 
 impl Drop for Lease {
     fn drop(&mut self) {
-        let mut handles = self.recorder.handles.lock();
-        if let Some(name) = handles.names.get_mut(self.place).and_then(Option::take) {
-            for latch in self.recorder.stripes.all() {
-                self.recorder.pass_on(&mut latch.lock(), self.place, &name);
-            }
-            handles.free.push(self.place);
-        }
+        let handles = &mut *self.recorder.handles.lock();
+        self.recorder
+            .drain_places(handles, self.place..self.place + 1);
+        handles.names[self.place] = None;
+        handles.free.push(self.place);
     }
 }
 
 impl Recorder {
-    /// Moves every handle's tally to its ordinary row. After the close this also removes the handles'
-    /// places, so that their later records are refused.
-    pub(super) fn drain_handles(&self) {
-        let handles = self.handles.lock();
-        let is_closed = self.registry.is_closed();
-        for latch in self.stripes.all() {
+    /// Moves every handle's tally to its ordinary row. Once `is_last` has been given, it counts them as
+    /// refused instead.
+    pub fn drain_handles(&self, is_last: bool) {
+        let handles = &mut *self.handles.lock();
+        self.drain_places(handles, 0..handles.names.len());
+        handles.is_ended |= is_last;
+    }
+
+    fn drain_places(&self, handles: &HandleTable, places: Range<usize>) {
+        for (latch, index) in self.stripes.all().zip(0..) {
             let mut stripe = latch.lock();
-            for (place, name) in handles.names.iter().enumerate() {
-                name.iter()
-                    .for_each(|name| self.pass_on(&mut stripe, place, name));
-                if (place + 1) % ENTRIES_PER_SHARD == 0 && !is_closed {
+            for place in places.clone() {
+                let held = stripe.handle_tallies.get_mut(place);
+                let mut tally = held.map(std::mem::take).unwrap_or_default();
+                if index == 0 {
+                    tally.add(handles.blocks[place / PLACES_PER_BLOCK].take(place));
+                }
+                match &handles.names[place] {
+                    _ if tally.is_idle() => {}
+                    Some(name) if !handles.is_ended => {
+                        let row = Row::new(name.call, &name.first, &name.second);
+                        self.add_to(&mut stripe, row, tally);
+                    }
+                    _ => drop(self.registry.refused.fetch_add(tally.calls, Relaxed)),
+                }
+                if (place + 1) % ENTRIES_PER_SHARD == 0 {
                     stripe = latch.take_turns(stripe);
                 }
             }
-            if is_closed {
-                stripe.handle_tallies = Vec::new();
-            }
-        }
-    }
-
-    fn pass_on(&self, stripe: &mut Stripe, place: usize, name: &HandleName) {
-        let tally = stripe.handle_tallies.get_mut(place).map(std::mem::take);
-        if let Some(tally) = tally.filter(|tally| !tally.is_idle()) {
-            let row = Row::new(name.call, &name.first, &name.second);
-            self.add_to(stripe, row, tally);
         }
     }
 }

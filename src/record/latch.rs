@@ -66,7 +66,8 @@ impl<T> Latch<T> {
     }
 }
 
-fn pause(round: u32) {
+/// Waits a moment for another thread, and longer in later rounds.
+pub(super) fn pause(round: u32) {
     if round < SPINS {
         std::hint::spin_loop();
     } else if round < SPINS + YIELDS {

@@ -22,6 +22,8 @@ mod reservation;
 mod row;
 mod shards;
 mod stripes;
+mod table;
+mod thread_tallies;
 
 pub(crate) use admission::{Pool, Refusal, SeriesCount, fold};
 pub(crate) use handles::RowHandle;

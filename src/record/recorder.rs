@@ -8,8 +8,10 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 
 use super::admission::fold;
 use super::buckets::Buckets;
-use super::fingerprint::{Fingerprint, RowName};
-use super::stripes::{RowSeries, Stripe, StripeRow, Stripes};
+use super::fingerprint::Fingerprint;
+use super::handles::HandleTable;
+use super::stripes::{Stripe, Stripes};
+use super::table::{RowDetails, RowSeries};
 use super::{Refusal, Registry, Row, Tally};
 use crate::model::limits::GENERIC_NAME_BYTES;
 use crate::model::names::{INVALID, OVERFLOW, generic_name, is_name};
@@ -26,21 +28,6 @@ pub(crate) struct Recorder {
     hasher: RandomState,
     pub(super) registry: Arc<Registry>,
     profile: RwLock<Profile>,
-}
-
-/// The name of the row that a handle counts for.
-#[derive(Debug)]
-pub(super) struct HandleName {
-    pub call: Call,
-    pub first: Box<str>,
-    pub second: Box<str>,
-}
-
-/// The places that handles use in every stripe's list of handles' tallies, with the name of each.
-#[derive(Debug, Default)]
-pub(super) struct HandleTable {
-    pub names: Vec<Option<HandleName>>,
-    pub free: Vec<usize>,
 }
 
 // A row that takes folded records has one of these in place of a group or a key. Records for system topics
@@ -72,9 +59,8 @@ impl Recorder {
         } else {
             self.stripes.lock_any()
         };
-        match stripe.find(hash, &name) {
-            Some(held) => held.add(tally, row.call),
-            None => self.record_new_row(&mut stripe, row, tally),
+        if !stripe.rows.add(hash, &name, tally, row.call) {
+            self.record_new_row(&mut stripe, row, tally);
         }
     }
 
@@ -106,24 +92,21 @@ impl Recorder {
         let mut count = |row: Row<'_>, targets: &dyn Fn() -> Result<RowSeries, Refusal>| {
             let name = Fingerprint::of(row);
             let hash = name.hash(&self.hasher);
-            if let Some(held) = stripe.find(hash, &name) {
-                held.add(tally, row.call);
+            if stripe.rows.add(hash, &name, tally, row.call) {
                 return Ok(());
             }
-            let mut new = StripeRow {
+            let details = RowDetails {
                 targets: targets()?,
-                name: RowName::new(&name),
                 call: row.call,
                 hash,
-                tally: Tally::default(),
                 buckets: (row.call.kind() == Kind::Histogram).then(|| Buckets::new(row.call)),
                 counts_as: row.counts_as(),
                 active_at: self.registry.now(),
                 is_system: is_system(),
                 is_deleted: false,
             };
-            new.add(tally, row.call);
-            stripe.rows.insert(new);
+            stripe.rows.insert(&name, details);
+            stripe.rows.add(hash, &name, tally, row.call);
             Ok(())
         };
         let Err(refusal) = count(row, &|| self.targets(row)) else {

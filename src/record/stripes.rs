@@ -2,18 +2,14 @@
 //! which record at the same time rarely contend.
 
 use std::cell::Cell;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crossbeam_utils::CachePadded;
 
 use super::Tally;
-use super::buckets::Buckets;
-use super::fingerprint::{Fingerprint, RowName};
 use super::latch::{Latch, Locked};
-use super::shards::{Hashed, Shards, ShortHash};
-use crate::model::stats::{Call, Share};
-use crate::model::{Kind, Series};
+use super::shards::ShortHash;
+use super::table::{RowDetails, RowTable, Walk};
 
 const MOST_STRIPES: usize = 16;
 
@@ -23,67 +19,11 @@ thread_local! {
     static PREFERRED: Cell<usize> = const { Cell::new(usize::MAX) };
 }
 
-/// The series that a row feeds.
-#[derive(Debug)]
-pub(super) struct RowSeries {
-    pub amount: Arc<Series>,
-    pub extra: Option<Arc<Series>>,
-}
-
-/// A row as one stripe holds it. The same name may have a row in several stripes.
-#[derive(Debug)]
-pub(super) struct StripeRow {
-    pub name: RowName,
-    pub call: Call,
-    pub hash: ShortHash,
-    pub tally: Tally,
-    pub targets: RowSeries,
-    /// Only a histogram's row has these.
-    pub buckets: Option<Box<Buckets>>,
-    /// The typed call, and its share, as which a row that names its stat counts in the broker's totals.
-    pub counts_as: Option<(Call, Share)>,
-    /// When the row last had a record, in seconds on the steady clock.
-    pub active_at: u32,
-    pub is_system: bool,
-    /// Whether the row's topic or group has been deleted, so that the next drain removes the row.
-    pub is_deleted: bool,
-}
-
-impl StripeRow {
-    /// `call` is the row's own. It is passed in because it is a constant on the hot path.
-    #[inline(always)]
-    pub fn add(&mut self, tally: Tally, call: Call) {
-        self.tally.merge(tally, call);
-        if call.kind() == Kind::Histogram
-            && let Some(buckets) = &mut self.buckets
-        {
-            buckets.add(tally.extra, tally.calls);
-        }
-    }
-}
-
-impl Hashed for StripeRow {
-    fn hash(&self) -> ShortHash {
-        self.hash
-    }
-}
-
 #[derive(Debug, Default)]
 pub(super) struct Stripe {
-    pub rows: Shards<StripeRow>,
+    pub rows: RowTable,
     /// The tallies of handles, by place.
     pub handle_tallies: Vec<Tally>,
-}
-
-impl Stripe {
-    #[inline(always)]
-    pub fn find(&mut self, hash: ShortHash, name: &Fingerprint<'_>) -> Option<&mut StripeRow> {
-        // Short names get a search of their own, which is small enough to be inlined.
-        match name.is_long() {
-            true => self.rows.find(hash, |held| held.name.is(name)),
-            false => self.rows.find(hash, |held| held.name.has_ends(name)),
-        }
-    }
 }
 
 #[derive(Debug)]
@@ -150,12 +90,11 @@ impl Stripes {
 
     /// Visits every row at least once, and removes the rows that `keep` rejects. Threads that wait
     /// to record are let in after each shard.
-    pub fn retain(&self, mut keep: impl FnMut(&mut StripeRow) -> bool) {
+    pub fn retain(&self, mut keep: impl FnMut(&mut Tally, &mut RowDetails) -> bool) {
         for latch in self.all() {
-            let (mut stripe, mut place) = (latch.lock(), 0);
-            while stripe.rows.retain_in(place, &mut keep).is_some() {
+            let (mut stripe, mut walk) = (latch.lock(), Walk::default());
+            while stripe.rows.retain_next(&mut walk, &mut keep) {
                 stripe = latch.take_turns(stripe);
-                place += 1;
             }
         }
     }

@@ -382,6 +382,15 @@ impl Engine {
         is_due
     }
 
+    /// A handle does not check whether the store has closed, so its later records are counted as
+    /// refused here.
+    pub(super) fn count_late_records(&self) {
+        if self.registry.is_closed() {
+            let recorders = Vec::from_iter(self.recorders.read().values().cloned());
+            recorders.iter().for_each(|it| it.drain_handles(false));
+        }
+    }
+
     /// The sampler's thread, which samples until the store starts closing.
     pub(super) fn run_sampler(&self) {
         let next_wait = || self.sampler.lock().time_to_next_sample(&self.clock);

@@ -190,6 +190,7 @@ impl Engine {
         if let Err(error) = self.require_own_process() {
             return Health::of_fork(error.to_string(), self.boot_ms.div_euclid(1_000));
         }
+        self.count_late_records();
         let now = self.clock.now();
         let calendar = &self.catalog().calendar;
         let mut blind = self.sources.blind(&self.totals.read(), now);
