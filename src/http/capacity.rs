@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinHandle;
 
 use super::failure::{ApiError, Code};
 
@@ -18,8 +19,7 @@ pub(super) struct Capacity {
     pub queries: PermitPool,
     /// The streamed answers that are being sent. Each holds one period's rows.
     pub reports: PermitPool,
-    /// The requests that post events. Each waits on a thread, and all that wait share the next
-    /// commit.
+    /// The requests that post events. All that wait share the next commit.
     pub commits: PermitPool,
     pub request_bytes: PermitPool,
     pub answer_bytes: PermitPool,
@@ -128,13 +128,28 @@ impl PermitPool {
         work: impl FnOnce() -> crate::error::Result<T> + Send + 'static,
     ) -> Result<(T, Permit), ApiError> {
         let permit = self.take(1).await?;
-        match tokio::task::spawn_blocking(move || (work(), permit)).await {
-            Ok((outcome, permit)) => Ok((outcome?, permit)),
-            Err(cause) => {
-                tracing::error!("a request failed: {cause}");
-                let message = format!("the request was cut short: {cause}");
-                Err(ApiError::new(Code::Internal, message))
-            }
+        join(tokio::task::spawn_blocking(move || (work(), permit))).await
+    }
+
+    /// As [`Self::run`], for work that does not block.
+    pub(super) async fn run_async<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = crate::error::Result<T>> + Send + 'static,
+    ) -> Result<(T, Permit), ApiError> {
+        let permit = self.take(1).await?;
+        join(tokio::spawn(async { (work.await, permit) })).await
+    }
+}
+
+async fn join<T>(
+    task: JoinHandle<(crate::error::Result<T>, Permit)>,
+) -> Result<(T, Permit), ApiError> {
+    match task.await {
+        Ok((outcome, permit)) => Ok((outcome?, permit)),
+        Err(cause) => {
+            tracing::error!("a request failed: {cause}");
+            let message = format!("the request was cut short: {cause}");
+            Err(ApiError::new(Code::Internal, message))
         }
     }
 }

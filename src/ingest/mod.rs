@@ -11,4 +11,4 @@
 pub(crate) mod overlap;
 mod write;
 
-pub(crate) use write::{Committed, Targets, Write, WriterKind};
+pub(crate) use write::{Committed, PendingWrite, Targets, Write, WriterKind};

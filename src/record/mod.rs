@@ -29,4 +29,5 @@ pub(crate) use admission::{Pool, Refusal, SeriesCount, fold};
 pub(crate) use handles::RowHandle;
 pub(crate) use recorder::Recorder;
 pub(crate) use registry::{Deleted, Registry};
+pub(crate) use reservation::Reservation;
 pub(crate) use row::{Row, Tally};

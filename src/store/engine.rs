@@ -33,7 +33,7 @@ use crate::storage::{
 use crate::time::Clock;
 
 /// How long a sender waits for a disk that has stopped answering.
-const SUBMIT_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const SUBMIT_TIMEOUT: Duration = Duration::from_secs(30);
 /// How long a read on a manual clock waits for a disk that has stopped answering.
 const CATCH_UP_TIMEOUT: Duration = Duration::from_secs(30);
 /// How many notes and jumps of the clock may wait for a commit, which bounds their memory while the
@@ -279,9 +279,9 @@ impl Engine {
     /// Commits a write, and waits for the outcome. After an error the write will never be applied,
     /// unless the error's kind is `OutcomeUnknown`.
     pub fn commit(&self, write: Write<'_>, receipt: Option<Receipt>) -> Result<Committed> {
-        write.commit(receipt, self.clock.now_ms(), |submission| {
-            self.submit(submission)
-        })
+        let (pending, now_ms) = (write.begin_commit(receipt)?, self.clock.now_ms());
+        let verdict = self.submit(pending.submission());
+        pending.end(verdict, now_ms)
     }
 
     /// As [`Self::commit`], for a batch that holds no counts, such as a cursor alone.

@@ -1,9 +1,10 @@
 //! The queue in front of the committer: the records and submissions that wait for a commit, and the
 //! callers that wait for its outcome.
 
+use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use parking_lot::{Condvar, Mutex};
@@ -19,14 +20,26 @@ use crate::time::{Calendar, format_duration};
 const LONGEST_WAIT: Duration = Duration::from_secs(10 * 365 * 86_400);
 
 /// Sends an outcome to one waiting caller.
-#[derive(Debug)]
-pub(super) struct ReplySender<T>(SyncSender<Result<T>>);
+pub(super) struct ReplySender<T>(Box<dyn FnOnce(Result<T>) + Send>);
 
-impl<T> ReplySender<T> {
-    pub fn send(self, outcome: Result<T>) {
+impl<T: Send + 'static> ReplySender<T> {
+    /// For a caller that blocks until the outcome comes.
+    fn with_receiver() -> (Self, Receiver<Result<T>>) {
+        let (sender, receiver) = mpsc::sync_channel(1);
         // Sending fails if the caller has timed out. That caller has already been told that the
         // outcome is unknown.
-        let _ = self.0.try_send(outcome);
+        let send = move |outcome| drop(sender.try_send(outcome));
+        (Self(Box::new(send)), receiver)
+    }
+
+    pub fn send(self, outcome: Result<T>) {
+        (self.0)(outcome);
+    }
+}
+
+impl<T> fmt::Debug for ReplySender<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("ReplySender")
     }
 }
 
@@ -196,30 +209,55 @@ impl Inbox {
     /// Queues a submission, and waits for its commit. After a timeout the submission is withdrawn,
     /// unless the committer has already taken it.
     pub fn submit(&self, submission: Arc<Submission>, timeout: Duration) -> Result<WriteVerdict> {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        let ticket = self.enqueue(|waiting| {
+        let (reply, receiver) = ReplySender::with_receiver();
+        let ticket = self.enqueue_submission(submission, reply)?;
+        (receiver.recv_timeout(timeout)).unwrap_or_else(|_| Err(self.withdraw(ticket)))
+    }
+
+    /// As [`Self::submit`], but it waits without a thread.
+    #[cfg(feature = "http")]
+    pub async fn submit_async(
+        &self,
+        submission: Arc<Submission>,
+        timeout: Duration,
+    ) -> Result<WriteVerdict> {
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        let reply = ReplySender(Box::new(|outcome| drop(sender.send(outcome))));
+        let ticket = self.enqueue_submission(submission, reply)?;
+        match tokio::time::timeout(timeout, receiver).await {
+            Ok(Ok(verdict)) => verdict,
+            _ => Err(self.withdraw(ticket)),
+        }
+    }
+
+    /// Returns the submission's ticket.
+    fn enqueue_submission(
+        &self,
+        submission: Arc<Submission>,
+        reply: ReplySender<WriteVerdict>,
+    ) -> Result<u64> {
+        self.enqueue(|waiting| {
             waiting.next_ticket += 1;
-            waiting
-                .submissions
-                .push((waiting.next_ticket, submission, ReplySender(sender)));
+            (waiting.submissions).push((waiting.next_ticket, submission, reply));
             waiting.next_ticket
-        })?;
-        receiver.recv_timeout(timeout).unwrap_or_else(|_| {
-            let submissions = &mut self.waiting.lock().submissions;
-            let withdrawn = submissions.extract_if(.., |(held, ..)| *held == ticket);
-            let (kind, what) = match withdrawn.count() > 0 {
-                true => (ErrorKind::Io, "nothing was stored"),
-                false => (ErrorKind::OutcomeUnknown, "the commit may still land"),
-            };
-            let message = format!("the disk is not answering; {what}");
-            Err(Error::new(kind, message))
         })
+    }
+
+    /// Takes back a submission that got no answer, if it still waits. Returns what to tell its sender.
+    fn withdraw(&self, ticket: u64) -> Error {
+        let submissions = &mut self.waiting.lock().submissions;
+        let withdrawn = submissions.extract_if(.., |(held, ..)| *held == ticket);
+        let (kind, what) = match withdrawn.count() > 0 {
+            true => (ErrorKind::Io, "nothing was stored"),
+            false => (ErrorKind::OutcomeUnknown, "the commit may still land"),
+        };
+        Error::new(kind, format!("the disk is not answering; {what}"))
     }
 
     /// Waits until everything in the inbox has been committed.
     pub fn flush(&self, timeout: Duration) -> Result<()> {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        let queued = self.enqueue(|waiting| waiting.flushes.push(ReplySender(sender)));
+        let (reply, receiver) = ReplySender::with_receiver();
+        let queued = self.enqueue(|waiting| waiting.flushes.push(reply));
         if queued.is_err() {
             // The close commits all that a flush would have.
             return self.close(timeout);
@@ -242,8 +280,8 @@ impl Inbox {
 
     /// Has the writer commit everything in the inbox and then do `task`, and waits for that.
     pub fn run(&self, task: WriterTask) -> Result<MaintenanceOutcome> {
-        let (sender, receiver) = mpsc::sync_channel(1);
-        self.enqueue(|waiting| waiting.tasks.push((task, ReplySender(sender))))?;
+        let (reply, receiver) = ReplySender::with_receiver();
+        self.enqueue(|waiting| waiting.tasks.push((task, reply)))?;
         (receiver.recv()).unwrap_or_else(|_| Err(writer_failed("change the store")))
     }
 

@@ -28,6 +28,9 @@ use crate::model::limits::IDEMPOTENCY_KEY_BYTES;
 use crate::storage::{Outcome, Receipt};
 use crate::store::Engine;
 
+/// A body up to this size is read in less time than it takes to hand it to another thread and back.
+const QUICK_BODY_BYTES: usize = 1 << 10;
+
 #[derive(Debug, Serialize)]
 #[cfg_attr(test, derive(utoipa::ToSchema))]
 pub(crate) struct Accepted {
@@ -67,8 +70,15 @@ pub(super) async fn post(
     let key = idempotency_key(&headers)?;
     let upload = upload::read(&headers, body, &state.capacity).await?;
     let engine = Arc::clone(&state.engine);
-    let work = move || ingest(&engine, broker, upload.bytes(), key);
-    match state.capacity.commits.run(work).await {
+    let commits = &state.capacity.commits;
+    let is_quick = upload.bytes().len() <= QUICK_BODY_BYTES && key.is_none();
+    let ingested = if is_quick && engine.checks_events_in_memory() {
+        let work = async move { ingest_async(&engine, broker, upload.bytes()).await };
+        commits.run_async(work).await
+    } else {
+        (commits.run(move || ingest(&engine, broker, upload.bytes(), key))).await
+    };
+    match ingested {
         Ok((
             Outcome {
                 accepted,
@@ -110,6 +120,12 @@ pub(crate) fn ingest(
         }
     });
     engine.ingest_stream(document, receipt)
+}
+
+async fn ingest_async(engine: &Engine, broker: BrokerName, body: &[u8]) -> Result<Outcome> {
+    let catalog = engine.catalog();
+    let defaults = Defaults::new(broker, &catalog.calendar, engine.clock.now_ms());
+    engine.ingest_async(Document::new(body, defaults)?).await
 }
 
 fn idempotency_key(headers: &HeaderMap) -> Result<Option<String>> {

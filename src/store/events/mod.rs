@@ -4,17 +4,25 @@
 mod event;
 mod request;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 pub(crate) use self::event::{Event, EventPosition, Operation};
 use self::request::{EventRequest, PreparedRequest};
 use super::Engine;
 use super::runtime::Counts;
-use crate::error::{ErrorKind, Result};
-use crate::ingest::Committed;
+use crate::error::{Error, ErrorKind, Result};
+use crate::ingest::{Committed, PendingWrite};
 use crate::model::{Batch, BrokerName, Entry, MinuteWindow};
 use crate::storage::{Outcome, Receipt, WriteVerdict};
+
+/// A request whose events have been checked, and are being committed.
+struct PendingEvents<'e> {
+    write: PendingWrite<'e>,
+    outcome: Outcome,
+    traffic: Vec<(BrokerName, Counts)>,
+    now_ms: i64,
+}
 
 impl Engine {
     /// Applies a request's events in one commit. They are added up as they are read, and none is
@@ -39,39 +47,87 @@ impl Engine {
                 _ => {}
             }
         }
+        let pending = self.begin_events(events, receipt, now_ms)?;
+        let verdict = self.submit(pending.write.submission());
+        self.end_events(pending, verdict)
+    }
+
+    /// Whether events without a receipt can be checked without reading the file.
+    #[cfg(feature = "http")]
+    pub fn checks_events_in_memory(&self) -> bool {
+        let totals = self.totals.read();
+        let mut spans = (totals.catalog.brokers.iter()).filter_map(|it| totals.spans(it.name()));
+        spans.all(|spans| {
+            spans
+                .extent(|it| it.is_collector() || it.is_log())
+                .is_none()
+        })
+    }
+
+    /// As [`Self::ingest_stream`] without a receipt, but it waits without a thread. It must be run to
+    /// its end, and it blocks on the disk unless [`Self::checks_events_in_memory`].
+    #[cfg(feature = "http")]
+    pub async fn ingest_async<'a>(
+        &self,
+        events: impl IntoIterator<Item = Result<Event<'a>>>,
+    ) -> Result<Outcome> {
+        self.require_own_process()?;
+        let pending = self.begin_events(events, None, self.clock.now_ms())?;
+        let submission = pending.write.submission();
+        let verdict = (self.inbox).submit_async(submission, super::engine::SUBMIT_TIMEOUT);
+        self.end_events(pending, verdict.await)
+    }
+
+    fn begin_events<'a>(
+        &self,
+        events: impl IntoIterator<Item = Result<Event<'a>>>,
+        receipt: Option<Receipt>,
+        now_ms: i64,
+    ) -> Result<PendingEvents<'_>> {
         let mut request = EventRequest::new(self, now_ms);
         let read = events.into_iter().try_for_each(|event| request.add(event?));
         let events_read = request.events.max(1);
-        let outcome = read.and_then(|()| self.apply(request.prepare()?, receipt, now_ms));
-        if matches!(&outcome, Err(error) if error.kind() == ErrorKind::Invalid) {
-            self.registry.refused.fetch_add(events_read, Relaxed);
-        }
-        outcome
+        let pending = read.and_then(|()| {
+            let PreparedRequest {
+                write,
+                outcome,
+                current,
+            } = request.prepare()?;
+            Ok(PendingEvents {
+                traffic: current_traffic(&write.batch, current, now_ms),
+                write: write.begin_commit(receipt.map(|receipt| Receipt { outcome, ..receipt }))?,
+                outcome,
+                now_ms,
+            })
+        });
+        pending.inspect_err(|error| self.count_refused(error, events_read))
     }
 
-    fn apply(
+    fn end_events(
         &self,
-        prepared: PreparedRequest<'_>,
-        receipt: Option<Receipt>,
-        now_ms: i64,
+        pending: PendingEvents<'_>,
+        verdict: Result<WriteVerdict>,
     ) -> Result<Outcome> {
-        let (write, outcome) = (prepared.write, prepared.outcome);
-        let traffic = current_traffic(&write.batch, &prepared.current, now_ms);
-        match self.commit(write, receipt.map(|receipt| Receipt { outcome, ..receipt }))? {
-            Committed::Repeated(first) => return Ok(first),
-            Committed::Applied { .. } => {}
+        let (outcome, committed) = (pending.outcome, pending.write.end(verdict, pending.now_ms));
+        let committed = committed.inspect_err(|it| self.count_refused(it, outcome.accepted.max(1)));
+        if let Committed::Repeated(first) = committed? {
+            return Ok(first);
         }
-        self.registry
-            .refused
-            .fetch_add(outcome.already_counted, Relaxed);
-        for (broker, counts) in traffic {
+        (self.registry.refused).fetch_add(outcome.already_counted, Relaxed);
+        for (broker, counts) in pending.traffic {
             // The broker needs a recorder, because the sampler advances only the runtime rates of
             // brokers that have a recorder.
-            if self.recorder(broker).is_ok() {
-                self.runtimes.of(broker, &self.clock).count_events(counts);
+            if self.recorder(&broker).is_ok() {
+                self.runtimes.of(&broker, &self.clock).count_events(counts);
             }
         }
         Ok(outcome)
+    }
+
+    fn count_refused(&self, error: &Error, events: u64) {
+        if error.kind() == ErrorKind::Invalid {
+            self.registry.refused.fetch_add(events, Relaxed);
+        }
     }
 
     #[cfg(test)]
@@ -82,11 +138,11 @@ impl Engine {
 }
 
 /// What the recent entries of `batch` add to the runtime rates of each broker in `current`.
-fn current_traffic<'a>(
+fn current_traffic(
     batch: &Batch,
-    current: impl IntoIterator<Item = &'a BrokerName>,
+    current: BTreeSet<BrokerName>,
     now_ms: i64,
-) -> Vec<(&'a BrokerName, Counts)> {
+) -> Vec<(BrokerName, Counts)> {
     let mut recent: BTreeMap<_, Vec<&Entry>> = BTreeMap::new();
     for entry in &batch.entries {
         if now_ms - entry.at_ms < MinuteWindow::REACH_MS {
@@ -94,6 +150,9 @@ fn current_traffic<'a>(
             recent.entry(broker).or_default().push(entry);
         }
     }
-    let counts = |broker| Counts::of(recent.get(broker).into_iter().flatten().copied(), 0);
-    current.into_iter().map(|it| (it, counts(it))).collect()
+    let with_counts = |broker| {
+        let entries = recent.get(&broker).into_iter().flatten().copied();
+        (broker, Counts::of(entries, 0))
+    };
+    current.into_iter().map(with_counts).collect()
 }

@@ -1,24 +1,25 @@
 //! One source's change to the store, from its first record to its commit.
 
+mod commit;
+
 use std::hash::BuildHasher;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use hashbrown::HashTable;
 
-use crate::error::{Error, ErrorKind, Result};
-use crate::model::histogram::{self, Part, PartSeries};
+pub(crate) use self::commit::{Committed, PendingWrite};
+use crate::error::{Error, Result};
+use crate::model::histogram::{self, PartSeries};
 use crate::model::names::{self, INVALID};
 use crate::model::stats::Share;
 use crate::model::{
-    Batch, BrokerName, CoarseEntry, Family, Kind, MinuteWindow, Origin, Point, Series, Source,
-    limits,
+    Batch, BrokerName, CoarseEntry, Family, Kind, Origin, Point, Series, Source, limits,
 };
 use crate::record::{Pool, Refusal, Registry, Row, SeriesCount, Tally, fold};
-use crate::storage::{Catalog, Outcome, Receipt, Submission, WriteVerdict};
+use crate::storage::Catalog;
 
 /// The kind of source that writes, which decides what happens at a limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,17 +75,6 @@ struct NewSeries {
 pub(crate) struct Targets {
     series: Vec<(Arc<Series>, Share)>,
     is_system: bool,
-}
-
-/// How a write that was not refused ended.
-#[derive(Debug)]
-pub(crate) enum Committed {
-    Applied {
-        /// Whether keys were folded for lack of room.
-        has_overflowed: bool,
-    },
-    /// A write with the same receipt was committed earlier, with this outcome. Nothing has changed.
-    Repeated(Outcome),
 }
 
 impl Targets {
@@ -326,83 +316,6 @@ impl<'a> Write<'a> {
             )),
             (Refusal::InvalidStat | Refusal::InvalidKey | Refusal::Total, _) => {
                 Error::invalid("a stat's name or a key is not valid")
-            }
-        }
-    }
-
-    /// Commits the write through `submit`, and then brings memory up to date: the new series, the
-    /// minute windows and the last readings.
-    pub fn commit(
-        mut self,
-        receipt: Option<Receipt>,
-        now_ms: i64,
-        submit: impl FnOnce(Arc<Submission>) -> Result<WriteVerdict>,
-    ) -> Result<Committed> {
-        let live = match self.writer {
-            WriterKind::Events => self.new_count,
-            _ => SeriesCount::default(),
-        };
-        // The names were checked as they were added, so this fails only if another write has since
-        // taken the room or the stat's name.
-        let reserved = self.registry.reserve(live, &self.new_stats);
-        let reservation = reserved.map_err(|refusal| match refusal {
-            Refusal::WrongKind => {
-                Error::invalid("stat: a new stat has just been given another kind")
-            }
-            _ => self.explain(refusal, "", Kind::Counter),
-        })?;
-        let submission = Arc::new(Submission {
-            batch: std::mem::take(&mut self.batch),
-            receipt,
-            strict: self.writer != WriterKind::Poll,
-        });
-        match submit(Arc::clone(&submission)) {
-            Ok(WriteVerdict::Applied) => reservation.keep_stats(),
-            Ok(WriteVerdict::Repeated(outcome)) => return Ok(Committed::Repeated(outcome)),
-            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
-                reservation.keep_stats();
-                return Err(error);
-            }
-            Ok(WriteVerdict::Refused(error)) | Err(error) => return Err(error),
-        }
-        if let Some(pool) = self.writer.pool() {
-            self.remember(&submission.batch, pool, now_ms);
-        }
-        self.registry.folded.fetch_add(self.folded, Relaxed);
-        Ok(Committed::Applied {
-            has_overflowed: self.has_overflowed,
-        })
-    }
-
-    /// Brings the registry and its series up to date with a batch that has been committed.
-    fn remember(&self, batch: &Batch, pool: Pool, now_ms: i64) {
-        // If a concurrent write brought the same name first, that write's series is the one to
-        // update.
-        let mut replaced = HashMap::default();
-        let families = self.new_series.values().flat_map(HashMap::values);
-        let new = families.flat_map(|family| &family.series);
-        for series in new.filter(|series| series.stored().is_some()) {
-            let adopted = self.registry.adopt(series, pool);
-            if !Arc::ptr_eq(series, &adopted) {
-                replaced.insert(Arc::as_ptr(series), adopted);
-            }
-        }
-        let in_memory = |series| replaced.get(&Arc::as_ptr(series)).unwrap_or(series);
-        for entry in &batch.entries {
-            let has_window =
-                entry.kind() != Kind::Gauge && Part::of(&entry.series.family.stat).is_none();
-            if has_window && now_ms - entry.at_ms < MinuteWindow::REACH_MS {
-                in_memory(&entry.series).count(entry.at_ms, entry.point);
-            }
-        }
-        for (series, reading) in &batch.readings {
-            match reading.current() {
-                None => in_memory(series).forget_reading(),
-                // A reading this old is ignored, because the series may have had a later reading
-                // and been evicted since.
-                Some(reading)
-                    if now_ms - reading.at_ms >= limits::IDLE_AFTER.as_millis() as i64 => {}
-                Some(reading) => in_memory(series).read(reading, now_ms),
             }
         }
     }
