@@ -6,8 +6,8 @@
 //! [`questions`], which makes them from the definitions in `query`.
 
 mod alerts;
-mod config;
-mod control;
+pub(crate) mod config;
+pub(crate) mod control;
 mod edit;
 mod history;
 mod imports;

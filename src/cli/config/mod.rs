@@ -34,7 +34,7 @@ struct ConfigSections {
 }
 
 /// What a file says, after it has been checked.
-pub(super) struct Config {
+pub(crate) struct Config {
     pub teams: Teams,
     pub alerts: AlertSettings,
 }

@@ -12,7 +12,7 @@ pub(super) mod socket;
 use std::fs::File;
 use std::path::Path;
 
-pub(super) use self::request::Request;
+pub(crate) use self::request::Request;
 use crate::editing::Watcher;
 use crate::error::Result;
 

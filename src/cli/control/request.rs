@@ -16,14 +16,14 @@ use crate::store::Store;
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(in crate::cli) enum Request {
+pub(crate) enum Request {
     Silence { matching: String, length: Duration },
     Edit(Job),
 }
 
 impl Request {
     /// Carries it out on a store that is open, and returns what to print.
-    pub(super) fn carry_out(
+    pub(crate) fn carry_out(
         &self,
         store: &Store,
         files: Vec<(String, File)>,

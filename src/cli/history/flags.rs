@@ -9,7 +9,7 @@ use crate::storage::Catalog;
 use crate::time::Zone;
 
 #[derive(Debug, Serialize, Deserialize, clap::Args)]
-pub(in crate::cli) struct ImportFlags {
+pub(crate) struct ImportFlags {
     /// The zone whose days a new store counts, such as Asia/Shanghai [default: an export's, or else
     /// the host's]
     #[arg(long, allow_hyphen_values = true)]

@@ -14,7 +14,7 @@ use crate::render::text::{self, grouped};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(in crate::cli) enum Job {
+pub(crate) enum Job {
     /// Its files are the ones to read.
     Import(ImportFlags),
     /// Its one file takes the copy.
@@ -24,7 +24,7 @@ pub(in crate::cli) enum Job {
 impl Job {
     /// Returns what to print. The command has opened `files`, so a server reads and writes nothing
     /// that the command's user could not.
-    pub fn carry_out(
+    pub(in crate::cli) fn carry_out(
         &self,
         files: Vec<(String, File)>,
         place: &Place<'_>,

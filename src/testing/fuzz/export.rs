@@ -9,7 +9,7 @@ use crate::storage::repair::Meter;
 use crate::store::Store;
 use crate::time::{ManualClock, system_time};
 
-struct Silent;
+pub(super) struct Silent;
 
 impl Watcher for Silent {
     fn begin(&self, _: &str, _: u64) -> io::Result<()> {
@@ -33,18 +33,20 @@ pub fn export(bytes: &[u8]) {
     let Ok(import) = ExportImport::check(&file, Renaming::default(), None, &Silent) else {
         return;
     };
-    let clock = ManualClock::new(system_time(NOW * 1_000));
-    let store = Store::builder_in_memory()
-        .zone("UTC")
-        .clock(&clock)
-        .open()
-        .unwrap();
+    let store = new_store();
     import
         .store(&store.engine.begin_edit().unwrap(), &Silent)
         .unwrap();
-    let found = store
-        .engine
-        .access
-        .read(|snapshot| snapshot.verify(&mut Meter::silent()));
+    assert_sound(&store);
+}
+
+pub(super) fn new_store() -> Store {
+    let clock = ManualClock::new(system_time(NOW * 1_000));
+    let builder = Store::builder_in_memory().zone("UTC").clock(&clock);
+    builder.open().unwrap()
+}
+
+pub(super) fn assert_sound(store: &Store) {
+    let found = (store.engine.access).read(|snapshot| snapshot.verify(&mut Meter::silent()));
     assert_eq!(found.unwrap().damage, []);
 }

@@ -4,6 +4,7 @@
 
 #![allow(clippy::unwrap_used)]
 
+mod commands;
 mod export;
 mod http;
 mod stats_log;
@@ -12,6 +13,7 @@ mod storage;
 mod tests;
 mod wire;
 
+pub use self::commands::{config, control};
 pub use self::export::export;
 pub use self::http::{events, parameters};
 pub use self::stats_log::stats_log;

@@ -126,3 +126,23 @@ fn a_changed_remoting_header_or_body_is_refused_or_read() {
     ];
     survives(super::fastjson, 2_000, &bodies.map(str::as_bytes));
 }
+
+#[test]
+fn a_changed_configuration_is_read_or_refused_with_its_name() {
+    let file = r#"dashboard_url = "https://stats.example.com"
+teams.pay = { topics = ["pay-*"], groups = ["{a,b}"] }
+rules = [{ name = "late", stat = "lag-seconds", match = "pay-*@*", above = 120, for = "5m" }]
+receivers = [{ kind = "feishu", url = "https://chat.example.com/hook", language = "zh" }]
+"#;
+    survives(super::config, 1_000, &[file.as_bytes()]);
+}
+
+#[test]
+fn a_changed_command_leaves_a_sound_store() {
+    let samples = [
+        r#"{"silence":{"matching":"pay-*","length":{"secs":18446744073709551615,"nanos":0}}}"#,
+        r#"{"edit":{"forget":{"stat":"puts","matching":"o*","from":"-1h","to":"2027-02"}}}"#,
+        r#"{"edit":{"import":{"zone":"UTC","allow_identical":false,"dry_run":false}}}"#,
+    ];
+    survives(super::control, 300, &samples.map(str::as_bytes));
+}
