@@ -188,7 +188,7 @@ mod tests {
     #[test]
     fn names_that_differ_in_any_one_byte_or_in_length_are_different_rows() {
         let mut parts = Vec::new();
-        for length in (0..=26).chain(39..=42) {
+        for length in (0..=26).chain(39..=42).chain(56..=57) {
             parts.push("a".repeat(length));
             parts.extend((0..length).map(|at| "a".repeat(at) + "b" + &"a".repeat(length - at - 1)));
         }

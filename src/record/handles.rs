@@ -9,29 +9,11 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use super::recorder::{HandleName, HandleTable};
 use super::shards::ENTRIES_PER_SHARD;
 use super::thread_tallies::{Block, PLACES_PER_BLOCK};
 use super::{Recorder, Row, Tally};
 use crate::error::Quoted;
-use crate::model::stats::Call;
-
-/// The name of the row that a handle counts for.
-#[derive(Debug)]
-struct HandleName {
-    call: Call,
-    first: Box<str>,
-    second: Box<str>,
-}
-
-/// The places that handles use, with the name of each.
-#[derive(Debug, Default)]
-pub(super) struct HandleTable {
-    names: Vec<Option<HandleName>>,
-    free: Vec<usize>,
-    blocks: Vec<Arc<Block>>,
-    /// Whether the last drain has been made.
-    is_ended: bool,
-}
 
 /// Counts puts or gets for one name.
 #[derive(Clone)]

@@ -9,9 +9,9 @@ use parking_lot::{Mutex, RwLock, RwLockReadGuard};
 use super::admission::fold;
 use super::buckets::Buckets;
 use super::fingerprint::Fingerprint;
-use super::handles::HandleTable;
 use super::stripes::{Stripe, Stripes};
 use super::table::{RowDetails, RowSeries};
+use super::thread_tallies::Block;
 use super::{Refusal, Registry, Row, Tally};
 use crate::model::limits::GENERIC_NAME_BYTES;
 use crate::model::names::{INVALID, OVERFLOW, generic_name, is_name};
@@ -28,6 +28,24 @@ pub(crate) struct Recorder {
     hasher: RandomState,
     pub(super) registry: Arc<Registry>,
     profile: RwLock<Profile>,
+}
+
+/// The name of the row that a handle counts for.
+#[derive(Debug)]
+pub(super) struct HandleName {
+    pub call: Call,
+    pub first: Box<str>,
+    pub second: Box<str>,
+}
+
+/// The places that handles use, with the name of each.
+#[derive(Debug, Default)]
+pub(super) struct HandleTable {
+    pub names: Vec<Option<HandleName>>,
+    pub free: Vec<usize>,
+    pub blocks: Vec<Arc<Block>>,
+    /// Whether the last drain has been made.
+    pub is_ended: bool,
 }
 
 // A row that takes folded records has one of these in place of a group or a key. Records for system topics

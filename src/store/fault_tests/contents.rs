@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::error::Result;
+use crate::model::names::EXPIRED;
 use crate::model::stats::PUT;
 use crate::model::{
     Batch, BrokerName, CoverageKey, CursorKey, Family, Kind, Point, Series, Source,
@@ -116,6 +117,20 @@ impl Contents {
             });
         }
         self.expired = expired.clone();
+        self
+    }
+
+    /// As it is once the keys that have no history left have been reclaimed.
+    pub fn reclaimed(mut self) -> Self {
+        let is_idle =
+            |_: &_, buckets: &mut BTreeMap<Bucket, Point>| buckets.keys().eq([&Bucket::Lifetime]);
+        for ((stat, _), buckets) in Vec::from_iter(self.series.extract_if(.., is_idle)) {
+            if stat != DEPTH {
+                let heir = self.series.entry((stat, EXPIRED.to_owned())).or_default();
+                let total = heir.entry(Bucket::Lifetime).or_default();
+                combine(total, buckets[&Bucket::Lifetime], Kind::Counter);
+            }
+        }
         self
     }
 

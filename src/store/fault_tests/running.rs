@@ -107,13 +107,13 @@ impl Running {
     }
 }
 
-/// What has expired is the store's to say; the rest must be exact.
+/// What has expired or been reclaimed is the store's to say; the rest must be exact.
 #[track_caller]
 fn assert_holds_one_of(found: &Contents, allowed: &[&Contents]) {
     let allowed: Vec<_> = (allowed.iter())
-        .map(|contents| (*contents).clone().without(&found.expired))
+        .map(|contents| (*contents).clone().without(&found.expired).reclaimed())
         .collect();
-    found.assert_is_one_of(&allowed.iter().collect::<Vec<_>>());
+    (found.clone().reclaimed()).assert_is_one_of(&allowed.iter().collect::<Vec<_>>());
 }
 
 #[test]

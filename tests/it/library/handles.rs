@@ -41,6 +41,46 @@ fn closing_releases_the_file_although_handles_remain() {
     assert_eq!((stored_puts(&host), store.health().refused_records), (3, 1));
 }
 
+#[test]
+fn every_record_by_handle_is_stored_or_counted_as_refused() {
+    const THREADS: u64 = 40;
+    const RECORDS: u64 = 2_000;
+    let host = Host::new("UTC", "2024-03-04T10:00:00Z");
+    let store = host.open();
+    let topic = store.broker("broker-a").unwrap().topic("orders");
+    // More threads than have tallies of their own, and later ones that take those over.
+    for closes in [false, true] {
+        let halfway = std::sync::Barrier::new(THREADS as usize + 1);
+        std::thread::scope(|scope| {
+            let record = || (0..RECORDS / 2).for_each(|_| topic.put(1, 10));
+            for _ in 0..THREADS {
+                let halfway = &halfway;
+                scope.spawn(move || (record(), halfway.wait(), record()));
+            }
+            halfway.wait();
+            store.flush(PATIENCE).unwrap();
+            if closes {
+                store.close(PATIENCE).unwrap();
+            }
+        });
+    }
+    topic.put(1, 10);
+    let (stored, refused) = (stored_puts(&host), store.health().refused_records);
+    assert!(stored >= 3 * THREADS * RECORDS / 2 && refused > 0);
+    assert_eq!(stored + refused, 2 * THREADS * RECORDS + 1);
+}
+
+#[test]
+fn huge_amounts_by_handle_saturate_and_do_not_wrap() {
+    let host = Host::new("UTC", "2024-03-04T10:00:00Z");
+    let topic = host.open().broker("broker-a").unwrap().topic("orders");
+    for messages in [1, 1 << 63, 1 << 63, 1] {
+        topic.put(messages, 0);
+    }
+    drop(topic);
+    assert_eq!(stored_puts(&host), u64::MAX);
+}
+
 #[cfg(unix)]
 #[test]
 fn in_a_fork_health_says_that_nothing_is_saved_and_no_call_hangs() {
