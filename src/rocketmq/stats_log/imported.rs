@@ -114,21 +114,17 @@ impl<'a> ImportedLines<'a> {
             .filter(move |it| it.logs.contains(&self.node) && it.seconds.contains(minute * MINUTE))
     }
 
-    /// Whether a forget of some keys may have reduced the broker's totals in a Unix minute, and the
-    /// totals' own lines show by how much. They do if the minute is kept and has no other source.
-    pub fn can_measure_loss(&self, minute: i64) -> bool {
-        let seconds = minute * MINUTE..(minute + 1) * MINUTE;
+    /// Whether a forget of some keys has reached a Unix minute whose counts came from this node's lines
+    /// alone.
+    pub fn has_lost_keys(&self, minute: i64) -> bool {
         self.forgets(minute).any(Omission::goes_by_key)
-            && !self.shared.overlaps(seconds.clone())
-            && self.keeps_minute_at(seconds.start)
+            && !(self.shared).overlaps(minute * MINUTE..(minute + 1) * MINUTE)
     }
 
-    fn keeps_minute_at(&self, unix: i64) -> bool {
-        self.catalog.as_ref().is_some_and(|catalog| {
-            let slot = Slot::at(&catalog.calendar, unix);
-            !catalog.dropped(Level::Minute).contains(slot)
-                && !catalog.incomplete(Level::Minute).contains(slot)
-        })
+    /// Whether the store has a Unix minute now. It may expire during the import.
+    pub fn is_still_kept(&self, minute: i64) -> Result<bool> {
+        let read = |snapshot: &Snapshot| Ok(keeps_minute(&snapshot.catalog, minute * MINUTE));
+        self.store.map_or(Ok(false), |store| store.read(read))
     }
 
     /// The peak that the store has of a gauge in the minute of `stamp`. A reading is stored a minute
@@ -147,7 +143,7 @@ impl<'a> ImportedLines<'a> {
         let Some(entry) = catalog.broker(&self.broker).filter(is_edited) else {
             return Ok(None);
         };
-        if !self.keeps_minute_at(stamp) {
+        if !keeps_minute(catalog, stamp) {
             return Ok(None);
         }
         if self.peaks.0 != Some(slot) {
@@ -327,6 +323,12 @@ impl<'a> ImportedLines<'a> {
         };
         self.store.map_or(Ok(Vec::new()), |store| store.read(read))
     }
+}
+
+fn keeps_minute(catalog: &Catalog, unix: i64) -> bool {
+    let slot = Slot::at(&catalog.calendar, unix);
+    !catalog.dropped(Level::Minute).contains(slot)
+        && !catalog.incomplete(Level::Minute).contains(slot)
 }
 
 /// The peak of each of a broker's gauges in one minute, by its stat, a space and its key.

@@ -3,6 +3,8 @@
 use super::*;
 use crate::program::Server;
 
+const TOTAL: &str = "BROKER_PUT_NUMS";
+
 impl Site {
     #[track_caller]
     fn run(&self, line: &str) -> String {
@@ -140,6 +142,56 @@ fn a_total_comes_back_in_its_own_minutes_where_its_topics_have_others() {
             assert_eq!((minutes(&site), site.totals()), whole, "{selection}");
         }
     }
+}
+
+/// Three minutes in which `orders` has 10 of the broker's 11 puts.
+fn log_with_totals() -> String {
+    let minute = |time| {
+        put(time, "orders", 10) + &put(time, "clicks", 1) + &line(time, TOTAL, "DefaultCluster", 11)
+    };
+    ["10:01:00", "10:02:00", "10:03:00"].map(minute).concat()
+}
+
+fn lifetime_puts(site: &Site) -> [Option<u64>; 2] {
+    let sum = |stat| {
+        let page = site.reader().series(stat, &brokerstats::Query::new());
+        let keys = page.unwrap().series.into_iter();
+        let old = keys.filter(|it| it.key != "later");
+        old.map(|it| it.figure.value).sum()
+    };
+    ["TOPIC_PUT_NUMS", TOTAL].map(sum)
+}
+
+#[test]
+fn a_total_stays_that_of_its_topics_when_only_part_of_a_log_comes_back() {
+    let log = log_with_totals();
+    let (first, second) = split(&log, "10:02:00", &format!("[{TOTAL}]"));
+    let others = log
+        .split_inclusive('\n')
+        .filter(|it| !it.contains("orders"));
+    let others = String::from_iter(others);
+    for parts in [&[first, second][..], &[second, first], &[&others]] {
+        let site = Site::with(&log);
+        let copy = site.forget("--match orders");
+        for part in parts {
+            site.import(&[part], &[]);
+        }
+        site.run(&format!("import {copy}"));
+        assert_eq!(lifetime_puts(&site), [Some(33); 2], "{parts:?}");
+    }
+}
+
+#[test]
+fn a_total_is_not_restored_twice_when_its_minutes_expire_during_the_import() {
+    let old = log_with_totals().replace(DAY, "2026-12-01");
+    let minutes = (0..16 * 96).map(|n| {
+        let time = format!("{:02}:{:02}:00", n % 96 / 4, n % 4 * 15);
+        put(&time, "later", 1).replace(DAY, &format!("2026-12-{:02}", 2 + n / 96))
+    });
+    let site = Site::with(&old);
+    site.forget("--match orders");
+    site.import(&[String::from_iter(minutes), old], &[]);
+    assert_eq!(lifetime_puts(&site), [Some(33); 2]);
 }
 
 #[test]

@@ -10,52 +10,62 @@ use crate::rocketmq::stats_log::imported::dated;
 use crate::storage::logged::MinuteRecord;
 use crate::time::MINUTE;
 
+/// Stands for all of a minute's totals among the lines that have been stored again.
+const TOTALS: u32 = u32::MAX;
+
 impl ImportPass<'_> {
-    /// Raises the broker's totals to what their lines say, after a forget of some keys. The keys' own
-    /// lines would not do: a log can count a message in one minute for its topic, and in the next
-    /// for the broker. Returns whether any total rose. With `has_all`, no line of this minute is new.
-    pub(super) fn restore_totals(&mut self, held: &MinuteRecord, has_all: bool) -> Result<bool> {
+    /// After a forget of some keys, raises the broker's totals to what their own lines say, and returns
+    /// whether it has. The keys' shares are second best: a log can count a message in one minute for
+    /// its topic, and in the next for the broker.
+    pub(super) fn restore_totals(&mut self, held: &MinuteRecord) -> Result<bool> {
         let (import, minute) = (self.import, self.minute);
-        if !self.imported.can_measure_loss(minute) {
+        let start = minute * MINUTE;
+        if !self.imported.has_lost_keys(minute)
+            || (import.survey.revisited.contains(minute) && !self.revived.insert((start, TOTALS)))
+        {
             return Ok(false);
         }
-        let mut has_restored = false;
-        let (start, cluster) = (minute * MINUTE, import.broker().cluster());
-        let mut logged = BTreeMap::<u32, u64>::new();
-        for (stamp, lines) in &self.stamps {
-            let taken = (held.stamps.iter()).find(|it| it.second == (stamp - start) as u8);
-            let known = taken.map(|it| it.series.numbers(self.imported.series_count()));
-            let known = known.transpose()?.unwrap_or_default();
-            for (number, value) in lines {
-                let (stat, key) = self.imported.name(*number);
-                if import.survey.has_total(stat, minute)
-                    && key == cluster
-                    && (has_all || known.binary_search(number).is_ok())
-                    && !self.imported.is_forgotten(stat, key, minute)
-                {
-                    let sum = logged.entry(*number).or_default();
-                    *sum = sum.saturating_add(value.point.sum);
-                }
-            }
-        }
+        let Some(logged) = self.logged_totals(held)? else {
+            return Ok(false);
+        };
         let numbers = Vec::from_iter(logged.keys().copied());
         let stored = self.imported.history(&numbers, minute, start)?;
+        if !self.imported.is_still_kept(minute)? {
+            return Ok(false);
+        }
         for ((number, sum), stored) in logged.into_iter().zip(stored) {
-            let lost = sum.saturating_sub(stored.sum);
-            let is_repeat =
-                import.survey.revisited.contains(minute) && !self.revived.insert((start, number));
-            if lost == 0 || is_repeat {
-                continue;
-            }
-            self.summary.used_minutes.insert(minute..minute + 1);
-            has_restored = true;
-            let series = self.imported.name(number);
+            let (series, lost) = (self.imported.name(number), sum.saturating_sub(stored.sum));
             self.summary.add_messages(series.0, lost);
             if let Some(writer) = &mut self.writer {
                 writer.add(series, Kind::Counter, start, Point::new(lost, 0))?;
             }
         }
-        Ok(has_restored)
+        Ok(true)
+    }
+
+    /// The sums of the totals that have only been reduced, by their numbers. `None` unless the minute
+    /// has all the lines that were imported before, so that every forgotten key comes back with them.
+    fn logged_totals(&self, held: &MinuteRecord) -> Result<Option<BTreeMap<u32, u64>>> {
+        let (import, minute, mut sums) = (self.import, self.minute, BTreeMap::<u32, u64>::new());
+        for taken in &held.stamps {
+            let lines = self
+                .stamps
+                .get(&(minute * MINUTE + i64::from(taken.second)));
+            for number in taken.series.numbers(self.imported.series_count())? {
+                let Some(value) = lines.and_then(|lines| lines.get(&number)) else {
+                    return Ok(None);
+                };
+                let (stat, key) = self.imported.name(number);
+                if import.survey.has_total(stat, minute)
+                    && key == import.broker().cluster()
+                    && !self.imported.is_forgotten(stat, key, minute)
+                {
+                    let sum = sums.entry(number).or_default();
+                    *sum = sum.saturating_add(value.point.sum);
+                }
+            }
+        }
+        Ok(Some(sums).filter(|_| !held.stamps.is_empty()))
     }
 
     /// Meets a line that was imported before. It is stored again only if its series has been
@@ -87,8 +97,7 @@ impl ImportPass<'_> {
             let has_line = |total: &str| {
                 !is_stand_in
                     && import.survey.has_total(total, minute)
-                    && (imported.is_forgotten(total, cluster, minute)
-                        || imported.can_measure_loss(minute))
+                    && (imported.is_forgotten(total, cluster, minute) || self.has_restored_totals)
             };
             let totals = totals_fed_by(stat)
                 .filter(|it| it.includes(stat, key, &import.profile) && !has_line(it.stat));

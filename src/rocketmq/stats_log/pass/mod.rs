@@ -53,6 +53,8 @@ struct ImportPass<'a> {
     /// The stamp and number of each forgotten line that has been stored again, in the minutes that
     /// the files have more than once.
     revived: HashSet<(i64, u32)>,
+    /// Whether the minute's totals have come back from their own lines after a forget.
+    has_restored_totals: bool,
 }
 
 impl Import {
@@ -83,6 +85,7 @@ impl<'a> ImportPass<'a> {
             import,
             imported,
             revived: HashSet::default(),
+            has_restored_totals: false,
             writer,
             summary: Summary::default(),
             minute: 0,
@@ -172,7 +175,7 @@ impl<'a> ImportPass<'a> {
         let is_from_export = held.stamps.is_empty() && self.imported.was_logged(self.minute);
         let has_left_out = !is_from_export && self.leave_out_posted()?;
         let (mut record, used) = (held.clone(), self.summary.used);
-        let has_restored = self.restore_totals(&held, is_from_export)?;
+        self.has_restored_totals = self.restore_totals(&held)?;
         for (stamp, lines) in std::mem::take(&mut self.stamps) {
             match is_from_export {
                 true => lines
@@ -182,7 +185,8 @@ impl<'a> ImportPass<'a> {
             }
         }
         self.store_totals(&mut record)?;
-        if record == held && !has_left_out && !has_restored && used == self.summary.used {
+        if record == held && !has_left_out && !self.has_restored_totals && used == self.summary.used
+        {
             return Ok(());
         }
         // A dry run never commits, so to save memory it keeps only the records of minutes that come
