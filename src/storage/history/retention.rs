@@ -49,10 +49,26 @@ impl Snapshot {
         retention: Retention,
         run: &Range<i64>,
     ) -> Result<Vec<Range<Slot>>> {
-        match retention.seconds(level) {
-            Some(limit) => self.older_than(level, limit, run),
-            None => Ok(Vec::new()),
-        }
+        let Some(limit) = retention.seconds(level) else {
+            return Ok(Vec::new());
+        };
+        // A day's age is counted by the month, so it can expire before its hours and minutes do. They
+        // then follow it, which leaves an expired day in lifetime totals alone.
+        let mut periods = self.kept_before(level, run.end - limit)?;
+        let old = self.older_than(level, limit, run)?;
+        let expired_days = self.catalog.dropped(Level::Day);
+        periods.retain(|it| {
+            Some(it.start) <= old.last().map(|it| it.start) || expired_days.contains(it.start)
+        });
+        Ok(periods)
+    }
+
+    /// The periods of `level` that hold data, have not been dropped, and were over at `unix`.
+    fn kept_before(&self, level: Level, unix: i64) -> Result<Vec<Range<Slot>>> {
+        let before = Slot::at(&self.catalog.calendar, unix).period(level).start;
+        let mut periods = self.periods(level, before)?;
+        periods.retain(|period| !self.catalog.dropped(level).contains(period.start));
+        Ok(periods)
     }
 
     /// The kept periods of `level` after which `age` seconds have been lived through, oldest first.
@@ -63,8 +79,7 @@ impl Snapshot {
         run: &Range<i64>,
     ) -> Result<Vec<Range<Slot>>> {
         let (calendar, now) = (&self.catalog.calendar, run.end);
-        let mut periods = self.periods(level, Slot::at(calendar, now - age).period(level).start)?;
-        periods.retain(|period| !self.catalog.dropped(level).contains(period.start));
+        let mut periods = self.kept_before(level, now - age)?;
         let Some(oldest) = periods.first() else {
             return Ok(periods);
         };
@@ -181,28 +196,18 @@ impl Transaction {
             let is_near = |end: &Slot| period.start.start(calendar) - end.start(calendar) < limit;
             let joined = earlier.map(|held| held.end).filter(is_near);
             let start = joined.unwrap_or(period.start);
-            // An expired day is left in lifetime totals alone, also if a late record has given it
-            // hours or minutes that are not due yet.
-            for own in Level::ALL {
-                if own == level || level == Level::Day {
-                    self.drop_slots(own, start..period.end)?;
-                }
+            if level == Level::Minute {
+                self.copy_peak_tiles(&(start..period.end))?;
             }
+            self.rows(Table::Tiles(level))?
+                .remove_slots(&(start..period.end))?;
+            if level == Level::Hour {
+                self.rows(Table::PeakTiles)?
+                    .remove_slots(&(start..period.end))?;
+                self.drop_happenings(&(start.start(calendar)..period.end.start(calendar)))?;
+            }
+            self.catalog_mut().dropped[level as usize].insert(start..period.end);
         }
         self.put_meta(meta::DROPPED, &self.catalog.dropped)
-    }
-
-    fn drop_slots(&mut self, level: Level, slots: Range<Slot>) -> Result<()> {
-        if level == Level::Minute {
-            self.copy_peak_tiles(&slots)?;
-        }
-        self.rows(Table::Tiles(level))?.remove_slots(&slots)?;
-        if level == Level::Hour {
-            let calendar = &self.catalog.calendar;
-            self.rows(Table::PeakTiles)?.remove_slots(&slots)?;
-            self.drop_happenings(&(slots.start.start(calendar)..slots.end.start(calendar)))?;
-        }
-        self.catalog_mut().dropped[level as usize].insert(slots);
-        Ok(())
     }
 }
