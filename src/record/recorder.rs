@@ -59,7 +59,10 @@ impl Recorder {
         Self {
             broker: profile.broker.clone(),
             stripes: Stripes::new(),
-            handles: Mutex::default(),
+            handles: Mutex::new(HandleTable {
+                is_ended: registry.is_closed(),
+                ..HandleTable::default()
+            }),
             hasher: RandomState::default(),
             registry,
             profile: RwLock::new(profile),

@@ -279,9 +279,9 @@ impl Engine {
     /// Commits a write, and waits for the outcome. After an error the write will never be applied,
     /// unless the error's kind is `OutcomeUnknown`.
     pub fn commit(&self, write: Write<'_>, receipt: Option<Receipt>) -> Result<Committed> {
-        let (pending, now_ms) = (write.begin_commit(receipt)?, self.clock.now_ms());
+        let pending = write.begin_commit(receipt)?;
         let verdict = self.submit(pending.submission());
-        pending.end(verdict, now_ms)
+        pending.end(verdict, self.clock.now_ms())
     }
 
     /// As [`Self::commit`], for a batch that holds no counts, such as a cursor alone.

@@ -17,6 +17,16 @@ pub(crate) struct PendingWrite<'a> {
     write: Write<'a>,
     reservation: Reservation<'a>,
     submission: Arc<Submission>,
+    has_stored_nothing: bool,
+}
+
+impl Drop for PendingWrite<'_> {
+    /// The file may have the new stats even if nobody has waited to hear so.
+    fn drop(&mut self) {
+        if !self.has_stored_nothing {
+            self.reservation.keep_stats();
+        }
+    }
 }
 
 /// How a write that was not refused ended.
@@ -54,6 +64,7 @@ impl<'a> Write<'a> {
             write: self,
             reservation,
             submission,
+            has_stored_nothing: false,
         })
     }
 }
@@ -65,19 +76,17 @@ impl PendingWrite<'_> {
 
     /// Takes in what became of the commit, and brings memory up to date: the new series, the minute
     /// windows and the last readings.
-    pub fn end(self, verdict: Result<WriteVerdict>, now_ms: i64) -> Result<Committed> {
-        let Self {
-            write, reservation, ..
-        } = &self;
-        match verdict {
-            Ok(WriteVerdict::Applied) => reservation.keep_stats(),
-            Ok(WriteVerdict::Repeated(outcome)) => return Ok(Committed::Repeated(outcome)),
-            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => {
-                reservation.keep_stats();
-                return Err(error);
-            }
-            Ok(WriteVerdict::Refused(error)) | Err(error) => return Err(error),
+    pub fn end(mut self, verdict: Result<WriteVerdict>, now_ms: i64) -> Result<Committed> {
+        self.has_stored_nothing = match &verdict {
+            Ok(verdict) => !matches!(verdict, WriteVerdict::Applied),
+            Err(error) => error.kind() != ErrorKind::OutcomeUnknown,
+        };
+        match verdict? {
+            WriteVerdict::Applied => {}
+            WriteVerdict::Repeated(outcome) => return Ok(Committed::Repeated(outcome)),
+            WriteVerdict::Refused(error) => return Err(error),
         }
+        let write = &self.write;
         if let Some(pool) = write.writer.pool() {
             self.remember(pool, now_ms);
         }

@@ -21,7 +21,6 @@ struct PendingEvents<'e> {
     write: PendingWrite<'e>,
     outcome: Outcome,
     traffic: Vec<(BrokerName, Counts)>,
-    now_ms: i64,
 }
 
 impl Engine {
@@ -64,8 +63,8 @@ impl Engine {
         })
     }
 
-    /// As [`Self::ingest_stream`] without a receipt, but it waits without a thread. It must be run to
-    /// its end, and it blocks on the disk unless [`Self::checks_events_in_memory`].
+    /// As [`Self::ingest_stream`] without a receipt, but it waits without a thread. It blocks on
+    /// the disk unless [`Self::checks_events_in_memory`].
     #[cfg(feature = "http")]
     pub async fn ingest_async<'a>(
         &self,
@@ -97,7 +96,6 @@ impl Engine {
                 traffic: current_traffic(&write.batch, current, now_ms),
                 write: write.begin_commit(receipt.map(|receipt| Receipt { outcome, ..receipt }))?,
                 outcome,
-                now_ms,
             })
         });
         pending.inspect_err(|error| self.count_refused(error, events_read))
@@ -108,7 +106,10 @@ impl Engine {
         pending: PendingEvents<'_>,
         verdict: Result<WriteVerdict>,
     ) -> Result<Outcome> {
-        let (outcome, committed) = (pending.outcome, pending.write.end(verdict, pending.now_ms));
+        let (outcome, committed) = (
+            pending.outcome,
+            pending.write.end(verdict, self.clock.now_ms()),
+        );
         let committed = committed.inspect_err(|it| self.count_refused(it, outcome.accepted.max(1)));
         if let Committed::Repeated(first) = committed? {
             return Ok(first);
