@@ -417,9 +417,8 @@ impl<'a> Check<'a> {
             .keys
             .iter()
             .map(|key| (&*key.key, pair(key.figure), key.before));
-        // What a key had before is not given if some of that was forgotten. The model does not know the
-        // time of dated events, so elsewhere in a forget's range it may be given or not.
-        for ((key, _, before), found) in expected.iter_mut().zip(&found.keys) {
+        // What a key had before is not given if some of that was forgotten.
+        for (key, _, before) in &mut expected {
             let takes = |chosen: &Chosen, gone: &Range<i64>| {
                 chosen.prefix.is_some()
                     && chosen.has(stat, Some(key))
@@ -432,12 +431,7 @@ impl<'a> Check<'a> {
             let mut covered = brokers.flat_map(|(_, it)| &it.forgotten);
             let is_forgotten =
                 covered.any(|(chosen, gone)| chosen.is_some_and(|it| takes(&it, gone)));
-            let may_be = self
-                .run
-                .forgets
-                .iter()
-                .any(|(chosen, gone)| takes(chosen, gone));
-            before.take_if(|_| is_forgotten || (may_be && found.before.is_none()));
+            before.take_if(|_| is_forgotten);
         }
         assert_eq!(keys.collect::<Vec<_>>(), expected, "{stat} {query:?}");
         assert_coverage(found.coverage, &known, &range);

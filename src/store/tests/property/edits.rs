@@ -4,7 +4,8 @@ use super::model::{COUNTED, EVER, Series, join};
 use super::sources::without;
 use super::*;
 use crate::model::names::{EXPIRED, RETIRED};
-use crate::storage::Selection;
+use crate::model::{Ranges, Source};
+use crate::storage::{Selection, Snapshot};
 
 /// The broker, the series and the time of a forget.
 #[derive(Debug)]
@@ -110,13 +111,21 @@ impl Run {
             seconds,
         }: &Forget,
     ) {
-        self.forgets.push((*chosen, seconds.clone()));
+        let [.., expired] = self.dropped();
         let is_all = chosen.stat.is_none() && chosen.prefix.is_none();
         let (mut losses, mut touched) = (Vec::new(), BTreeSet::new());
         for (stat, keys) in &mut self.model.stats {
             for ((key, own), series) in keys {
                 if broker.is_some_and(|only| only != *own) || !chosen.has(stat, Some(key)) {
                     continue;
+                }
+                // If a gauge's peak goes, nothing is left to say what it was on the expired days.
+                let [all, gone] = [&EVER, seconds].map(|range| series.within(stat, range));
+                if stat == GAUGE && gone.1 > 0 && gone.0 == all.0 {
+                    let minutes = series.minutes.iter_mut();
+                    let expired =
+                        minutes.filter(|it| expired.iter().any(|days| days.contains(it.0)));
+                    expired.for_each(|(_, (peak, _))| *peak = 0);
                 }
                 for (minute, (sum, _)) in series.minutes.extract_if(seconds.clone(), |_, _| true) {
                     touched.insert(*own);
@@ -156,7 +165,14 @@ impl Run {
             if broker.is_some_and(|only| only != *name) || !(is_all || touched.contains(name)) {
                 continue;
             }
-            let covered = sources.spans.values().flatten();
+            // Dated events cover no time in the model, but their minutes lose the chosen keys too.
+            let read = |snapshot: &Snapshot| {
+                snapshot.coverage(&broker_name(name), &Ranges::from_iter([seconds.clone()]))
+            };
+            let stored = self.store.engine.access.read(read).unwrap();
+            let dated = (stored.iter()).filter(|it| !is_all && it.0.source == Source::DatedEvents);
+            let covered = sources.spans.values().flatten().cloned();
+            let covered = covered.chain(dated.flat_map(|(_, spans)| spans.iter()));
             let covered = covered
                 .map(|it| it.start.max(seconds.start)..it.end.min(seconds.end).min(self.now + 1));
             let gone = Vec::from_iter(covered.filter(|it| !it.is_empty()));
@@ -283,7 +299,7 @@ impl Run {
                     found == truth
                         || (found < truth && (self.expires || stat.starts_with("BROKER")))
                         || found > truth && is_expired(&truth.unwrap()),
-                    "{stat} {key}"
+                    "{stat} {key} of {broker} starts at {found:?}, not {truth:?}"
                 );
                 series.first = found;
             }

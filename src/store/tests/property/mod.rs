@@ -120,8 +120,6 @@ struct Run {
     /// The time that has really passed while the store was open, and the times of dated records.
     lived: Ranges<i64>,
     dated: Vec<Range<i64>>,
-    /// What each forget that was not undone has asked for.
-    forgets: Vec<(Chosen, Range<i64>)>,
     /// These three are since the store was opened.
     handles: BTreeMap<&'static str, Broker>,
     observed: BTreeSet<&'static str>,
@@ -160,7 +158,6 @@ impl Run {
             latest: now,
             lived: Ranges::default(),
             dated: Vec::new(),
-            forgets: Vec::new(),
             handles: BTreeMap::new(),
             observed: BTreeSet::new(),
             has_jumped: false,
@@ -425,8 +422,13 @@ impl Run {
                 .iter()
                 .map(|at| at.start - period..at.end + period);
             let lived = Ranges::from_iter(self.lived.iter().chain(attested));
+            let is_in_expired_days = |gone: &Range<i64>| {
+                let days = catalog.seconds_of(catalog.dropped(Level::Day));
+                level != Level::Day && days.contains(gone.end - 1)
+            };
             let is_old = |gone: &Range<i64>| {
                 lived.length_within(gone.end..i64::MAX) as i64 >= LIMITS[level as usize]
+                    || is_in_expired_days(gone)
             };
             dropped
                 .inspect(|gone| assert!(self.expires && is_old(gone), "{gone:?}"))
