@@ -144,6 +144,9 @@ impl BrokerExport<'_> {
             }
             Ok(())
         })?;
+        if !share.is_idle() {
+            self.written.entry(family).or_default().insert(name.n);
+        }
         let held = self.shares.entry(total.stat).or_default();
         for (cell, point) in share.cells() {
             match period {

@@ -68,8 +68,12 @@ impl BrokerPass<'_> {
         }
         // What the export lacks stays unknown, except where the store knew everything.
         let known = had.without(&before.omissions.seconds(|it| it.lacks == Omitted::Counts));
+        let uncovered = before.omissions.seconds(|it| it.lacks == Omitted::Coverage);
         for omission in self.omissions.drain(..) {
-            let seconds = omission.seconds.without(&known);
+            let seconds = match omission.lacks {
+                Omitted::Coverage => omission.seconds.without(&known.without(&uncovered)),
+                _ => omission.seconds.without(&known),
+            };
             facts.omissions.add(Omission {
                 seconds,
                 ..omission

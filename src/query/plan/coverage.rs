@@ -14,6 +14,7 @@ use super::spans::{BrokerSpans, Supply};
 use crate::model::{Kind, Omission, Omitted, Point, Ranges, Source, SourceFacts, stats};
 use crate::query::{Caveat, Figure};
 use crate::storage::{Catalog, Level};
+use crate::time::MAX_UNIX;
 
 /// Tells a quiet stretch of time from one that nobody watched.
 ///
@@ -249,11 +250,15 @@ impl Known {
         let (mut known, omitted) = (self.clone(), Ranges::from_iter(omitted));
         known.covered = known.covered.without(&omitted);
         known.estimated = known.estimated.without(&omitted);
+        known.pending = known.pending.without(&omitted);
         known.with_calls = Ranges::from_iter(with_calls);
         known.supplied = known.supplied.shared_with(&Ranges::from_iter(supplied));
+        // The spans of one broker may have lain wholly within another's, which are now gone.
+        let changed = [&omitted, &known.supplied, &known.with_calls];
+        let spans = changed.into_iter().flat_map(Ranges::iter);
         known
             .edges
-            .extend(omitted.iter().flat_map(|span| [span.start, span.end]));
+            .extend(spans.flat_map(|span| [span.start, span.end]));
         known.edges.sort_unstable();
         Cow::Owned(known)
     }
@@ -303,10 +308,18 @@ impl Known {
 
     /// How well the figures of `seconds` are known.
     pub fn over(&self, seconds: &Range<i64>) -> Certainty {
+        self.over_all_but(seconds, &self.too_fine(seconds))
+    }
+
+    /// How well the lifetime total of a series is known. It has the counts of every level.
+    pub fn since(&self, first_seen: i64) -> Certainty {
+        self.over_all_but(&(first_seen..MAX_UNIX), &Ranges::default())
+    }
+
+    fn over_all_but(&self, seconds: &Range<i64>, lacking: &Ranges<i64>) -> Certainty {
         let elapsed = seconds.start..seconds.end.min(self.now).max(seconds.start);
         let [covered, estimated, pending] = [&self.covered, &self.estimated, &self.pending]
             .map(|set| set.length_within(elapsed.clone()));
-        let lacking = self.too_fine(seconds);
         let [too_fine, too_fine_estimates] = [&self.covered, &self.estimated]
             .map(|set| lacking.shared_with(set).length_within(elapsed.clone()));
         let (covered, estimated) = (covered - too_fine, estimated - too_fine_estimates);

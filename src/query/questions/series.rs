@@ -163,7 +163,7 @@ impl Reader {
             let describe = |(key, lifetime): (String, Lifetime)| SeriesInfo {
                 key,
                 figure: known
-                    .over(&(lifetime.first_seen..MAX_UNIX))
+                    .since(lifetime.first_seen)
                     .lifetime_figure(lifetime.total),
                 first_seen: scope.timestamp(lifetime.first_seen),
                 last: lifetime.last.map(|reading| reading.value),

@@ -166,7 +166,7 @@ impl Reader {
                     .map(window),
                 hour: stored(10 * MINUTE, 6)?.map(window),
                 day: stored(HOUR, 24)?.map(window),
-                total: known.over(&lifetime).lifetime_figure(total),
+                total: known.since(lifetime.start).lifetime_figure(total),
             })
         })
     }

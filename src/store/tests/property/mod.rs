@@ -464,13 +464,23 @@ impl Run {
 fn every_answer_equals_that_of_a_plain_map() {
     let seeds = std::env::var("BROKERSTATS_SEEDS").unwrap_or("6".to_owned());
     let (first, end) = seeds.split_once("..").unwrap_or(("0", &seeds));
-    for seed in first.parse().unwrap()..end.parse().unwrap() {
-        println!("seed {seed}");
-        let mut run = Run::new(seed);
-        (0..STEPS_PER_RUN).for_each(|_| run.step());
-        run.check();
-        run.seal();
-        run.check();
-        assert_eq!(run.store.health().cause, None);
-    }
+    (first.parse().unwrap()..end.parse().unwrap()).for_each(run_seed);
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_answers_hold_where_edits_meet_other_sources_and_expiry() {
+    // Calls of a key that one broker has lost; the lifetime of a copy; a copy imported twice; the start
+    // of a total that a forget removed; and forgotten time for which another broker is awaited.
+    [62, 71, 101, 131, 347].into_iter().for_each(run_seed);
+}
+
+fn run_seed(seed: u64) {
+    println!("seed {seed}");
+    let mut run = Run::new(seed);
+    (0..STEPS_PER_RUN).for_each(|_| run.step());
+    run.check();
+    run.seal();
+    run.check();
+    assert_eq!(run.store.health().cause, None);
 }
