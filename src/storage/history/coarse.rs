@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::frames::FrameWriter;
 use crate::error::Result;
-use crate::model::{CoarseEntry, Point};
+use crate::model::{CoarseEntry, Origin, Point};
 use crate::storage::keys::{Level, Place, SeriesId, Slot};
 use crate::storage::tables::{Table, Transaction, meta};
 
@@ -38,11 +38,14 @@ impl Transaction {
                 _ => day.hour_at(start).end.clamp(start + 1, seconds.end),
             };
             let slot = self.slot_at(start)?.floor(level);
-            for finer in level.finer().into_iter().flat_map(Level::and_finer) {
+            for finer in std::iter::successors(level.finer(), |it| it.finer()) {
                 let slots = slot..slot.after(level);
                 let has_expired = |gone: Range<Slot>| gone.start <= slot && slots.end <= gone.end;
                 if !self.catalog.dropped(finer).iter().any(has_expired) {
                     self.catalog_mut().note_incomplete(finer, slots);
+                } else if entries[0].1.origin == Origin::Imported {
+                    // Where the export's hours had expired, its minutes had too unless they were idle.
+                    break;
                 }
             }
             let part = start - seconds.start..end - seconds.start;

@@ -60,7 +60,10 @@ impl Run {
             println!("forget {}", forget.flags());
             match forgotten(&self.store, &forget.flags()) {
                 Err(error) => assert!([Invalid, NotFound].contains(&error.kind()), "{error}"),
-                Ok(copy) if self.dice.one_in(2) => drop(imported(&self.store, copy).unwrap()),
+                Ok(copy) if self.dice.one_in(2) => {
+                    imported(&self.store, copy).unwrap();
+                    self.follow_names();
+                }
                 Ok(_) => self.model_forget(&forget),
             }
         }

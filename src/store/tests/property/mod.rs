@@ -117,6 +117,8 @@ struct Run {
     model: Model,
     now: i64,
     latest: i64,
+    /// The latest time that the clock has left by a jump, even for a moment.
+    furthest: i64,
     /// The time that has really passed while the store was open, and the times of dated records.
     lived: Ranges<i64>,
     dated: Vec<Range<i64>>,
@@ -156,6 +158,7 @@ impl Run {
             model: Model::default(),
             now,
             latest: now,
+            furthest: now,
             lived: Ranges::default(),
             dated: Vec::new(),
             handles: BTreeMap::new(),
@@ -336,7 +339,7 @@ impl Run {
     }
 
     fn pass(&mut self, seconds: i64) {
-        if self.now < self.latest {
+        if self.now < self.furthest {
             // Whether a held reading is from the future is judged at the commit.
             self.store.flush(PATIENCE).unwrap();
         }
@@ -378,7 +381,7 @@ impl Run {
         // A smaller step is within what the store takes for jitter.
         if to.abs_diff(self.now) > 2 {
             self.store.flush(PATIENCE).unwrap();
-            self.now = to;
+            (self.furthest, self.now) = (self.furthest.max(self.now), to);
             self.host.clock.set(time(to));
             self.has_jumped = true;
         }
@@ -471,8 +474,9 @@ fn every_answer_equals_that_of_a_plain_map() {
 #[test]
 fn the_answers_hold_where_edits_meet_other_sources_and_expiry() {
     // Calls of a key that one broker has lost; the lifetime of a copy; a copy imported twice; the start
-    // of a total that a forget removed; and forgotten time for which another broker is awaited.
-    [62, 71, 101, 131, 347].into_iter().for_each(run_seed);
+    // of a total that a forget removed; forgotten time for which another broker is
+    // awaited; and the minutes of a copied day whose hours had expired.
+    [62, 71, 101, 131, 347, 445].into_iter().for_each(run_seed);
 }
 
 fn run_seed(seed: u64) {
