@@ -53,8 +53,8 @@ pub(super) struct RunState {
     pub clock: PollClock,
     /// Whether a poll of the master has ended, well or badly.
     pub has_tried_master: bool,
-    /// By address: the process's uptime less the steady clock, in milliseconds.
-    pub uptimes: BTreeMap<Name, i64>,
+    /// By address.
+    pub uptimes: BTreeMap<Name, UptimeOffset>,
     /// Polls since the idle topics were read, or `None` if this run has not read them.
     pub partial_polls: Option<u32>,
     /// Puts that arrived during the last reading of all topics, which the offsets may or may not
@@ -65,6 +65,14 @@ pub(super) struct RunState {
     pub has_ended_lags: bool,
     /// When the store was last told that the broker is listed but failing.
     pub failing_ms: Option<i64>,
+}
+
+/// A process's uptime less our steady clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct UptimeOffset {
+    pub ms: i64,
+    /// Whether it comes from an answer that arrived promptly. A slow one makes it too low.
+    pub is_precise: bool,
 }
 
 /// The times and the master that all of a broker's topic cursors refer to. They are kept here so

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Context;
 use super::changes::Changes;
 use super::runtime::NodeReport;
-use crate::rocketmq::collector::state::{BrokerState, Slice, WindowCursor};
+use crate::rocketmq::collector::state::{BrokerState, Slice, UptimeOffset, WindowCursor};
 use crate::time::length_ms;
 
 pub const TICK_MS: i64 = 10_000;
@@ -20,8 +20,10 @@ pub const TICK_DOUBT_MS: i64 = 8_000;
 const LEAD_MS: i64 = 1_000;
 /// A sweep that begins up to this long after its tick still has time.
 const LATEST_START_MS: i64 = 500;
-/// An uptime is given in whole seconds, and takes time to arrive. A larger change is a step of the
-/// broker's clock.
+/// An uptime is rounded down to this.
+const UPTIME_UNIT_MS: i64 = 1_000;
+/// An uptime that is out by more than this, besides the time that it took to arrive, shows a step of
+/// the broker's clock.
 const UPTIME_ERROR_MS: i64 = 2_500;
 
 /// The tick after which one slice of a node's windows is to be read.
@@ -31,6 +33,8 @@ pub struct Tick {
     pub boot_ms: Option<i64>,
     pub uptime_ms: i64,
     pub steady_ms: i64,
+    /// Whether another run of the collector would place it within a second or so.
+    pub is_precise: bool,
 }
 
 impl Tick {
@@ -59,10 +63,10 @@ impl WindowCursor {
 /// The next sweep of the node at `address`, once it has been polled.
 pub fn next_sweep(state: &BrokerState, address: &str, steady: Duration) -> Option<Tick> {
     let process = state.progress.processes.get(address)?;
-    let (windows, offset_ms) = (process.windows.as_ref()?, state.run.uptimes.get(address)?);
+    let (windows, offset) = (process.windows.as_ref()?, state.run.uptimes.get(address)?);
     let count = u8::try_from(state.progress.sweeps.slices.len()).ok()?;
     let tick_from = |ms: i64| ms + (windows.phase_ms - ms).rem_euclid(TICK_MS);
-    let soonest_ms = length_ms(steady) + offset_ms - LATEST_START_MS;
+    let soonest_ms = length_ms(steady) + offset.ms - LATEST_START_MS;
     let soonest_ms = tick_from(soonest_ms.max(windows.first_end_ms.unwrap_or(0)));
     // A slice whose next window would start where its last one ended goes before a slice that has a
     // gap anyway.
@@ -76,7 +80,8 @@ pub fn next_sweep(state: &BrokerState, address: &str, steady: Duration) -> Optio
         slice: Slice { index, count },
         boot_ms: process.boot_ms,
         uptime_ms,
-        steady_ms: uptime_ms - offset_ms,
+        steady_ms: uptime_ms - offset.ms,
+        is_precise: offset.is_precise,
     })
 }
 
@@ -91,7 +96,8 @@ pub fn follow_uptime(
 ) {
     let now_ms = changes.now_ms;
     let since_boot_ms = now_ms + changes.progress.clock.skew() - report.boot_ms.unwrap_or(0);
-    let since_boot_ms = since_boot_ms + length_ms(steady.saturating_sub(context.start.steady));
+    let took_ms = length_ms(steady.saturating_sub(context.start.steady));
+    let since_boot_ms = since_boot_ms + took_ms;
     let Some(process) = changes.progress.processes.get_mut(context.address) else {
         return;
     };
@@ -99,18 +105,24 @@ pub fn follow_uptime(
         return;
     };
     let uptime_ms = report.uptime_ms.unwrap_or(since_boot_ms) - windows.stepped_ms;
-    let seen_ms = uptime_ms - length_ms(steady);
+    let seen = UptimeOffset {
+        ms: uptime_ms - length_ms(steady),
+        is_precise: took_ms <= UPTIME_UNIT_MS,
+    };
     match changes
         .run
         .uptimes
         .get_mut(context.address)
         .filter(|_| !is_new)
     {
-        // The uptime is rounded down, so the highest reading is the best.
-        Some(held_ms) if (seen_ms - *held_ms).abs() <= UPTIME_ERROR_MS => {
-            *held_ms = seen_ms.max(*held_ms)
-        }
-        Some(held_ms) => windows.stepped_ms += seen_ms - *held_ms,
+        Some(held) if !held.is_precise => *held = seen,
+        Some(held) => match seen.ms - held.ms {
+            // The uptime is rounded down, so the highest reading is the best. A larger correction
+            // could move the sweeps to the other side of the true tick.
+            0..UPTIME_UNIT_MS => held.ms = seen.ms,
+            ms if (-UPTIME_ERROR_MS - took_ms..=UPTIME_ERROR_MS).contains(&ms) => {}
+            ms => windows.stepped_ms += ms,
+        },
         None => {
             // Its clock stepped back while the collector was away, so the ticks are found anew.
             if windows
@@ -120,11 +132,11 @@ pub fn follow_uptime(
             {
                 *windows = WindowCursor::after(now_ms, process.gets);
             }
-            changes.run.uptimes.insert(context.address.clone(), seen_ms);
+            changes.run.uptimes.insert(context.address.clone(), seen);
         }
     }
     if windows.gets_before > 0 && windows.ends.is_empty() {
-        let since_ms = seen_ms + length_ms(context.start.steady) - (now_ms - windows.since_ms);
+        let since_ms = seen.ms + length_ms(context.start.steady) - (now_ms - windows.since_ms);
         let first_end_ms = since_ms + WINDOW_MS - TICK_MS + 1;
         windows.first_end_ms.get_or_insert(first_end_ms);
     }

@@ -158,6 +158,8 @@ pub fn sweep(
         return Ok(());
     };
 
+    // A poll reads the uptime again, and the next one may be an hour away.
+    changes.wants_poll |= !tick.is_precise;
     let minute = SweptMinute::of(
         tick,
         cursor,

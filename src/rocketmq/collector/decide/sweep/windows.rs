@@ -53,6 +53,8 @@ pub struct SliceWindows {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unread {
     Failed,
+    /// The reading may not have come at the same time after the tick as the others.
+    Mistimed,
     /// The reading took until the next tick.
     TooSlow,
     /// A tick came when none was expected, by this time of the steady clock.
@@ -87,6 +89,7 @@ impl<'a> WindowReader<'_, 'a> {
 
         ask.urgently_from(tick.after(2 * STEP_MS));
         let windows = match before {
+            Ok(_) if !self.is_on_time() => Err(Unread::Mistimed),
             Ok(before) => self.windows(&topics, &groups, &mut keys, before)?,
             Err(_) => Err(Unread::Failed),
         };
@@ -103,6 +106,15 @@ impl<'a> WindowReader<'_, 'a> {
             },
             windows,
         }))
+    }
+
+    /// Two windows are known to meet only if both sweeps were under way in the same second after
+    /// their ticks. The true tick can come just after that second, and a sweep that begins later
+    /// would then get the next window, which overlaps the one after it.
+    fn is_on_time(&self) -> bool {
+        let cluster = self.context.listing.cluster.clone();
+        let first_totals = Request::Window(PUT.broker, cluster, Order::Before);
+        self.tick.is_precise && self.ask.time_of(&first_totals) <= self.tick.after(2 * STEP_MS)
     }
 
     /// The sums and rates of the node's gets and puts, which change at any tick near traffic.

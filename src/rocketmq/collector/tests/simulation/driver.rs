@@ -12,6 +12,8 @@ use crate::model::stats::LAG;
 use crate::model::{BrokerName, Profile, Quality, Source};
 use crate::time::{Calendar, Instants, Zone, length_ms};
 
+const SLOWEST_ANSWER_MS: i64 = 5_000;
+
 pub struct Driver {
     random: Random,
     interval: Duration,
@@ -23,6 +25,8 @@ pub struct Driver {
     run_ms: Option<i64>,
     /// By address and kind of task.
     slots: BTreeMap<(&'static str, Kind), Slot>,
+    /// The chance in a hundred that answers take seconds to arrive, as on an overloaded machine.
+    pub slow_percent: u64,
     pub counts: Vec<Count>,
     pub covered: Vec<(Source, Quality, Range<i64>)>,
     /// The lag of each key as it was last read, unless that has ended.
@@ -72,6 +76,7 @@ impl Driver {
             state: BrokerState::default(),
             run_ms: None,
             slots: BTreeMap::new(),
+            slow_percent: 0,
             counts: Vec::new(),
             covered: Vec::new(),
             lags: BTreeMap::new(),
@@ -192,13 +197,18 @@ impl Driver {
             return idle(self, kind == Kind::Poll);
         }
         job.boot_ms = job.boot_ms.filter(|ms| node.is_up && *ms == node.boot_ms);
+        let is_slow = self.slow_percent > 0 && self.random.below(100) < self.slow_percent;
+        let arrival_ms = match is_slow {
+            true => now_ms + below_ms(&mut self.random, SLOWEST_ANSWER_MS),
+            false => now_ms,
+        };
         for request in std::mem::take(&mut job.requests) {
             let answer =
                 match job.boot_ms.is_some() && self.random.below(100) >= cluster.failure_percent {
                     true => Ok(cluster.answer(node, &request)),
                     false => Err(Failure::trouble("no reply")),
                 };
-            job.readings.add(request, answer, self.steady(now_ms));
+            job.readings.add(request, answer, self.steady(arrival_ms));
         }
         let context = Context {
             listing: &cluster.listing(),
@@ -218,8 +228,9 @@ impl Driver {
                 not_before,
                 ..
             } => {
-                let due_ms =
-                    now_ms.max(self.at_steady(not_before)) + 1 + below_ms(&mut self.random, 120);
+                let due_ms = arrival_ms.max(self.at_steady(not_before))
+                    + 1
+                    + below_ms(&mut self.random, 120);
                 return Slot {
                     due_ms,
                     job: Some(Job { requests, ..job }),

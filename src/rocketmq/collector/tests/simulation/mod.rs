@@ -7,6 +7,7 @@ mod answers;
 mod check;
 mod cluster;
 mod driver;
+mod overload;
 mod timing;
 mod trouble;
 
