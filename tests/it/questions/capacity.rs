@@ -6,7 +6,7 @@ use std::time::UNIX_EPOCH;
 use brokerstats::{Caveat, Query, Step};
 use serde_json::{Value, json};
 
-use super::changes::{HOUR, PATIENCE, TwoBrokers};
+use super::site::{HOUR, PATIENCE, TwoBrokers};
 use crate::program::{self, Server};
 
 /// A store whose brokers peak in different minutes of its first day, and together in a third.

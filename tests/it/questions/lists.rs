@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use brokerstats::{ErrorKind, Grouping, Query, Sort};
 use serde_json::{Value, json};
 
-use super::changes::{HOUR, MINUTE, TwoBrokers, when};
+use super::site::{HOUR, MINUTE, TwoBrokers, when};
 use super::sources::scripted::{NameServer, Node, Version};
 use super::usage::columns;
 use crate::program::{self, Server};

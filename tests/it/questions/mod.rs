@@ -6,6 +6,7 @@ mod changes;
 mod groups;
 mod keys;
 mod lists;
+mod site;
 mod sources;
 mod teams;
 mod topics;
