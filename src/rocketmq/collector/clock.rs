@@ -26,7 +26,7 @@ const SKEW_ERROR_MS: i64 = 2_000;
 /// What is remembered across restarts. The order of the fields is stored.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct ClockRecord {
-    /// The broker's clock less ours, once its uptime has been seen to run.
+    /// The broker's clock less ours, if it gives its uptime.
     pub skew_ms: Option<i64>,
     /// The last gap between two polls whose length the steady clock could not confirm.
     pub gap_ms: Option<Range<i64>>,
@@ -39,6 +39,17 @@ impl ClockRecord {
             .filter(|ms| ms.abs() > SKEW_ERROR_MS)
             .unwrap_or(0)
     }
+
+    /// Clocks that were far apart and now agree show that one of them has been put right. If that
+    /// was ours, the old skew would make the broker seem to contradict it for ever.
+    fn note_correction(&mut self, wall_ms: i64, evidence: Evidence) {
+        if let Some(seen_ms) = evidence.skew_near(0, wall_ms)
+            && seen_ms.abs() <= TOLERANCE_MS.min(self.skew().abs())
+            && (self.skew() - seen_ms).abs() > TOLERANCE_MS
+        {
+            self.skew_ms = Some(seen_ms);
+        }
+    }
 }
 
 /// What one poll shows of the broker's clock, in the broker's own time.
@@ -46,10 +57,25 @@ impl ClockRecord {
 pub(super) struct Evidence {
     /// Its boot time plus its uptime.
     pub broker_now_ms: Option<i64>,
+    /// How long after the start of the poll that answer arrived.
+    pub took_ms: i64,
     /// The latest store time of any message.
     pub newest_ms: Option<i64>,
     /// The latest store time in the queues that have risen since the last poll.
     pub risen_ms: Option<i64>,
+}
+
+impl Evidence {
+    /// Of the skews that a poll at `now_ms` allows, the nearest to `expected_ms`. The broker may have
+    /// read its clock at any time until its answer arrived.
+    fn skew_near(&self, expected_ms: i64, now_ms: i64) -> Option<i64> {
+        let most_ms = self.broker_now_ms?.saturating_sub(now_ms);
+        Some(
+            expected_ms
+                .min(most_ms)
+                .max(most_ms.saturating_sub(self.took_ms)),
+        )
+    }
 }
 
 /// Which clock dates the polls.
@@ -99,6 +125,7 @@ impl PollClock {
             .last
             .zip(elapsed_ms)
             .map(|(last, elapsed)| last.wall_ms.saturating_add(elapsed));
+        record.note_correction(now.wall_ms, evidence);
         // A rise dates the broker's clock only if the queues were read at the poll just before.
         let was_read = self.last.map(|last| last.wall_ms) == last_poll_ms;
         let broker_time = broker_time(evidence, record, elapsed_ms.filter(|_| was_read));
@@ -259,23 +286,24 @@ impl PollClock {
         evidence: Evidence,
         record: &mut ClockRecord,
     ) {
-        let Some(wall_ms) = evidence.broker_now_ms else {
+        let skew_ms = evidence.skew_near(record.skew_ms.unwrap_or(0), now_ms);
+        let (Some(wall_ms), Some(skew_ms)) = (evidence.broker_now_ms, skew_ms) else {
             return;
         };
         let reading = Instants { wall_ms, steady };
         let earlier = *self.broker_reading.get_or_insert(reading);
-        if reading.elapsed_since(earlier) < TICKING_SEEN_AFTER {
-            return;
+        let has_run = reading.elapsed_since(earlier) >= TICKING_SEEN_AFTER;
+        if has_run {
+            self.broker_reading = Some(reading);
         }
-        self.broker_reading = Some(reading);
-        let skew_ms = wall_ms.saturating_sub(now_ms);
-        let is_noteworthy = record
-            .skew_ms
-            .is_none_or(|stored| (stored - skew_ms).abs() > SKEW_ERROR_MS);
-        if self.trust == TrustedClock::Wall
-            && reading.jump_ms_since(earlier).is_none()
-            && is_noteworthy
-        {
+        // The first reading counts at once. If this run ended before its second poll, the next would
+        // otherwise take the skew for an error of our clock.
+        let is_news = record.skew_ms.is_none_or(|stored| {
+            has_run
+                && reading.jump_ms_since(earlier).is_none()
+                && (stored - skew_ms).abs() > SKEW_ERROR_MS
+        });
+        if self.trust == TrustedClock::Wall && is_news {
             record.skew_ms = Some(skew_ms);
         }
     }

@@ -19,7 +19,7 @@ use crate::time::Instants;
 /// due.
 const PAUSE: Duration = Duration::from_secs(1);
 
-/// Runs the polls, sweeps and refills of one node.
+/// Runs the tasks of one node.
 struct NodeTasks {
     worker: Arc<Worker>,
     peer: NodeHandle,
@@ -96,18 +96,17 @@ impl NodeTasks {
     async fn sweep(&self) {
         loop {
             let clock = &self.worker.engine.clock;
-            match self.worker.next_sweep(&self.peer).await {
+            match self.worker.next_window_task(&self.peer).await {
                 // A poll may find a restart meanwhile, so a distant tick is worked out again.
-                Some(tick) if tick.start() <= clock.steady() + PAUSE => {
-                    self.sleep_until(tick.start()).await;
-                    if self
-                        .start(Task::Sweep(tick), clock.read())
-                        .await
-                        .wants_refill
-                    {
+                Some((start, task)) if start <= clock.steady() + PAUSE => {
+                    self.sleep_until(start).await;
+                    if self.start(task, clock.read()).await.wants_refill {
                         self.wants_refill.notify_one();
                     }
-                    self.sleep_until(tick.start() + 2 * PAUSE).await;
+                    // A sweep that has failed at once must not be started again for the same tick.
+                    if matches!(task, Task::Sweep(_)) {
+                        self.sleep_until(start + 2 * PAUSE).await;
+                    }
                 }
                 _ => sleep(PAUSE).await,
             }

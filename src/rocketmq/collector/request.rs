@@ -47,6 +47,8 @@ pub(super) enum Order {
     After,
     /// After the requests for an estimate.
     Last,
+    /// One of a series.
+    Nth(u8),
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -55,6 +55,8 @@ pub(super) struct RunState {
     pub has_tried_master: bool,
     /// By address.
     pub uptimes: BTreeMap<Name, UptimeOffset>,
+    /// By address. A node that is not here is searched before its next sweep.
+    pub tick_searches: BTreeMap<Name, TickSearch>,
     /// Polls since the idle topics were read, or `None` if this run has not read them.
     pub partial_polls: Option<u32>,
     /// Puts that arrived during the last reading of all topics, which the offsets may or may not
@@ -73,6 +75,14 @@ pub struct UptimeOffset {
     pub ms: i64,
     /// Whether it comes from an answer that arrived promptly. A slow one makes it too low.
     pub is_precise: bool,
+}
+
+/// How the last search for a process's tick ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TickSearch {
+    Done,
+    /// It is tried again after the next sweep.
+    Failed,
 }
 
 /// The times and the master that all of a broker's topic cursors refer to. They are kept here so

@@ -9,7 +9,7 @@ use tokio::sync::Mutex as AsyncMutex;
 use super::client::Client;
 use super::commit::{TaskCommit, counted_time};
 use super::decide::{
-    Context, CountedTime, Decision, Listing, Readings, Task, Tick, decide, next_sweep,
+    Context, CountedTime, Decision, Listing, Readings, Task, decide, next_window_task,
 };
 use super::request::{Name, Request};
 use super::state::BrokerState;
@@ -96,9 +96,9 @@ impl Worker {
         *self.listing.lock() = Arc::new(listing);
     }
 
-    pub async fn next_sweep(&self, peer: &NodeHandle) -> Option<Tick> {
+    pub async fn next_window_task(&self, peer: &NodeHandle) -> Option<(Duration, Task)> {
         let state = self.state.lock().await;
-        next_sweep(state.as_ref()?, &peer.address, self.engine.clock.steady())
+        next_window_task(state.as_ref()?, &peer.address, self.engine.clock.steady())
     }
 
     /// `wait_until` sleeps until a time of the steady clock.

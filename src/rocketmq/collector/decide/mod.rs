@@ -8,6 +8,7 @@
 //! | task | when | gives |
 //! |---|---|---|
 //! | [`poll`] | each interval | puts, daily gets, lag, clients and the runtime table |
+//! | [`tick_search`] | before each sweep, until it succeeds | when the windows really end |
 //! | [`sweep`] | each minute of the node's uptime | deliveries and bytes, from its minute windows |
 //! | [`refill`] | after a gap between windows | bytes, from the queues' indexes |
 //! | [`review`] | each interval | the end of what has gone |
@@ -22,8 +23,10 @@ mod refill;
 mod review;
 mod runtime;
 mod sweep;
+mod tick_search;
 mod ticks;
 mod timeline;
+mod totals;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -32,7 +35,8 @@ use std::time::Duration;
 pub use self::changes::{Changes, Count, Subject};
 pub use self::readings::Readings;
 use self::readings::{Lookup, Pending};
-pub use self::ticks::{Tick, next_sweep};
+pub use self::tick_search::next_window_task;
+pub use self::ticks::Tick;
 pub use self::timeline::LONGEST_GAP_MS;
 use super::request::{Name, Request};
 use super::state::BrokerState;
@@ -42,6 +46,7 @@ use crate::time::{Calendar, Instants};
 #[derive(Clone, Copy, Debug)]
 pub enum Task {
     Poll,
+    FindTick,
     Sweep(Tick),
     Refill,
     Review,
@@ -130,6 +135,7 @@ pub fn decide(
     let mut changes = Changes::new(state, context);
     let outcome = match task {
         Task::Poll => poll::poll(state, context, &ask, &mut changes),
+        Task::FindTick => tick_search::find_tick(context, &ask, &mut changes),
         Task::Sweep(tick) => sweep::sweep(tick, state, context, &ask, &mut changes),
         Task::Refill => refill::refill(state, context, &ask, &mut changes),
         Task::Review => {

@@ -14,11 +14,9 @@ use super::runtime::NodeReport;
 use super::timeline::Timeline;
 use crate::model::{Quality, Source};
 use crate::record::Tally;
-use crate::rocketmq::collector::clock::ClockRecord;
 use crate::rocketmq::collector::replies::{Filter, QueueRange};
 use crate::rocketmq::collector::request::{Answer, Name, Order, Request};
 use crate::rocketmq::collector::state::{BrokerState, ByteGap};
-use crate::time::length_ms;
 
 /// The messages that a topic took in each piece of a timeline, and then in each span of its overlap
 /// with the next window.
@@ -62,15 +60,7 @@ fn refill_some(
 ) -> Answer<Option<ByteGap>> {
     let (table, listed) = (ask.runtime(Order::Before), ask.list(Request::Topics));
     let (report, listed) = (NodeReport::of(table?), listed?);
-    let asked_after = ask.time_of(&Request::Runtime(Order::Before));
-    let asked_ms = changes.now_ms + length_ms(asked_after.saturating_sub(context.start.steady));
-    // The first refill can come before the second poll, from which the broker's clock is learnt.
-    let seen_skew_ms = report.now_ms().map(|ms| ms - asked_ms);
-    let clock = ClockRecord {
-        skew_ms: state.progress.clock.skew_ms.or(seen_skew_ms),
-        gap_ms: None,
-    };
-    let index = Index::new(ask, &report, clock.skew());
+    let index = Index::new(ask, &report, state.progress.clock.skew());
     let timeline = context.timeline(gap.ms.clone(), Quality::Estimated);
     let overlap = (gap.next_window.as_ref()).map(|_| Overlap::of(&timeline, gap.is_backfill));
     let spans = overlap.as_ref().map_or(0, |it| it.spans().len());

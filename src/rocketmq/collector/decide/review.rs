@@ -64,8 +64,6 @@ pub fn review(state: &BrokerState, context: &Context<'_>, changes: &mut Changes)
     processes.retain(|address, stored| {
         listing.node_at(address).is_some() || now_ms - stored.read_ms < KEPT_MS
     });
-    changes
-        .run
-        .uptimes
-        .retain(|address, _| processes.contains_key(address));
+    (changes.run.uptimes).retain(|address, _| processes.contains_key(address));
+    (changes.run.tick_searches).retain(|address, _| processes.contains_key(address));
 }

@@ -13,6 +13,10 @@ use crate::time::length_ms;
 
 pub const TICK_MS: i64 = 10_000;
 pub const WINDOW_MS: i64 = 60_000;
+/// A sweep reads the node's totals this long after the tick, the windows a step later, and the totals
+/// again a step after that. If a tick falls between them after all, the two totals differ and the
+/// sweep is discarded.
+pub const STEP_MS: i64 = 1_000;
 /// How long before a [`Tick`] the node's true tick can be. A sweep sees that none comes in the
 /// third second after it, which leaves seven seconds, and the clocks can differ by one more.
 pub const TICK_DOUBT_MS: i64 = 8_000;
@@ -94,6 +98,9 @@ pub fn follow_uptime(
     steady: Duration,
     changes: &mut Changes,
 ) {
+    if is_new {
+        changes.run.tick_searches.remove(context.address);
+    }
     let now_ms = changes.now_ms;
     let since_boot_ms = now_ms + changes.progress.clock.skew() - report.boot_ms.unwrap_or(0);
     let took_ms = length_ms(steady.saturating_sub(context.start.steady));

@@ -1,5 +1,6 @@
 //! The collector's own clock is wrong.
 
+use super::rig::BOOT_MS;
 use super::*;
 
 const YEAR: i64 = 365 * DAY;
@@ -137,4 +138,46 @@ async fn a_jump_is_believed_when_the_broker_agrees_or_when_it_has_lasted_ten_min
     rig.master.process().gets = 9;
     rig.poll().await;
     assert_eq!(rig.day(MONDAY + 2 * DAY).get, Some(9));
+}
+
+/// Polls a broker that gives its uptime, and whose clock is right while ours is `error` seconds out.
+async fn poll_with_uptime(rig: &mut Rig, error: i64, messages: u64) {
+    let seconds = rig.now() - error + 15 - BOOT_MS / 1_000;
+    let [days, hours, minutes] = [seconds / DAY, seconds % DAY / HOUR, seconds % HOUR / MINUTE];
+    let seconds = seconds % MINUTE;
+    let uptime = format!("[ {days} days, {hours} hours, {minutes} minutes, {seconds} seconds ]");
+    (rig.master.process().runtime).insert("runtime", Some(uptime.leak()));
+    poll_with(rig, error, messages).await;
+}
+
+#[tokio::test]
+async fn a_clock_that_was_wrong_from_the_start_is_believed_once_it_agrees_with_the_brokers() {
+    for error in [5 * MINUTE, -5 * MINUTE, -DAY] {
+        let mut rig = Rig::new(V5);
+        for messages in [0, 4, 2] {
+            poll_with_uptime(&mut rig, error, messages).await;
+        }
+        step_clock(&rig, -error);
+        for messages in [1, 3] {
+            poll_with_uptime(&mut rig, 0, messages).await;
+        }
+        let last_poll = rig.node("broker-a", 0).last_poll;
+        assert_eq!(last_poll.map(|it| it.unix_seconds()), Some(rig.now()));
+        let notes = rig.store.health().notes.concat();
+        assert!(!notes.contains("in doubt") && !notes.contains("differs"));
+        assert_eq!(rig.puts(), 10, "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_restart_after_one_poll_does_not_follow_a_brokers_clock_that_is_behind() {
+    let (mut rig, error) = (Rig::new(V5), 400);
+    poll_with_uptime(&mut rig, error, 0).await;
+    rig.clock.advance(span(10 * MINUTE));
+    rig.kill();
+    for messages in [0, 7] {
+        poll_with_uptime(&mut rig, error, messages).await;
+    }
+    let last_poll = rig.node("broker-a", 0).last_poll;
+    assert_eq!(last_poll.map(|it| it.unix_seconds()), Some(rig.now()));
 }

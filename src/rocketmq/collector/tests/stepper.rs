@@ -74,15 +74,15 @@ impl Stepper {
                     let peer = NodeHandle::new(address.clone());
                     sweeps.extend(
                         worker
-                            .next_sweep(&peer)
+                            .next_window_task(&peer)
                             .await
-                            .map(|tick| (tick, Arc::clone(worker), peer)),
+                            .map(|(start, task)| (start, task, Arc::clone(worker), peer)),
                     );
                 }
             }
-            let first = sweeps.into_iter().min_by_key(|(tick, ..)| tick.start());
-            let Some((tick, worker, peer)) =
-                first.filter(|(tick, ..)| tick.start() < poll_at.min(end))
+            let first = sweeps.into_iter().min_by_key(|(start, ..)| *start);
+            let Some((start, task, worker, peer)) =
+                first.filter(|(start, ..)| *start < poll_at.min(end))
             else {
                 go_to(poll_at.min(end));
                 if poll_at > end {
@@ -92,7 +92,13 @@ impl Stepper {
                 poll_at = next_poll();
                 continue;
             };
-            go_to(tick.start());
+            go_to(start);
+            // A search for the tick would hold up the test's traffic, so the clock stands still and it
+            // finds nothing. The simulation runs those that succeed.
+            if matches!(task, Task::FindTick) {
+                worker.run(task, &peer, clock.read(), |_| ready(())).await;
+                continue;
+            }
             let run = async |task| {
                 worker
                     .run(task, &peer, clock.read(), |steady| {
@@ -101,8 +107,8 @@ impl Stepper {
                     })
                     .await
             };
-            let mut outcome = run(Task::Sweep(tick)).await;
-            go_to(tick.start() + span(2));
+            let mut outcome = run(task).await;
+            go_to(start + span(2));
             if outcome.wants_poll {
                 poll_at = clock.steady();
             }

@@ -24,6 +24,7 @@ use crate::rocketmq::collector::decide::{Context, sweep, ticks};
 use crate::rocketmq::collector::replies::{GroupOffsets, RuntimeValues};
 use crate::rocketmq::collector::request::{Answer, Cause, Failure, Order, Request, optional};
 use crate::rocketmq::collector::state::{BrokerState, LostGets, ProcessId};
+use crate::time::length_ms;
 
 /// The readings that are taken only from a master, since a slave would give the same.
 struct MasterReadings<'a> {
@@ -90,7 +91,7 @@ pub fn poll(
         return Ok(());
     }
     if let Some(master) = &master {
-        date(state, context, &report, master.as_ref().ok(), changes);
+        date(state, context, ask, &report, master.as_ref().ok(), changes);
     }
 
     let mut failure = table.as_ref().err().cloned();
@@ -161,12 +162,15 @@ fn read_master<'a>(
 fn date(
     state: &BrokerState,
     context: &Context<'_>,
+    ask: &Lookup<'_>,
     report: &NodeReport,
     master: Option<&MasterReadings<'_>>,
     changes: &mut Changes,
 ) {
+    let arrival = ask.time_of(&Request::Runtime(Order::Before));
     let evidence = Evidence {
         broker_now_ms: report.now_ms(),
+        took_ms: length_ms(arrival.saturating_sub(context.start.steady)),
         ..master
             .map(|master| master.topics.evidence(state))
             .unwrap_or_default()

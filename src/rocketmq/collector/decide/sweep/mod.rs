@@ -1,48 +1,37 @@
 //! One sweep of one node: counts deliveries and bytes from its minute windows, and notes any time
 //! that the windows leave out, so that it can be estimated.
 
+mod bytes;
 mod deliveries;
 mod estimate;
 mod group;
+mod minute;
+mod slave;
 mod windows;
 
-use std::ops::Range;
-
+use self::bytes::count_bytes;
 use self::deliveries::Deliveries;
-use self::windows::{STEP_MS, SliceReadings, SliceWindows, Unread, WindowReader};
-use crate::model::{MASTER, Quality, Source};
+use self::minute::{SweptMinute, was_only_master};
+use self::slave::{count_slave, is_quiet};
+use self::windows::{SliceReadings, SliceWindows, Unread, WindowReader};
+use crate::model::{Quality, Source};
 use crate::record::Tally;
 use crate::rocketmq::collector::decide::changes::{Changes, Subject};
-use crate::rocketmq::collector::decide::index::{Index, scale};
+use crate::rocketmq::collector::decide::index::Index;
 use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
 use crate::rocketmq::collector::decide::runtime::{MOST_UNINDEXED_BYTES, NodeReport};
-use crate::rocketmq::collector::decide::ticks::{TICK_DOUBT_MS, TICK_MS, Tick, WINDOW_MS};
+use crate::rocketmq::collector::decide::ticks::{STEP_MS, Tick};
 use crate::rocketmq::collector::decide::{Context, split_key, total};
 use crate::rocketmq::collector::replies::GroupOffsets;
 use crate::rocketmq::collector::request::{Name, Order, optional};
 use crate::rocketmq::collector::state::{
-    BrokerState, ByteGap, DeliveryCursor, Process, ProcessId, Since, SliceCursor, WindowCursor,
-    lag_of,
+    BrokerState, DeliveryCursor, ProcessId, Since, SliceCursor, TickSearch, WindowCursor, lag_of,
 };
 use crate::time::length_ms;
 
 const SLICES: usize = 6;
 /// If a sweep of no more keys than this is slow, the broker is stalling, and slices would not help.
 const FEWEST_KEYS_TO_SLICE: usize = 50;
-/// Two runs can date the same tick differently, but by less than this.
-const TICK_ERROR_MS: i64 = 3_000;
-/// If gaps come faster than they can be filled, the oldest stay unknown.
-const MOST_BYTE_GAPS: usize = 64;
-
-/// The window that a sweep reads.
-struct SweptMinute {
-    /// On our clock. It starts no earlier than the process did.
-    ms: Range<i64>,
-    /// How long after the end of the node's last window it starts, by the node's uptime.
-    gap_ms: Option<i64>,
-    /// From when the node's deliveries have not been counted.
-    unread_since_ms: i64,
-}
 
 /// Creates the first sweep cursor. A store that was upgraded from format 1 starts from its last
 /// stored poll. Otherwise deliveries start now, and bytes at the start of the backfill.
@@ -256,42 +245,6 @@ pub fn sweep(
     Ok(())
 }
 
-impl SweptMinute {
-    fn of(tick: Tick, cursor: &WindowCursor, end_ms: i64) -> Self {
-        let last_ms = cursor.ends.get(&tick.slice.index);
-        let ms = end_ms - tick.uptime_ms.clamp(0, WINDOW_MS)..end_ms;
-        let gap_ms = last_ms.map(|last_ms| tick.uptime_ms - WINDOW_MS - last_ms);
-        Self {
-            unread_since_ms: gap_ms.map_or(cursor.since_ms, |gap_ms| ms.start - gap_ms),
-            ms,
-            gap_ms,
-        }
-    }
-
-    /// Whether this window starts no later than where `last` ended, so that no time is missing
-    /// between them.
-    fn meets(&self, last: &SliceCursor, next: &SliceCursor) -> bool {
-        let after_last_ms = self.ms.start - last.deliveries_ms;
-        last.master == next.master
-            && match self.gap_ms {
-                Some(gap_ms) => gap_ms == 0 && after_last_ms.abs() <= TICK_ERROR_MS,
-                None => after_last_ms <= 0,
-            }
-    }
-}
-
-/// Whether no other node can have been the master since the last sweep.
-fn was_only_master(context: &Context<'_>, last: &SliceCursor, next: &SliceCursor) -> bool {
-    last.master == next.master
-        || (last.master.address == next.master.address && context.listing.addresses.len() == 1)
-}
-
-/// Whether a slave's get counter has not risen since a tick before `since_ms`. Its windows then
-/// need not be read.
-fn is_quiet(process: &Process, report: &NodeReport, since_ms: i64) -> bool {
-    report.gets == Some(process.gets) && process.risen_ms < since_ms - TICK_MS
-}
-
 /// A node's first window can include up to 10 s of gets from before collecting began. The excess is
 /// the window's gets less the rise of the node's get counter since then. Groups whose committed
 /// offsets are unchanged are taken to be its cause: their gets are left out, but only if together
@@ -317,11 +270,6 @@ fn leave_out_earlier_gets(
         let unmoved = windows.gets.iter_mut().filter(|(key, _)| is_unmoved(key));
         unmoved.for_each(|(_, tally)| *tally = Tally::default());
     }
-}
-
-fn scaled(tally: Tally, numerator: u64, denominator: u64) -> Tally {
-    let of = |value| scale(value, numerator, denominator);
-    Tally::new(of(tally.calls), of(tally.amount), of(tally.extra))
 }
 
 /// Counts a master's deliveries and send-backs. Returns `None` if they follow on from the last
@@ -374,123 +322,6 @@ fn count_windows(
     (!has_met).then_some(if is_alone { start_ms } else { minute.ms.end })
 }
 
-/// Counts the topics' bytes, and leaves the time before the window to a refill. Returns where the
-/// next sweep goes on.
-fn count_bytes(
-    tick: Tick,
-    context: &Context<'_>,
-    minute: &SweptMinute,
-    last: &SliceCursor,
-    next: &SliceCursor,
-    readings: &SliceReadings<'_>,
-    changes: &mut Changes,
-) -> Since {
-    let mut from_ms = last.bytes.at_ms;
-    let held_back_ms = (last.deliveries_ms - from_ms).clamp(0, TICK_DOUBT_MS);
-    // The node's uptime says how long the gap really was, whatever our clock has done.
-    let is_same_process = minute.gap_ms.is_some() && last.master == next.master;
-    let by_uptime_ms = minute.unread_since_ms - held_back_ms;
-    if is_same_process && (by_uptime_ms - from_ms).abs() > TICK_ERROR_MS {
-        from_ms = by_uptime_ms;
-    }
-    // A slave's window lacks the puts that it copied from its master, whether it stands in for that
-    // master or has replaced it. A refill then does all of the time.
-    let is_whole = context.node == MASTER
-        && was_only_master(context, last, next)
-        && minute.ms.start >= from_ms - TICK_ERROR_MS;
-    // Without a window, the last seconds wait for the next one, which may hold them.
-    let mut gap = from_ms..from_ms.max(minute.ms.end - TICK_DOUBT_MS);
-    let (mut until_ms, mut next_window) = (gap.end.min(minute.ms.end), None);
-    if let Some(windows) = readings.windows.as_ref().ok().filter(|_| is_whole) {
-        let has_met = minute.gap_ms == Some(0) && last.master == next.master;
-        gap.end = if has_met {
-            from_ms + held_back_ms
-        } else {
-            minute.ms.start.max(from_ms)
-        };
-        let timeline = context.of_window(gap.end..minute.ms.end, readings.quality);
-        for (topic, tally) in &windows.puts {
-            changes.count_evenly(
-                Source::PutBytes,
-                &Subject::Puts(topic.clone()),
-                &timeline,
-                *tally,
-            );
-        }
-        changes.cover(Source::PutBytes, &timeline);
-        until_ms = minute.ms.end;
-        // A window that starts with its process can hold nothing from before that.
-        if !gap.is_empty() && tick.uptime_ms > WINDOW_MS {
-            let puts = windows.puts.iter();
-            next_window = Some(puts.map(|(topic, it)| (topic.clone(), it.extra)).collect());
-        }
-    }
-    if !gap.is_empty() {
-        if tick.slice.count > 1 {
-            // Other slices' windows cover the ends of the gap, which must not pass for observed.
-            let first = gap.start..gap.end.min(gap.start + WINDOW_MS);
-            let ends = [first, gap.start.max(gap.end - WINDOW_MS)..gap.end];
-            for ms in ends.into_iter().skip(last.bytes.is_backfill.into()) {
-                changes.cover(Source::PutBytes, &context.timeline(ms, Quality::Estimated));
-            }
-        }
-        let gaps = &mut changes.progress.sweeps.byte_gaps;
-        gaps.push(ByteGap {
-            ms: gap,
-            is_backfill: last.bytes.is_backfill,
-            slice: tick.slice,
-            done_through: "".into(),
-            whole_from_ms: i64::MIN,
-            next_window,
-        });
-        gaps.drain(..gaps.len().saturating_sub(MOST_BYTE_GAPS));
-    }
-    Since {
-        at_ms: until_ms,
-        is_backfill: false,
-    }
-}
-
-fn count_slave(
-    state: &BrokerState,
-    context: &Context<'_>,
-    minute: &SweptMinute,
-    slice: &SliceCursor,
-    readings: &SliceReadings<'_>,
-    quality: Quality,
-    changes: &mut Changes,
-) {
-    let (since_ms, end_ms) = (minute.unread_since_ms, minute.ms.end);
-    // An estimate from offsets has included what slaves delivered up to its end.
-    let start_ms = minute.ms.start.max(slice.estimated_until_ms).min(end_ms);
-    if readings.windows.is_err()
-        || quality == Quality::Estimated
-        || start_ms > since_ms.max(minute.ms.start)
-        || minute.ms.start > since_ms
-    {
-        changes.mark_slave_estimated(
-            context.node,
-            Source::Deliveries,
-            since_ms.min(start_ms)..end_ms,
-        );
-    }
-    let timeline = context.of_window(start_ms..end_ms, Quality::Observed);
-    let gets = readings.windows.iter().flat_map(|windows| &windows.gets);
-    for (key, tally) in
-        gets.filter(|(key, tally)| tally.amount > 0 && readings.keys.contains_key(*key))
-    {
-        let tally = scaled(
-            *tally,
-            end_ms.abs_diff(start_ms),
-            end_ms.abs_diff(minute.ms.start),
-        );
-        changes.count_deliveries(key, &timeline, tally);
-        let mut stored = state.deliveries.get(key).cloned().unwrap_or_default();
-        stored.from_slaves = stored.from_slaves.saturating_add(tally.amount);
-        changes.deliveries.insert(key.clone(), Some(stored));
-    }
-}
-
 /// Adds to the daily total the gets that the old master served after its last poll. They are known
 /// once every slice has been swept on the new master.
 fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
@@ -508,6 +339,10 @@ fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
 
 fn end_window(tick: Tick, context: &Context<'_>, unread: Option<Unread>, changes: &mut Changes) {
     changes.is_answered = true;
+    let searches = &mut changes.run.tick_searches;
+    if searches.get(context.address) == Some(&TickSearch::Failed) {
+        searches.remove(context.address);
+    }
     let process = changes.progress.processes.get_mut(context.address);
     if let Some(cursor) = process.and_then(|it| it.windows.as_mut()) {
         cursor.ends.insert(tick.slice.index, tick.uptime_ms);

@@ -9,16 +9,13 @@ use crate::record::Tally;
 use crate::rocketmq::collector::decide::index::all;
 use crate::rocketmq::collector::decide::readings::{ListedNames, Lookup, Pending};
 use crate::rocketmq::collector::decide::runtime::NodeReport;
-use crate::rocketmq::collector::decide::ticks::{TICK_MS, Tick, WINDOW_MS};
+use crate::rocketmq::collector::decide::ticks::{STEP_MS, TICK_MS, Tick, WINDOW_MS};
+use crate::rocketmq::collector::decide::totals::Totals;
 use crate::rocketmq::collector::decide::{Context, LIGHT_QUEUE, split_key, total};
 use crate::rocketmq::collector::replies::{Clients, Filter, GroupOffsets};
 use crate::rocketmq::collector::request::{Answer, Name, Order, Request, optional};
 use crate::rocketmq::collector::state::{BrokerState, QueueCursor};
 
-/// The node's totals are read this long after the tick, the windows a step later, and the totals
-/// again a step after that. If a tick falls between them after all, the two totals differ and the
-/// sweep is discarded.
-pub const STEP_MS: i64 = 1_000;
 /// Bounds the search for deliveries that no known group explains.
 const MOST_GUESSES: usize = 1_000;
 
@@ -74,7 +71,7 @@ impl<'a> WindowReader<'_, 'a> {
     pub fn read(&self, offsets: &GroupOffsets) -> Result<Answer<SliceReadings<'a>>, Pending> {
         let Self { tick, ask, .. } = self;
         ask.urgently_from(tick.after(STEP_MS));
-        let before = self.totals(Order::Before);
+        let before = Totals::read(self.context, ask, Order::Before);
         ask.wait()?;
         let (topics, groups) = (
             ask.list(Request::Topics),
@@ -89,7 +86,7 @@ impl<'a> WindowReader<'_, 'a> {
 
         ask.urgently_from(tick.after(2 * STEP_MS));
         let windows = match before {
-            Ok(_) if !self.is_on_time() => Err(Unread::Mistimed),
+            Ok(before) if !self.is_on_time(&before) => Err(Unread::Mistimed),
             Ok(before) => self.windows(&topics, &groups, &mut keys, before)?,
             Err(_) => Err(Unread::Failed),
         };
@@ -111,21 +108,8 @@ impl<'a> WindowReader<'_, 'a> {
     /// Two windows are known to meet only if both sweeps were under way in the same second after
     /// their ticks. The true tick can come just after that second, and a sweep that begins later
     /// would then get the next window, which overlaps the one after it.
-    fn is_on_time(&self) -> bool {
-        let cluster = self.context.listing.cluster.clone();
-        let first_totals = Request::Window(PUT.broker, cluster, Order::Before);
-        self.tick.is_precise && self.ask.time_of(&first_totals) <= self.tick.after(2 * STEP_MS)
-    }
-
-    /// The sums and rates of the node's gets and puts, which change at any tick near traffic.
-    fn totals(&self, order: Order) -> Answer<Vec<(u64, f64)>> {
-        let read = |stat| self.ask.window(stat, &self.context.listing.cluster, order);
-        let windows = all([GET.broker, PUT.broker].map(read))?;
-        Ok(windows
-            .into_iter()
-            .map(Option::unwrap_or_default)
-            .map(|it| (it.sum, it.rate))
-            .collect())
+    fn is_on_time(&self, first: &Totals) -> bool {
+        self.tick.is_precise && first.arrival <= self.tick.after(2 * STEP_MS)
     }
 
     /// Committed offsets name most keys. A group that broadcasts, or has only just started, shows
@@ -158,10 +142,10 @@ impl<'a> WindowReader<'_, 'a> {
         topics: &ListedNames<'_>,
         groups: &ListedNames<'_>,
         keys: &mut GroupKeys<'a>,
-        before: Vec<(u64, f64)>,
+        before: Totals,
     ) -> Result<Result<SliceWindows, Unread>, Pending> {
         let mut windows = SliceWindows {
-            all_gets: before.first().map_or(0, |(sum, _)| *sum),
+            all_gets: before.gets(),
             ..SliceWindows::default()
         };
         let mut outcome = self
@@ -188,18 +172,17 @@ impl<'a> WindowReader<'_, 'a> {
         }
 
         self.ask.urgently_from(self.tick.after(3 * STEP_MS));
-        let (after, table) = (self.totals(Order::After), self.ask.runtime(Order::After));
+        let after = Totals::read(self.context, self.ask, Order::After);
+        let table = self.ask.runtime(Order::After);
         self.ask.wait()?;
         windows.counter = table.ok().and_then(|table| NodeReport::of(table).gets);
         let end = self.ask.time_of(&Request::Runtime(Order::After));
-        Ok(match after {
+        Ok(match after.map(|after| after.sums != before.sums) {
             Err(_) => Err(Unread::Failed),
             _ if end >= self.tick.after(TICK_MS - STEP_MS) => Err(Unread::TooSlow),
-            Ok(after) if after != before && end >= self.tick.after(TICK_MS / 2) => {
-                Err(Unread::TooSlow)
-            }
-            Ok(after) if after != before => Err(Unread::Ticked(end)),
-            Ok(_) => Ok(windows),
+            Ok(true) if end >= self.tick.after(TICK_MS / 2) => Err(Unread::TooSlow),
+            Ok(true) => Err(Unread::Ticked(end)),
+            Ok(false) => Ok(windows),
         })
     }
 

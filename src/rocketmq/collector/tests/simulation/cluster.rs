@@ -226,10 +226,12 @@ impl Cluster {
             bytes_each: pick(random, &[100, 8_000]),
             tag: pick(random, &[0, TAG]),
         };
-        let (queue, bytes) = (
-            random.below(self.readable(topic) as u64) as usize,
-            send.count * u64::from(send.bytes_each),
-        );
+        let queue = random.below(self.readable(topic) as u64) as usize;
+        self.store(topic, queue, send);
+    }
+
+    pub fn store(&mut self, topic: &str, queue: usize, send: Send) {
+        let bytes = send.count * u64::from(send.bytes_each);
         self.messages.store(topic, queue, send);
         self.nodes[0].puts += send.count;
         self.nodes[0]
@@ -254,7 +256,7 @@ impl Cluster {
         [0, 1, 2, 4].into_iter().filter(has_read).collect()
     }
 
-    fn deliver(&mut self, index: usize, node: usize, most: u64) -> bool {
+    pub fn deliver(&mut self, index: usize, node: usize, most: u64) -> bool {
         let (broker_ms, group) = (self.broker_ms(), &mut self.groups[index]);
         let can_read =
             group.is_online && self.nodes[0].is_up && self.nodes[node].is_up && !self.is_rebuilding;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::super::super::decide::{
-    Context, Count, CountedTime, Decision, Readings, Task, TaskLimits, decide, next_sweep,
+    Context, Count, CountedTime, Decision, Readings, Task, TaskLimits, decide, next_window_task,
 };
 use super::super::super::request::{Failure, Name, Request};
 use super::super::super::state::{BrokerState, RunState};
@@ -17,7 +17,7 @@ const SLOWEST_ANSWER_MS: i64 = 5_000;
 pub struct Driver {
     random: Random,
     interval: Duration,
-    limits: TaskLimits,
+    pub limits: TaskLimits,
     calendar: Calendar,
     profile: Profile,
     state: BrokerState,
@@ -152,9 +152,9 @@ impl Driver {
         let task = match kind {
             Kind::Poll => Task::Poll,
             Kind::Refill => Task::Refill,
-            Kind::Sweep => match next_sweep(&self.state, address, steady) {
-                Some(tick) if tick.start() <= steady => Task::Sweep(tick),
-                Some(tick) => return Err(self.at_steady(tick.start()).min(now_ms + 5_000)),
+            Kind::Sweep => match next_window_task(&self.state, address, steady) {
+                Some((start, task)) if start <= steady => task,
+                Some((start, _)) => return Err(self.at_steady(start).min(now_ms + 5_000)),
                 None => return Err(now_ms + 1_000),
             },
         };
@@ -188,6 +188,7 @@ impl Driver {
             let due_ms = match kind {
                 _ if is_soon => now_ms + 1_000,
                 Kind::Poll => (now_ms / this.interval_ms() + 1) * this.interval_ms(),
+                Kind::Sweep if matches!(job.task, Task::FindTick) => now_ms,
                 Kind::Sweep => now_ms.max(job.start.wall_ms + 2_000),
                 Kind::Refill => i64::MAX,
             };

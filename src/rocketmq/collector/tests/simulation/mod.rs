@@ -8,6 +8,7 @@ mod check;
 mod cluster;
 mod driver;
 mod overload;
+mod steady;
 mod timing;
 mod trouble;
 
@@ -58,8 +59,8 @@ fn simulate(seed: u64) -> Result<(), String> {
     }
     let mut driver = Driver::new(&mut random, &cluster);
 
-    // The clock of the broker is learnt from its first two polls.
-    let calm_ms = start_ms + driver.interval_ms() + 5_000;
+    // The truth begins with the first poll.
+    let calm_ms = start_ms + 5_000;
     let mut events = Vec::new();
     let kinds = [(); 2].map(|()| pick(&mut random, Trouble::ALL));
     let mut free_ms = calm_ms;

@@ -16,13 +16,11 @@ fn simulate(seed: u64) -> Result<u64, String> {
     master.windows = Windows::new(master.boot_ms - below_ms(&mut random, 10_000));
     let mut driver = Driver::new(&mut random, &cluster);
     driver.slow_percent = pick(&mut random, &[3, 10, 30]);
-    // The clock of the broker is learnt from the first two polls of one run.
-    let learnt_ms = cluster.now_ms + 2 * driver.interval_ms();
     for _ in 0..8 {
         let at_ms = cluster.now_ms + 2 * REACH_MS + below_ms(&mut random, 60_000);
         driver.run_until(&mut cluster, at_ms);
         cluster.put(&mut random);
-        if seed % 2 == 1 && at_ms > learnt_ms {
+        if seed % 2 == 1 {
             driver.run_until(&mut cluster, at_ms + below_ms(&mut random, 60_000));
             driver.start(&cluster);
         }
@@ -60,6 +58,13 @@ fn slow_answers_make_no_window_count_twice_and_hide_none() {
     let failures = Vec::from_iter(outcomes.iter().filter_map(|it| it.clone().err()).take(20));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
     assert!(outcomes.iter().flatten().sum::<u64>() > 0, "none observed");
+}
+
+#[test]
+fn a_restart_before_the_second_poll_does_not_take_the_brokers_skew_for_our_error() {
+    for seed in [939, 3_589, 9_707] {
+        simulate(seed).unwrap();
+    }
 }
 
 #[test]

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 
 use super::super::super::commit::{TaskCommit, counted_time};
 use super::super::super::decide::{
-    Context, Decision, Readings, Task, TaskLimits, decide, next_sweep,
+    Context, Decision, Readings, Task, TaskLimits, decide, next_window_task,
 };
 use super::super::super::state::{BrokerState, KEPT_MS};
 use super::cluster::ModelBroker;
@@ -53,9 +53,9 @@ impl Visitor {
                     self.run(at, broker, Task::Review);
                 }
                 let (address, steady) = (&broker.listing.addresses[&0], self.engine.clock.steady());
-                let tick = next_sweep(&self.states[at], address, steady);
-                if let Some(tick) = tick.filter(|tick| tick.start() <= steady) {
-                    self.run(at, broker, Task::Sweep(tick));
+                let next = next_window_task(&self.states[at], address, steady);
+                if let Some((_, task)) = next.filter(|(start, _)| *start <= steady) {
+                    self.run(at, broker, task);
                 }
                 if !self.states[at].progress.sweeps.byte_gaps.is_empty() {
                     self.run(at, broker, Task::Refill);
