@@ -135,7 +135,7 @@ impl<'q, 'a> Index<'q, 'a> {
         };
         let offset = offset.clamp(queue.min, queue.max);
         // A queue that has vanished since it was read answers 0, as if all its messages were new.
-        if expected.is_some_and(|expected| offset + 1 < expected)
+        if expected.is_some_and(|expected| offset + self.error() < expected)
             && optional(self.ask.offset(Request::MaxOffset(name.clone())))?
                 .is_some_and(|max| max < queue.max)
         {

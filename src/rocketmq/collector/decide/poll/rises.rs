@@ -341,8 +341,8 @@ impl<'c, 'q, 'a> RiseCounter<'c, 'q, 'a> {
         let is_supported = self.is_supported
             && stored.missing_since_ms.is_none()
             && cursor.is_some_and(|it| it.behind.is_none());
-        // A topic that is deleted between the reading and the search makes all its messages seem new.
-        // Messages that are really new have been counted by the process too.
+        // A queue that is hidden at the moment of the search makes all its messages seem new. Messages
+        // that are really new have been counted by the process too.
         let below_cursor = counted.saturating_sub(first_new + self.index.error());
         let is_rewritten = below_cursor > 0
             && newest_ms.is_some()

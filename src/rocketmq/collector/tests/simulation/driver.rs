@@ -16,7 +16,7 @@ const SLOWEST_ANSWER_MS: i64 = 5_000;
 
 pub struct Driver {
     random: Random,
-    interval: Duration,
+    pub interval: Duration,
     pub limits: TaskLimits,
     calendar: Calendar,
     profile: Profile,

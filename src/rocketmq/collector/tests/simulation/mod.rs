@@ -7,6 +7,7 @@ mod answers;
 mod check;
 mod cluster;
 mod driver;
+mod guards;
 mod overload;
 mod steady;
 mod timing;
@@ -137,14 +138,4 @@ fn simulate(seed: u64) -> Result<(), String> {
 fn what_is_observed_is_true_and_estimates_keep_their_bounds() {
     let failures = Vec::from_iter(seeds().filter_map(|seed| simulate(seed).err()).take(20));
     assert!(failures.is_empty(), "{}", failures.join("\n"));
-}
-
-#[test]
-fn a_topic_that_is_deleted_during_a_poll_is_not_counted_again() {
-    assert_eq!(simulate(47_590), Ok(()));
-}
-
-#[test]
-fn a_group_that_commits_late_takes_only_its_own_error_from_the_others() {
-    assert_eq!(simulate(89_798), Ok(()));
 }

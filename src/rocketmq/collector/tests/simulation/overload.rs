@@ -68,10 +68,6 @@ fn a_restart_before_the_second_poll_does_not_take_the_brokers_skew_for_our_error
 }
 
 #[test]
-fn a_late_sweep_or_an_old_uptime_does_not_move_a_window() {
-    // Late sweeps, an old uptime that looks like a step of the clock, and an old uptime at the start
-    // of a run.
-    for seed in [720, 894, 219, 14_397] {
-        simulate(seed).unwrap();
-    }
+fn an_old_uptime_is_no_step_of_the_brokers_clock() {
+    simulate(415).unwrap();
 }
