@@ -57,6 +57,9 @@ pub(super) struct RunState {
     pub uptimes: BTreeMap<Name, UptimeOffset>,
     /// By address. A node that is not here is searched before its next sweep.
     pub tick_searches: BTreeMap<Name, TickSearch>,
+    /// By address and slice: the tick, on the steady clock, since which every sweep has been out of
+    /// step with its tick.
+    pub mistimed_since_ms: BTreeMap<(Name, u8), i64>,
     /// Polls since the idle topics were read, or `None` if this run has not read them.
     pub partial_polls: Option<u32>,
     /// Puts that arrived during the last reading of all topics, which the offsets may or may not

@@ -65,5 +65,6 @@ pub fn review(state: &BrokerState, context: &Context<'_>, changes: &mut Changes)
         listing.node_at(address).is_some() || now_ms - stored.read_ms < KEPT_MS
     });
     (changes.run.uptimes).retain(|address, _| processes.contains_key(address));
+    (changes.run.mistimed_since_ms).retain(|(address, _), _| processes.contains_key(address));
     (changes.run.tick_searches).retain(|address, _| processes.contains_key(address));
 }

@@ -71,7 +71,11 @@ pub fn next_sweep(state: &BrokerState, address: &str, steady: Duration) -> Optio
     let count = u8::try_from(state.progress.sweeps.slices.len()).ok()?;
     let tick_from = |ms: i64| ms + (windows.phase_ms - ms).rem_euclid(TICK_MS);
     let soonest_ms = length_ms(steady) + offset.ms - LATEST_START_MS;
-    let soonest_ms = tick_from(soonest_ms.max(windows.first_end_ms.unwrap_or(0)));
+    let mut soonest_ms = tick_from(soonest_ms.max(windows.first_end_ms.unwrap_or(0)));
+    // A sweep has just run into this tick, so it is too late to read the offsets that go with it.
+    if windows.phase_ms > 0 && soonest_ms == windows.phase_ms {
+        soonest_ms += TICK_MS;
+    }
     // A slice whose next window would start where its last one ended goes before a slice that has a
     // gap anyway.
     let due = (0..count).map(|index| {

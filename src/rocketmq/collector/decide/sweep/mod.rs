@@ -20,7 +20,7 @@ use crate::rocketmq::collector::decide::changes::{Changes, Subject};
 use crate::rocketmq::collector::decide::index::Index;
 use crate::rocketmq::collector::decide::readings::{Lookup, Pending};
 use crate::rocketmq::collector::decide::runtime::{MOST_UNINDEXED_BYTES, NodeReport};
-use crate::rocketmq::collector::decide::ticks::{STEP_MS, Tick};
+use crate::rocketmq::collector::decide::ticks::{STEP_MS, Tick, WINDOW_MS};
 use crate::rocketmq::collector::decide::{Context, split_key, total};
 use crate::rocketmq::collector::replies::GroupOffsets;
 use crate::rocketmq::collector::request::{Name, Order, optional};
@@ -156,7 +156,7 @@ pub fn sweep(
     );
     changes.now_ms = minute.ms.end;
     if !context.is_master() && is_quiet(process, &report, minute.unread_since_ms) {
-        end_window(tick, context, None, changes);
+        end_window(tick, context, changes);
         return Ok(());
     }
     let reader = WindowReader {
@@ -170,6 +170,11 @@ pub fn sweep(
     let Ok(mut readings) = reader.read(offsets)? else {
         return Ok(());
     };
+    let unread = readings.windows.as_ref().err().copied();
+    note_unexpected_tick(tick, context, unread, changes);
+    if may_try_next_tick(tick, context, unread, changes) {
+        return Ok(());
+    }
     let mut quality = readings.quality;
     if let Ok(windows) = &mut readings.windows {
         if minute.gap_ms.is_none() {
@@ -234,8 +239,7 @@ pub fn sweep(
     } else {
         count_slave(state, context, &minute, slice, &readings, quality, changes);
     }
-    let unread = readings.windows.err();
-    end_window(tick, context, unread, changes);
+    end_window(tick, context, changes);
     let keys = state.topics.len() + state.deliveries.len();
     if keys > context.limits.keys_per_sweep
         || (unread == Some(Unread::TooSlow) && keys > FEWEST_KEYS_TO_SLICE)
@@ -337,17 +341,51 @@ fn settle_lost_gets(context: &Context<'_>, changes: &mut Changes) {
     }
 }
 
-fn end_window(tick: Tick, context: &Context<'_>, unread: Option<Unread>, changes: &mut Changes) {
+fn note_unexpected_tick(
+    tick: Tick,
+    context: &Context<'_>,
+    unread: Option<Unread>,
+    changes: &mut Changes,
+) {
+    if let (Some(Unread::Ticked(steady)), Some(cursor)) = (unread, window_cursor(context, changes))
+    {
+        cursor.phase_ms = tick.uptime_ms + length_ms(steady) - tick.steady_ms;
+    }
+}
+
+/// A sweep that was out of step with its tick counts nothing, because its offsets may include
+/// deliveries that the next window has too. The window of the next tick leaves only 10 s to estimate.
+/// After a minute of such sweeps, estimates are better than nothing.
+fn may_try_next_tick(
+    tick: Tick,
+    context: &Context<'_>,
+    unread: Option<Unread>,
+    changes: &mut Changes,
+) -> bool {
+    let key = (context.address.clone(), tick.slice.index);
+    let mistimed = &mut changes.run.mistimed_since_ms;
+    if !matches!(unread, Some(Unread::Mistimed | Unread::Ticked(_))) {
+        mistimed.remove(&key);
+        return false;
+    }
+    tick.steady_ms - *mistimed.entry(key).or_insert(tick.steady_ms) < WINDOW_MS
+}
+
+fn end_window(tick: Tick, context: &Context<'_>, changes: &mut Changes) {
     changes.is_answered = true;
     let searches = &mut changes.run.tick_searches;
     if searches.get(context.address) == Some(&TickSearch::Failed) {
         searches.remove(context.address);
     }
-    let process = changes.progress.processes.get_mut(context.address);
-    if let Some(cursor) = process.and_then(|it| it.windows.as_mut()) {
+    if let Some(cursor) = window_cursor(context, changes) {
         cursor.ends.insert(tick.slice.index, tick.uptime_ms);
-        if let Some(Unread::Ticked(steady)) = unread {
-            cursor.phase_ms = tick.uptime_ms + length_ms(steady) - tick.steady_ms;
-        }
     }
+}
+
+fn window_cursor<'c>(
+    context: &Context<'_>,
+    changes: &'c mut Changes,
+) -> Option<&'c mut WindowCursor> {
+    let process = changes.progress.processes.get_mut(context.address)?;
+    process.windows.as_mut()
 }

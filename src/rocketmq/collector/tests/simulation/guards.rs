@@ -38,6 +38,19 @@ impl Case {
         self.driver.run_until(&mut self.cluster, end_ms);
     }
 
+    /// Makes the master tick so long before its uptime suggests.
+    fn tick_early(&mut self, ms: i64) {
+        let master = &mut self.cluster.nodes[0];
+        master.windows = Windows::new(master.boot_ms - ms);
+    }
+
+    /// Stops so long before the tick of a sweep.
+    fn run_until_sweep_is(&mut self, ahead_ms: i64) {
+        let mut covered = self.driver.covered.iter();
+        let last = covered.rfind(|it| it.0 == Source::PutBytes).unwrap();
+        self.run(last.2.end + 120_000 - ahead_ms - self.cluster.now_ms);
+    }
+
     fn begin(&mut self, trouble: Trouble) {
         trouble.begin(&mut self.random, &mut self.cluster, &mut self.driver);
     }
@@ -163,12 +176,8 @@ fn a_queue_that_is_hidden_for_one_search_is_not_counted_again() {
 fn no_window_is_read_by_an_uptime_that_arrived_slowly() {
     for seed in 0..20 {
         let mut case = Case::drawn(seed);
-        let master = &mut case.cluster.nodes[0];
-        master.windows = Windows::new(master.boot_ms - 6_500);
-        let mut covered = case.driver.covered.iter();
-        let last = covered.rfind(|it| it.0 == Source::PutBytes).unwrap();
-        let tick_ms = last.2.end + 120_000;
-        case.run(tick_ms - 25_000 - case.cluster.now_ms);
+        case.tick_early(6_500);
+        case.run_until_sweep_is(25_000);
         (case.driver.interval, case.driver.slow_percent) = (span(HOUR), 100);
         case.happen(Trouble::CollectorRestart);
         case.run(5_200);
@@ -179,6 +188,31 @@ fn no_window_is_read_by_an_uptime_that_arrived_slowly() {
         let counts = case.driver.counts.iter();
         assert!(counts.map(|it| it.tally.calls).sum::<u64>() <= 1, "{seed}");
     }
+}
+
+#[test]
+fn a_late_sweep_does_not_estimate_what_the_next_window_holds() {
+    for seed in 0..20 {
+        let mut case = Case::drawn(seed);
+        case.tick_early(0);
+        case.run_until_sweep_is(1_500);
+        case.driver.slow_percent = 100;
+        case.run(1_600);
+        case.put_and_deliver(20);
+        case.driver.slow_percent = 0;
+        assert_eq!(case.deliveries(), 20, "{seed}");
+    }
+}
+
+#[test]
+fn a_broker_that_always_answers_slowly_gets_estimates() {
+    let mut case = Case::new();
+    case.tick_early(0);
+    case.run_until_sweep_is(30_000);
+    case.put_and_deliver(20);
+    case.driver.slow_percent = 100;
+    case.run(SETTLE_MS);
+    assert_eq!(case.deliveries(), 20);
 }
 
 #[test]
