@@ -12,6 +12,7 @@ use crate::model::names::{EXPIRED, RETIRED};
 use crate::model::stats::{self, KeyShape};
 use crate::model::{BrokerName, Kind, Point, Ranges};
 use crate::storage::codec::tile;
+use crate::storage::failure::ignore_damage;
 use crate::storage::keys::{FamilyId, Level, Place, Selection, Slot};
 use crate::storage::tables::{
     BrokerEntry, CONTINUE, NameRecord, Snapshot, StatEntry, Table, Transaction, through,
@@ -21,12 +22,29 @@ use crate::storage::tables::{
 const SERIES_AT_ONCE: usize = 20_000;
 
 /// How far a search of the whole store has come.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum ReclaimPosition {
-    #[default]
-    Brokers,
+    /// So many of the catalog's brokers have been passed.
+    Brokers(usize),
     /// The first series of the stats that has yet to be looked at.
     Series { stat: u16, broker: u16, n: u32 },
+}
+
+impl Default for ReclaimPosition {
+    fn default() -> Self {
+        Self::Brokers(0)
+    }
+}
+
+impl ReclaimPosition {
+    /// Where to go on instead if what was found could not be removed. A broker is looked at until it
+    /// has gone, while a position among the series is past what was found already.
+    pub fn after_damage(self) -> Self {
+        match self {
+            Self::Brokers(passed) => Self::Brokers(passed + 1),
+            Self::Series { .. } => self,
+        }
+    }
 }
 
 /// What one transaction removes.
@@ -48,23 +66,33 @@ impl Reclaim {
 }
 
 impl Snapshot {
-    /// Looks a little further. Returns what can go, and where to go on once that is gone.
+    /// Looks a little further. Returns what can go, and where to go on once that is gone. A broker
+    /// or a stat with a damaged row is passed over, since that row may be history.
     pub(in crate::storage) fn next_reclaim(
         &self,
         position: ReclaimPosition,
     ) -> Result<(Reclaim, Option<ReclaimPosition>)> {
-        let ReclaimPosition::Series { stat, broker, n } = position else {
-            for entry in self.catalog.entries() {
-                if self.is_retired(entry)? {
-                    return Ok((self.reclaim_broker(entry)?, Some(position)));
-                }
-            }
-            return Ok((Reclaim::default(), Some(series_of(0))));
+        let (stat, from) = match position {
+            ReclaimPosition::Brokers(passed) => return self.next_retired_broker(passed),
+            ReclaimPosition::Series { stat, broker, n } => (stat, (broker, n)),
         };
-        match self.catalog.stats.iter().find(|it| it.id >= stat) {
-            Some(next) if next.id == stat => self.reclaim_keys(next, (broker, n)),
-            next => Ok((Reclaim::default(), next.map(|it| series_of(it.id)))),
+        let next = self.catalog.stats.iter().find(|it| it.id >= stat);
+        Ok(match next {
+            Some(next) if next.id == stat => ignore_damage(self.reclaim_keys(next, from))?
+                .unwrap_or_else(|| (Reclaim::default(), stat.checked_add(1).map(series_of))),
+            _ => (Reclaim::default(), next.map(|it| series_of(it.id))),
+        })
+    }
+
+    fn next_retired_broker(&self, passed: usize) -> Result<(Reclaim, Option<ReclaimPosition>)> {
+        for (index, entry) in self.catalog.entries().enumerate().skip(passed) {
+            if ignore_damage(self.is_retired(entry))? == Some(true)
+                && let Some(reclaim) = ignore_damage(self.reclaim_broker(entry))?
+            {
+                return Ok((reclaim, Some(ReclaimPosition::Brokers(index))));
+            }
         }
+        Ok((Reclaim::default(), Some(series_of(0))))
     }
 
     /// Whether a broker's every sign of life lies in days that have expired.

@@ -19,11 +19,15 @@ use crate::time::{ManualClock, Zone};
 const NOW_MS: i64 = 1_709_546_400_000;
 
 fn open() -> (Writer, Arc<Access>, ManualClock) {
+    open_with(Options::default())
+}
+
+fn open_with(options: Options) -> (Writer, Arc<Access>, ManualClock) {
     let clock = ManualClock::new(UNIX_EPOCH + Duration::from_millis(NOW_MS.unsigned_abs()));
     let access = Arc::new(Access::new(MemoryDisk::default()));
     let options = Options {
         zone: Some(Zone::utc()),
-        ..Options::default()
+        ..options
     };
     let writer = Writer::open(Arc::clone(&access), &options, clock.clone().into());
     (writer.unwrap(), access, clock)

@@ -94,3 +94,47 @@ fn recording_goes_on_past_a_damaged_name_and_a_damaged_span() {
     read.unwrap();
     assert_eq!(sums, [15, 15, 0]);
 }
+
+#[test]
+fn damage_keeps_only_the_names_beside_it_from_being_reclaimed() {
+    const DAY: Duration = Duration::from_secs(86_400);
+    let count = |writer: &mut Writer, broker: &str, stat: &str, day: i64| {
+        let family = Arc::new(Family {
+            broker: BrokerName::new("c", broker).unwrap(),
+            stat: stat.into(),
+            kind: Kind::Counter,
+        });
+        let (mut batch, at_ms) = (Batch::default(), NOW_MS + day * 86_400_000);
+        batch.count(&Series::new(family, "k"), at_ms, Point::new(5, 2));
+        submit(writer, batch, None);
+    };
+    let maintain = |writer: &mut Writer| {
+        while writer.run_maintenance(SealDelay::None).unwrap() == MaintenanceOutcome::Worked {}
+    };
+    // The search meets a damaged frame, and only the removal meets a damaged total.
+    for table in ["minute_frames", "totals"] {
+        let (mut writer, access, clock) = open_with(Options {
+            keep: [Some(2 * DAY); 3],
+            ..Options::default()
+        });
+        count(&mut writer, "hurt", "HURT", 0);
+        count(&mut writer, "hurt", "WHOLE", 0);
+        count(&mut writer, "retired", "WHOLE", 0);
+        clock.advance(DAY);
+        maintain(&mut writer);
+
+        clock.advance(40 * DAY);
+        if table == "minute_frames" {
+            count(&mut writer, "hurt", "HURT", 41);
+        }
+        count(&mut writer, "young", "HURT", 41);
+        flip_a_bit_in_the_first_row(&access, table);
+        maintain(&mut writer);
+
+        let catalog = writer.catalog();
+        let stats = Vec::from_iter(catalog.stats.iter().map(|it| &*it.name));
+        let brokers = Vec::from_iter(catalog.brokers.iter().map(|it| it.name().name()));
+        assert_eq!(stats, ["HURT"], "{table}");
+        assert_eq!(brokers, ["hurt", "young"], "{table}");
+    }
+}

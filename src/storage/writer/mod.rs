@@ -23,7 +23,7 @@ use crate::model::Batch;
 use crate::storage::access::{Access, Found, retry_while_in_use};
 use crate::storage::failure::{from_backend, guarded, held_by_writer, ignore_damage, translate};
 use crate::storage::file::{Checked, Header, PinLimit, locks, redb_builder};
-use crate::storage::history::{BatchWriter, CommitLimits, Erasure, Submission};
+use crate::storage::history::{BatchWriter, CommitLimits, Erasure, ReclaimPosition, Submission};
 use crate::storage::keys::Level;
 use crate::storage::migrate;
 use crate::storage::tables::{
@@ -208,8 +208,11 @@ impl Writer {
                     true => next,
                     false => {
                         let outcome = self.remove(|change, before| change.reclaim(before, reclaim));
-                        // Names that lie beside damage stay, and other maintenance goes on.
-                        ignore_damage(outcome)?.and(next)
+                        // Names that lie beside damage stay, and the search goes on.
+                        match ignore_damage(outcome)? {
+                            Some(()) => next,
+                            None => next.map(ReclaimPosition::after_damage),
+                        }
                     }
                 };
                 self.recover()?;

@@ -131,7 +131,7 @@ impl Planner {
                 }
             }
             // These free space too, so they come before any history is dropped for the budget.
-            if let Some(task) = ignore_damage(self.next_removal(snapshot, now, hour))?.flatten() {
+            if let Some(task) = self.next_removal(snapshot, now, hour)? {
                 return Ok(Some(task));
             }
             match snapshot.budget_action(snapshot.catalog.settings.max_size, run)? {
@@ -150,6 +150,7 @@ impl Planner {
         Ok(None)
     }
 
+    /// Damage that stands in the way of one kind of removal does not hold up the others.
     fn next_removal(
         &mut self,
         snapshot: &Snapshot,
@@ -165,11 +166,13 @@ impl Planner {
             self.reclaim = Some(position);
             return Ok(Some(MaintenanceTask::Reclaim(reclaim, next)));
         }
-        if let Some(prefix) = snapshot.removed_long_ago()? {
+        if let Some(prefix) = ignore_damage(snapshot.removed_long_ago())?.flatten() {
             return Ok(Some(MaintenanceTask::RemoveCursors(prefix)));
         }
         let most = most_receipts(snapshot.catalog.settings.max_size);
-        let (count, has_old) = snapshot.receipts(now * 1_000)?;
+        let Some((count, has_old)) = ignore_damage(snapshot.receipts(now * 1_000))? else {
+            return Ok(None);
+        };
         let is_limited = count >= most && !has_old;
         (self.pressure).take_if(|it| matches!(it, BudgetState::LimitsReceipts(_)));
         self.pressure = self
