@@ -27,6 +27,8 @@ pub struct Driver {
     slots: BTreeMap<(&'static str, Kind), Slot>,
     /// The chance in a hundred that answers take seconds to arrive, as on an overloaded machine.
     pub slow_percent: u64,
+    /// The collector's wall clock less the true one.
+    pub clock_error_ms: i64,
     pub counts: Vec<Count>,
     pub covered: Vec<(Source, Quality, Range<i64>)>,
     /// The lag of each key as it was last read, unless that has ended.
@@ -77,6 +79,7 @@ impl Driver {
             run_ms: None,
             slots: BTreeMap::new(),
             slow_percent: 0,
+            clock_error_ms: 0,
             counts: Vec::new(),
             covered: Vec::new(),
             lags: BTreeMap::new(),
@@ -166,7 +169,7 @@ impl Driver {
         Ok(Job {
             task,
             start: Instants {
-                wall_ms: now_ms,
+                wall_ms: now_ms + self.clock_error_ms,
                 steady,
             },
             node: node as u64,
@@ -184,12 +187,13 @@ impl Driver {
         mut job: Job,
     ) -> Slot {
         let (now_ms, node) = (cluster.now_ms, &cluster.nodes[job.node as usize]);
+        let start_ms = self.at_steady(job.start.steady);
         let idle = |this: &Self, is_soon: bool| {
             let due_ms = match kind {
                 _ if is_soon => now_ms + 1_000,
                 Kind::Poll => (now_ms / this.interval_ms() + 1) * this.interval_ms(),
                 Kind::Sweep if matches!(job.task, Task::FindTick) => now_ms,
-                Kind::Sweep => now_ms.max(job.start.wall_ms + 2_000),
+                Kind::Sweep => now_ms.max(start_ms + 2_000),
                 Kind::Refill => i64::MAX,
             };
             Slot { due_ms, job: None }
@@ -240,7 +244,7 @@ impl Driver {
             Decision::Done(changes) => changes,
         };
         match (job.node, kind) {
-            (0, Kind::Poll) => self.polls.push(job.start.wall_ms..now_ms + 1),
+            (0, Kind::Poll) => self.polls.push(start_ms..now_ms + 1),
             (0, _) => {}
             _ => self
                 .from_slaves

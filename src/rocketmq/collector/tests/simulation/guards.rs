@@ -3,7 +3,7 @@
 
 use super::super::super::decide::{Subject, TaskLimits};
 use super::*;
-use crate::model::Source;
+use crate::model::{Quality, Source};
 use crate::testing::cluster::Windows;
 
 /// A calm cluster, a second after a poll. Its master's windows have been read.
@@ -19,8 +19,12 @@ impl Case {
     }
 
     fn drawn(seed: u64) -> Self {
+        Self::starting_at(NOON * 1_000, seed)
+    }
+
+    fn starting_at(start_ms: i64, seed: u64) -> Self {
         let mut random = Random::new(seed);
-        let mut cluster = Cluster::new(&mut random, NOON * 1_000);
+        let mut cluster = Cluster::new(&mut random, start_ms);
         cluster.version = V5;
         let mut driver = Driver::new(&mut random, &cluster);
         (driver.interval, driver.limits) = (span(15), TaskLimits::default());
@@ -84,6 +88,11 @@ impl Case {
         let counts = self.driver.counts.iter();
         let own = counts.filter(|it| it.subject == subject);
         own.map(|it| it.tally.amount).sum()
+    }
+
+    fn is_estimated(&self, source: Source, at_ms: i64) -> bool {
+        let mut covered = self.driver.covered.iter();
+        covered.any(|it| (it.0, it.1) == (source, Quality::Estimated) && it.2.contains(&at_ms))
     }
 
     fn puts(mut self) -> u64 {
@@ -247,4 +256,60 @@ fn an_estimate_waits_until_the_queues_have_been_rebuilt() {
     case.run(90_000);
     case.end(Trouble::Rebuild);
     assert_eq!(case.deliveries(), 40);
+}
+
+#[test]
+fn a_search_that_can_be_out_by_a_message_is_an_estimate() {
+    let mut case = Case::new();
+    case.cluster.version = V4;
+    case.run(11_000);
+    case.put(0, 20);
+    case.run(1_000);
+    let from_ms = case.cluster.broker_ms();
+    case.put(0, 5);
+    case.run(15_000);
+    case.cluster.messages.queue("orders", 0).truncate(from_ms);
+    let put_ms = case.cluster.now_ms;
+    case.put(0, 3);
+    case.run(15_000);
+    assert!(case.is_estimated(Source::QueueOffsets, put_ms));
+}
+
+#[test]
+fn gets_that_are_split_at_a_missed_midnight_are_an_estimate() {
+    let midnight_ms = (MONDAY + DAY) * 1_000;
+    let mut case = Case::starting_at(midnight_ms - 135_000, 1);
+    case.begin(Trouble::CollectorRestart);
+    case.put_and_deliver(20);
+    case.run(20_000);
+    case.end(Trouble::CollectorRestart);
+    case.run(5_000);
+    assert!(case.is_estimated(Source::GetCounter, midnight_ms));
+}
+
+#[test]
+fn a_new_masters_window_does_not_follow_on_from_the_old_masters() {
+    for seed in 0..20 {
+        let mut case = Case::drawn(seed);
+        case.run_until_sweep_is(40_000);
+        case.put_and_deliver(20);
+        case.happen(Trouble::Failover);
+        assert_eq!(case.deliveries(), 20, "{seed}");
+    }
+}
+
+#[test]
+fn puts_get_their_true_time_once_the_collectors_clock_has_been_put_right() {
+    let mut cases = (0..).map(Case::drawn);
+    let mut case = cases.find(|it| it.cluster.skew_ms == 0).unwrap();
+    case.driver = Driver::new(&mut case.random, &case.cluster);
+    (case.driver.interval, case.driver.clock_error_ms) = (span(15), -400_000);
+    case.run(60_000);
+    case.driver.clock_error_ms = 0;
+    case.run(60_000);
+    let put_ms = case.cluster.now_ms;
+    case.put(0, 20);
+    case.run(15_000);
+    let counted = case.driver.counts.iter().find(|it| it.tally.amount == 20);
+    assert!(counted.unwrap().ms.contains(&put_ms), "{counted:?}");
 }
