@@ -24,7 +24,7 @@ const SERIES_AT_ONCE: usize = 20_000;
 /// How far a search of the whole store has come.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum ReclaimPosition {
-    /// So many of the catalog's brokers have been passed.
+    /// The index, among the catalog's brokers and stand-ins, of the next one to look at.
     Brokers(usize),
     /// The first series of the stats that has yet to be looked at.
     Series { stat: u16, broker: u16, n: u32 },
@@ -37,8 +37,8 @@ impl Default for ReclaimPosition {
 }
 
 impl ReclaimPosition {
-    /// Where to go on instead if what was found could not be removed. A broker is looked at until it
-    /// has gone, while a position among the series is past what was found already.
+    /// Where the search goes on when damage has stopped a removal. It stays on a retired broker
+    /// until that has gone, so it must now step past it. Among the series it has moved on already.
     pub fn after_damage(self) -> Self {
         match self {
             Self::Brokers(passed) => Self::Brokers(passed + 1),

@@ -269,6 +269,7 @@ fn a_search_that_can_be_out_by_a_message_is_an_estimate() {
     case.put(0, 5);
     case.run(15_000);
     case.cluster.messages.queue("orders", 0).truncate(from_ms);
+    // A search of 4.9 gives the nearest message, which can be the last one that was counted.
     let put_ms = case.cluster.now_ms;
     case.put(0, 3);
     case.run(15_000);
