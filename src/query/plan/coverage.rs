@@ -289,6 +289,12 @@ impl Known {
         self.edges.get(next).copied().unwrap_or(i64::MAX)
     }
 
+    /// `unix`, or the start of the time around it that some broker has yet to report.
+    pub fn reported_until(&self, unix: i64) -> i64 {
+        let awaited = self.awaited.overlapping(unix..unix + 1).next();
+        awaited.map_or(unix, |seconds| seconds.start)
+    }
+
     /// The time whose counts a figure for `seconds` lacks, because they went to an hour or a day that
     /// lies only partly within it.
     fn too_fine(&self, seconds: &Range<i64>) -> Ranges<i64> {

@@ -99,6 +99,13 @@ impl BrokerSpans {
         extent_of(chosen.map(|origin| origin.extent.clone()))
     }
 
+    /// The end of the backfill of `stat`, if it had one. A backfill spreads its counts over hours, so its
+    /// minutes say nothing of a pace.
+    pub fn backfilled_until(&self, facts: &SourceFacts, stat: &str) -> Option<i64> {
+        let backfill = self.extent(|source| source.is_backfill() && facts.can_supply(source, stat));
+        Some(backfill?.end)
+    }
+
     /// The loaded spans of the chosen sources.
     pub fn spans(&self, is_chosen: impl Fn(Source) -> bool) -> Ranges<i64> {
         let chosen = self
@@ -125,6 +132,19 @@ impl BrokerSpans {
                 let delay = reporting_delay(origin.source, facts);
                 let waiting = origin.extent.end..origin.extent.end + delay;
                 origin.spans.overlaps(now + 1 - delay.max(1)..now + 1) || waiting.contains(&now)
+            })
+    }
+
+    /// Whether the collector's next report of `stat` is not overdue, and no host has taken over.
+    pub(crate) fn is_being_collected(&self, facts: &SourceFacts, stat: &str, now: i64) -> bool {
+        let hosted_until = self.extent(|it| it == Source::Recorder).map(|it| it.end);
+        self.sources
+            .iter()
+            .any(|SourceSpans { source, extent, .. }| {
+                source.is_collector()
+                    && facts.can_supply(*source, stat)
+                    && Some(extent.end) > hosted_until
+                    && now < extent.end + reporting_delay(*source, facts)
             })
     }
 

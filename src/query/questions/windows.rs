@@ -9,9 +9,10 @@ use super::rendering::*;
 use crate::error::{Error, Result};
 use crate::model::{Kind, Point};
 use crate::query::parameters::{AT, KEY, STAT, Usage};
+use crate::query::plan::coverage::Known;
 use crate::query::plan::grid::RangePieces;
 use crate::query::plan::scope::{BrokerSeries, Scope, SelectedStat};
-use crate::query::plan::spans::extent_of;
+use crate::query::plan::spans::{extent_of, lands_by_minute};
 use crate::query::{Caveat, Figure, Query, Question, Reader};
 use crate::time::{Calendar, HOUR, MINUTE, Timestamp};
 
@@ -44,7 +45,8 @@ pub struct Windows {
     pub stat: String,
     /// The key.
     pub key: String,
-    /// The last six 10-second periods. From another process, or in the past, the last whole minute.
+    /// The last six 10-second periods. From another process, in the past, or for a collected broker,
+    /// the last whole minute.
     pub minute: Option<Window>,
     /// The last six 10-minute periods.
     pub hour: Option<Window>,
@@ -108,8 +110,19 @@ impl Window {
 }
 
 impl Reader {
-    /// The windows of a counter's `key` at the moment `at` (default: now).
+    /// The windows of a counter's `key` at the moment `at` (default: now). While a broker is being
+    /// collected, its present windows end where the collector's reports do.
     pub fn windows(&self, stat: &str, key: &str, query: &Query) -> Result<Windows> {
+        Ok(self.windows_and_pace(stat, key, query)?.0)
+    }
+
+    /// The windows, and whether their minute tells the counter's pace.
+    pub(crate) fn windows_and_pace(
+        &self,
+        stat: &str,
+        key: &str,
+        query: &Query,
+    ) -> Result<(Windows, bool)> {
         self.answer(&QUESTION, query, |scope| {
             let target = scope.target(stat, Some(key))?;
             if target.kind == Kind::Gauge {
@@ -128,6 +141,15 @@ impl Reader {
             let first = names.map(|name| name.first_seen()).min().unwrap_or(at);
             let lifetime = first..scope.now() + 1;
             let known = scope.known(&target, &(first.min(at) - HOUR..lifetime.end))?;
+            // The collector's counts land up to a minute's worth at a time, so a window that rolled on
+            // between two of its reports would hold too few of them, or too many.
+            let is_now = at_ms >= scope.now_ms;
+            let is_collected = is_now && is_being_collected(scope, &target)?;
+            let at = if is_collected {
+                known.reported_until(at)
+            } else {
+                at
+            };
             let window = |(seconds, point): (Range<i64>, Point)| {
                 // A window of no length has no sources to tell whether calls are counted, so the
                 // series' whole life is asked instead.
@@ -149,25 +171,29 @@ impl Reader {
                     on_the_clock(calendar, period, count, first, at),
                 )
             };
-            let live = (at_ms >= scope.now_ms)
+            let live = (is_now && !is_collected)
                 .then(|| self.live_minute(scope, &target, key))
                 .flatten();
+            let minute = live.map_or_else(|| stored(MINUTE, 1), |live| Ok(Some(live)))?;
+            let is_pace_known = match &minute {
+                Some((seconds, _)) => tells_pace(scope, &target, &known, seconds)?,
+                None => false,
+            };
             let mut total = Point::default();
             for part in &target.parts {
                 scope
                     .snapshot
                     .totals(&part.selection, |_, point| total.add(point))?;
             }
-            Ok(Windows {
+            let windows = Windows {
                 stat: target.stat.to_owned(),
                 key: key.to_owned(),
-                minute: live
-                    .map_or_else(|| stored(MINUTE, 1), |live| Ok(Some(live)))?
-                    .map(window),
+                minute: minute.map(window),
                 hour: stored(10 * MINUTE, 6)?.map(window),
                 day: stored(HOUR, 24)?.map(window),
                 total: known.since(lifetime.start).lifetime_figure(total),
-            })
+            };
+            Ok((windows, is_pace_known))
         })
     }
 
@@ -190,6 +216,43 @@ impl Reader {
             point,
         ))
     }
+}
+
+fn is_being_collected(scope: &Scope<'_>, target: &SelectedStat<'_>) -> Result<bool> {
+    let now = scope.now();
+    for broker in target.brokers().into_iter().filter(|it| it.is_collected()) {
+        let spans = scope.spans_of(broker, &(now..now + 1))?;
+        if spans.is_being_collected(&broker.facts, target.stat, now) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Whether the counts of `seconds` are all there, and are of that time.
+fn tells_pace(
+    scope: &Scope<'_>,
+    target: &SelectedStat<'_>,
+    known: &Known,
+    seconds: &Range<i64>,
+) -> Result<bool> {
+    let coverage = known.over(seconds).coverage;
+    let (observed, estimated) = (coverage.observed_seconds, coverage.estimated_seconds);
+    if seconds.is_empty() || coverage.unknown_seconds > 0 {
+        return Ok(false);
+    }
+    for part in target.parts.iter().filter(|_| estimated > 0) {
+        let facts = &part.broker.facts;
+        // At the edge of a gap, the counts of the observed seconds can land in the next minute.
+        let is_at_edge = observed > 0 && lands_by_minute(facts, target.stat);
+        let backfilled_until = scope
+            .spans_of(part.broker, seconds)?
+            .backfilled_until(facts, target.stat);
+        if is_at_edge || backfilled_until > Some(seconds.start) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// The last `count` whole periods before `at`, counted from the start of the local day.

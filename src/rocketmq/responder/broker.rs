@@ -4,19 +4,28 @@ use serde_json::json;
 
 use super::discovery::listed_name;
 use super::replies::Reply;
-use super::{Responder, inventory, neutral};
+use super::{Caller, Responder, current, inventory, neutral};
 use crate::error::Result;
 use crate::model::stats::GET;
 use crate::model::{BrokerName, Kind, runtime};
-use crate::query::{Query, Window};
+use crate::query::{Query, Runtime, Window};
 use crate::rocketmq::wire::codes::reply;
 use crate::storage::{BrokerEntry, Snapshot};
+use crate::time::Timestamp;
 
 impl Responder {
-    pub(super) fn runtime_info(&self) -> Result<Reply> {
+    pub(super) fn runtime_info(&self, caller: &Caller) -> Result<Reply> {
         let broker = self.broker_name()?;
         let query = broker.map_or_else(Query::new, |broker| query_for(&broker));
-        let mut table = self.reader.runtime(&query.broker_id(self.node))?.table;
+        let Runtime { mut table, at, .. } = self.reader.runtime(&query.broker_id(self.node))?;
+        let is_current = |snapshot: &Snapshot| {
+            let at = at.map(Timestamp::unix_seconds);
+            Ok((self.entry(snapshot)).is_none_or(|it| current::is_table(&self.reader, it, at)))
+        };
+        // The exporter skips an empty table quietly, and logs an error for a failure.
+        if caller.is_exporter() && !self.reader.access.read(is_current)? {
+            return Ok(Reply::success(&json!({ "table": {} })));
+        }
         // The tools parse decimals with a point, whatever the broker's locale.
         for (key, text) in &mut table {
             *text = runtime::without_locale(key, text).into_owned();
@@ -25,11 +34,17 @@ impl Responder {
         Ok(Reply::success(&json!({ "table": table })))
     }
 
-    pub(super) fn stats_data(&self, stat: Option<&str>, key: Option<&str>) -> Result<Reply> {
+    pub(super) fn stats_data(
+        &self,
+        stat: Option<&str>,
+        key: Option<&str>,
+        caller: &Caller,
+    ) -> Result<Reply> {
         if let Some((stat, key)) = stat.zip(key)
             && let Some((stat, query)) = self.find_counter(stat, key)?
+            && let (windows, is_pace_known) = self.reader.windows_and_pace(stat, key, &query)?
+            && (is_pace_known || !caller.is_exporter())
         {
-            let windows = self.reader.windows(stat, key, &query)?;
             let item = |window: Option<Window>| {
                 json!({
                     "sum": window.map_or(0, |window| i64::try_from(window.sum).unwrap_or(i64::MAX)),

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::inventory::{self, ServedNode};
 use super::list::NameSet;
 use super::replies::Reply;
+use super::{Caller, current};
 use crate::error::Result;
 use crate::model::MASTER;
 use crate::query::Reader;
@@ -23,13 +24,17 @@ pub(super) struct NameServerView<'a> {
 }
 
 impl NameServerView<'_> {
-    pub fn clusters(&self) -> Result<Reply> {
+    pub fn clusters(&self, caller: &Caller) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let mut brokers = BTreeMap::new();
             let mut clusters = BTreeMap::<_, BTreeSet<_>>::new();
             for broker in self.listed(snapshot) {
                 let name = listed_name(snapshot, broker);
-                let data = self.broker_data(broker, &name, inventory::nodes(snapshot, broker)?);
+                let nodes = match caller.may_be_exporter() {
+                    true => self.current_nodes(snapshot, broker)?,
+                    false => inventory::nodes(snapshot, broker)?,
+                };
+                let data = self.broker_data(broker, &name, nodes);
                 let cluster = clusters.entry(broker.name().cluster()).or_default();
                 cluster.insert(name.clone());
                 brokers.insert(name, data);
@@ -76,6 +81,19 @@ impl NameServerView<'_> {
                 "filterServerTable": {},
                 "queueDatas": queues,
             })))
+        })
+    }
+
+    /// The master, and the slaves whose tables can be set beside its table. The exporter compares
+    /// them, and logs an error if either is missing.
+    fn current_nodes(&self, snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSet<u64>> {
+        let mut tables = snapshot.runtimes(broker.id)?;
+        tables.retain(|_, table| {
+            current::is_table(self.reader, broker, Some(table.at_ms.div_euclid(1_000)))
+        });
+        Ok(match tables.contains_key(&MASTER) {
+            true => tables.into_keys().collect(),
+            false => BTreeSet::from([MASTER]),
         })
     }
 

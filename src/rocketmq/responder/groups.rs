@@ -11,7 +11,7 @@ use crate::error::{ErrorKind, Result};
 use crate::model::LagNote;
 use crate::model::limits::ANSWER_KEYS;
 use crate::model::stats::redelivery_group;
-use crate::query::{GroupLag, Query};
+use crate::query::{GroupLag, Query, Reader};
 use crate::rocketmq::wire::codes::reply;
 
 /// More clients than any group has, so that a wild gauge cannot make a huge reply.
@@ -21,7 +21,7 @@ impl Responder {
     /// The store keeps only the number of clients, so each connection has a made-up id and no address.
     /// Tools ask any one broker, so this answers for all.
     pub(super) fn clients(&self, group: &str) -> Result<Reply> {
-        let rows = self.rows(Query::new().group(group))?;
+        let rows = rows(&self.reader, Query::new().group(group))?;
         let is_receiving = |row: &GroupLag| row.get_rate.is_some_and(|rate| rate > 0.0);
         let ids = match rows.iter().filter_map(|row| row.clients).max() {
             Some(count @ 1..) => {
@@ -49,12 +49,12 @@ impl Responder {
             return Ok(not_online(group));
         };
         let query = query_for(&broker).group(group);
-        let rows = self.rows(topic.into_iter().fold(query, Query::topic))?;
+        let own = rows(&self.reader, topic.into_iter().fold(query, Query::topic))?;
         let offsets = self.reader.access.read(|snapshot| {
             let (Some(broker), mut offsets) = (snapshot.catalog.broker(&broker), Vec::new()) else {
                 return Ok(Vec::new());
             };
-            for (topic, lag) in rows.iter().filter_map(|row| Some((&row.topic, row.lag?))) {
+            for (topic, lag) in own.iter().filter_map(|row| Some((&row.topic, row.lag?))) {
                 // A backlog can be older than the store's first count.
                 let lag = i64::try_from(lag).unwrap_or(i64::MAX);
                 let end = inventory::end_offset(snapshot, broker, topic)?.max(lag);
@@ -66,8 +66,7 @@ impl Responder {
         })?;
         // Tools add up the answers of all brokers in a route, and give up if one fails.
         let is_known_elsewhere = || {
-            Ok(self
-                .rows(Query::new().group(group))?
+            Ok(rows(&self.reader, Query::new().group(group))?
                 .iter()
                 .any(|row| row.lag.is_some()))
         };
@@ -78,11 +77,11 @@ impl Responder {
         };
         let is_unread =
             |row: &GroupLag| row.lag.is_none() && redelivery_group(&row.topic).is_none();
-        if !is_known? || rows.iter().any(is_unread) {
+        if !is_known? || own.iter().any(is_unread) {
             return Ok(not_online(group));
         }
         let rate = json!(
-            rows.iter()
+            own.iter()
                 .filter_map(|row| row.get_rate)
                 .fold(0.0, |sum, rate| sum + rate)
         );
@@ -92,12 +91,12 @@ impl Responder {
         );
         Ok(Reply::of_json(body.into_bytes()))
     }
+}
 
-    fn rows(&self, query: Query) -> Result<Vec<GroupLag>> {
-        match self.reader.groups(&query.limit(ANSWER_KEYS)) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-            list => Ok(list?.groups),
-        }
+pub(super) fn rows(reader: &Reader, query: Query) -> Result<Vec<GroupLag>> {
+    match reader.groups(&query.limit(ANSWER_KEYS)) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+        list => Ok(list?.groups),
     }
 }
 

@@ -2,6 +2,8 @@
 //! request into a reply and never writes; listening on ports is left to the caller.
 
 mod broker;
+mod caller;
+mod current;
 mod discovery;
 mod groups;
 mod inventory;
@@ -11,6 +13,7 @@ mod replies;
 
 use serde_json::json;
 
+pub(crate) use self::caller::Caller;
 use self::discovery::{Addresses, NameServerView};
 pub(crate) use self::inventory::{ServedNode, served_nodes};
 pub use self::replies::Reply;
@@ -83,7 +86,9 @@ impl Responder {
     /// bytes are not a frame, and that their connection should be closed.
     pub fn respond(&self, frame: &[u8]) -> Result<Option<Vec<u8>>> {
         let request = Frame::decode(frame)?;
-        self.with_own_address(|addresses| self.respond_among(&request, addresses))
+        self.with_own_address(|addresses| {
+            self.respond_among(&request, addresses, &Caller::default())
+        })
     }
 
     /// The reply to a request that the host has decoded: its code and its `extFields`.
@@ -100,7 +105,7 @@ impl Responder {
                 .collect(),
             ..Frame::default()
         };
-        self.with_own_address(|addresses| self.reply(&request, addresses))
+        self.with_own_address(|addresses| self.reply(&request, addresses, &Caller::default()))
     }
 
     /// Requires requests to be signed with `credentials`, if there are any.
@@ -120,12 +125,13 @@ impl Responder {
         &self,
         request: &Frame,
         addresses: Option<Addresses<'_>>,
+        caller: &Caller,
     ) -> Result<Option<Vec<u8>>> {
         // No request changes anything, so a request that wants no reply can be ignored.
         if request.is_one_way() || request.is_response() {
             return Ok(None);
         }
-        let Reply { code, remark, body } = self.reply(request, addresses);
+        let Reply { code, remark, body } = self.reply(request, addresses, caller);
         request.reply(code, remark, body).encode().map(Some)
     }
 
@@ -148,17 +154,23 @@ impl Responder {
         work(self.address.is_some().then_some(&own))
     }
 
-    fn reply(&self, request: &Frame, addresses: Option<Addresses<'_>>) -> Reply {
+    fn reply(&self, request: &Frame, addresses: Option<Addresses<'_>>, caller: &Caller) -> Reply {
         if (self.credentials.as_ref()).is_some_and(|keys| !keys.signed(request)) {
             let remark = "check signature failed; sign with this server's access key and secret";
             return Reply::failure(reply::NO_PERMISSION, remark);
         }
-        contain(|| self.dispatch(request, addresses))
+        caller.note(request.code);
+        contain(|| self.dispatch(request, addresses, caller))
             .unwrap_or_else(|panic| Err(Error::io("answer", panic)))
             .unwrap_or_else(Reply::of_error)
     }
 
-    fn dispatch(&self, frame: &Frame, addresses: Option<Addresses<'_>>) -> Result<Reply> {
+    fn dispatch(
+        &self,
+        frame: &Frame,
+        addresses: Option<Addresses<'_>>,
+        caller: &Caller,
+    ) -> Result<Reply> {
         let field = |name: &str| frame.fields.get(name).map(String::as_str);
         let topic = || field("topic").ok_or_else(|| Error::invalid("the request names no `topic`"));
         let group = || {
@@ -168,12 +180,15 @@ impl Responder {
         let reader = &self.reader;
         let discovery = addresses.map(|addresses| NameServerView { reader, addresses });
         match (frame.code, discovery) {
-            (request::GET_BROKER_RUNTIME_INFO, _) => self.runtime_info(),
+            (request::GET_BROKER_RUNTIME_INFO, _) => self.runtime_info(caller),
             (request::VIEW_BROKER_STATS_DATA, _) => {
-                self.stats_data(field("statsName"), field("statsKey"))
+                self.stats_data(field("statsName"), field("statsKey"), caller)
+            }
+            (request::QUERY_TOPIC_CONSUME_BY_WHO, _) if caller.is_exporter() => {
+                current::groups(reader, topic()?)
             }
             (request::QUERY_TOPIC_CONSUME_BY_WHO, _) => discovery::groups(reader, topic()?),
-            (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(),
+            (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(caller),
             (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => discovery.topics(),
             (request::GET_ROUTEINFO_BY_TOPIC, Some(discovery)) => discovery.route(topic()?),
             // rocketmq-exporter sends the next requests to every broker that it discovers, and logs

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::{Value, json};
 
@@ -129,6 +129,35 @@ fn each_broker_gets_a_port_when_it_appears() {
     let groups = client.ask("5.3.3/frames/300-who-consumes.json").body;
     assert_eq!(groups, json!({"groupList": ["billing"]}));
     assert_eq!(client.ask("5.3.3/frames/105-route-missing.json").code, 17);
+}
+
+#[test]
+fn only_the_exporters_connection_is_denied_what_is_not_current() {
+    let folder = tempfile::tempdir().unwrap();
+    let (server, address) = start(&folder.path().join("s"), &["--remoting", "0"], &[]).unwrap();
+    let past = r#"
+{"op":"put","topic":"orders","messages":30,"ts":TS}
+{"op":"get","topic":"orders","group":"billing","messages":20,"ts":TS}"#;
+    let ts = UNIX_EPOCH.elapsed().unwrap().as_secs() - 1_800;
+    assert_eq!(server.post(&past.replace("TS", &ts.to_string())).0, 200);
+    let ask = |client: &mut Client, code: i32| {
+        let fields =
+            json!({"topic": "orders", "statsName": "TOPIC_PUT_NUMS", "statsKey": "orders"});
+        let request = frame(json!({"code": code, "extFields": fields}));
+        client.0.write_all(&request).unwrap();
+        client.receive()
+    };
+    let (mut exporter, mut mqadmin) = (Client::new(&address), Client::new(&address));
+    assert_eq!(ask(&mut exporter, 328).code, 0);
+
+    assert_eq!(ask(&mut exporter, 315).code, 1);
+    assert_eq!(ask(&mut exporter, 300).body, json!({"groupList": []}));
+    assert_eq!(ask(&mut mqadmin, 315).body["statsHour"]["sum"], 30);
+    assert_eq!(
+        ask(&mut mqadmin, 300).body,
+        json!({"groupList": ["billing"]})
+    );
+    assert_eq!(exporter.puts(), mqadmin.puts());
 }
 
 #[test]

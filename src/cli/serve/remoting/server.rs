@@ -17,7 +17,7 @@ use super::ports::Ports;
 use super::{Bound, ip_as_host};
 use crate::error::{Error, Result};
 use crate::query::Reader;
-use crate::rocketmq::responder::{Responder, ServedNode, served_nodes};
+use crate::rocketmq::responder::{Caller, Responder, ServedNode, served_nodes};
 use crate::rocketmq::wire::Frame;
 
 const ACCEPT_PAUSE: Duration = Duration::from_millis(250);
@@ -155,6 +155,7 @@ impl ServerState {
         let client = Arc::new(RemotingClient {
             shared: Arc::clone(&self),
             responder,
+            caller: Caller::default(),
             host,
         });
         answer_requests(stream, &self.limits, |request| {
@@ -168,6 +169,7 @@ impl ServerState {
 struct RemotingClient {
     shared: Arc<ServerState>,
     responder: Responder,
+    caller: Caller,
     /// Where this client is told to find the brokers.
     host: String,
 }
@@ -180,7 +182,9 @@ impl RemotingClient {
             let address = |place: &ServedNode| {
                 Some(format!("{}:{}", self.host, self.shared.ports.of(place)?))
             };
-            let reply = self.responder.respond_among(&request, Some(&address));
+            let reply = self
+                .responder
+                .respond_among(&request, Some(&address), &self.caller);
             (request, reply)
         };
         // The lock or permit is kept until the reply counts against the budget, so that memory

@@ -2,9 +2,9 @@
 
 use foldhash::HashMap;
 
-use super::Standing;
 use super::gauges::{BrokerKeys, LagTime, Rate};
 use super::shares::{BrokerShare, FreshLag, each_share, lag_cursor};
+use super::{Standing, lag_caveat};
 use crate::error::Result;
 use crate::model::inventory::Listed;
 use crate::model::lag::BehindQueue;
@@ -117,7 +117,10 @@ fn add_broker<'a>(
                 group,
             )?;
             if let Some(listed) = listed.filter(|it| it.is_broadcasting) {
-                let clients = listed.clients.filter(|_| time == LagTime::Now);
+                // The list keeps its last count while the broker is out of sight.
+                let is_fresh =
+                    time == LagTime::Now && lag_caveat(scope, [broker], time, false)?.is_none();
+                let clients = listed.clients.filter(|_| is_fresh);
                 row.clients = row.clients.max(clients.map(u64::from));
                 row.note = Some(LagNote::Broadcasting);
             }

@@ -69,6 +69,14 @@ impl LagTime {
     }
 }
 
+/// For how long a broker's reading stays fresh.
+pub(crate) fn fresh_seconds(broker: &BrokerEntry) -> i64 {
+    match broker.is_collected() {
+        true => reporting_delay(Source::Gauges, &broker.facts),
+        false => JUDGED_SECONDS,
+    }
+}
+
 /// The last reading of each of a broker's gauges, where it is fresh.
 pub(crate) fn fresh_readings(
     scope: &Scope<'_>,
@@ -148,11 +156,7 @@ impl<'k, 'a> BrokerKeys<'k, 'a> {
 
     /// The earliest Unix second at which a reading is still fresh.
     pub fn fresh_from(&self) -> i64 {
-        self.second()
-            - match self.broker.is_collected() {
-                true => reporting_delay(Source::Gauges, &self.broker.facts),
-                false => JUDGED_SECONDS,
-            }
+        self.second() - fresh_seconds(self.broker)
     }
 
     /// What `read` gives for each key's series of `stat`, or `None` where there is no such series.
@@ -282,10 +286,8 @@ impl<'k, 'a> BrokerKeys<'k, 'a> {
             let first_whole = first.start + (-first.start).rem_euclid(MINUTE);
             seconds.start = first_whole.clamp(seconds.start, end);
         }
-        // A backfill spreads its counts over hours, so its minutes say nothing of the present pace.
-        let backfill =
-            spans.extent(|source| source.is_backfill() && facts.can_supply(source, stat));
-        let live_from = backfill.map_or(seconds.start, |it| it.end + (-it.end).rem_euclid(MINUTE));
+        let backfill_end = spans.backfilled_until(facts, stat);
+        let live_from = backfill_end.map_or(seconds.start, |end| end + (-end).rem_euclid(MINUTE));
         if live_from > end {
             return Ok(vec![None; self.keys.len()]);
         }

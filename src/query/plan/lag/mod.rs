@@ -14,7 +14,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 
-pub(crate) use self::gauges::{JUDGED_SECONDS, LagTime, fresh_readings};
+pub(crate) use self::gauges::{JUDGED_SECONDS, LagTime, fresh_readings, fresh_seconds};
 use self::shares::BrokerShare;
 use super::coverage::Known;
 use super::found::KeySearch;

@@ -28,6 +28,7 @@ mod sources;
 mod states;
 mod stepper;
 mod tls;
+mod tools;
 
 use std::time::Duration;
 

@@ -75,6 +75,18 @@ impl Sources {
         self.spans.entry(by).or_default().push(seconds);
     }
 
+    /// Whether the collector has polled a stat lately, and after the last second of any host.
+    pub fn is_being_polled(&self, stat: &str, now: i64) -> bool {
+        let end = |is_it: fn(&By) -> bool| {
+            let spans = self.spans.iter().filter(|(by, _)| is_it(by));
+            spans.flat_map(|(_, spans)| spans).map(|it| it.end).max()
+        };
+        let polled = end(|by| matches!(by, By::Offsets { .. }));
+        PUTS.contains(&stat)
+            && polled > end(|by| *by == By::Host)
+            && polled > Some(now - POLL_SECONDS - 60)
+    }
+
     fn first_poll(&self) -> Option<i64> {
         let polled = self
             .spans

@@ -249,6 +249,15 @@ impl Check<'_> {
                 .unwrap()
                 .minute
                 .unwrap();
+            let holders = self.run.model.stats[stat]
+                .keys()
+                .filter(|(of, broker)| of == key && self.broker.is_none_or(|only| only == *broker));
+            let mut sources = holders.filter_map(|(_, broker)| self.run.model.sources.get(broker));
+            if sources.any(|it| it.is_being_polled(stat, self.run.now)) {
+                let whole = bounds(live);
+                assert_eq!((whole.end % MINUTE, live.sum), (0, within(&whole).0));
+                return;
+            }
             let end = self.run.now - self.run.now % 10;
             let fresh = chosen.iter().flat_map(|(_, series)| &series.fresh);
             let sum = fresh

@@ -1,0 +1,265 @@
+//! What RocketMQ's tools are told of a broker, while it is in sight and once it is not.
+
+use serde_json::{Value, json};
+
+use super::rig::BOOT_MS;
+use super::*;
+use crate::rocketmq::responder::{Caller, Responder, ServedNode};
+use crate::rocketmq::wire::Frame;
+use crate::rocketmq::wire::codes::request;
+
+const KEY: &str = "orders@billing";
+/// Each counter of [`busy_second`], with its key and its rate.
+const RATES: [(&str, &str, f64); 5] = [
+    (PUT.nums, "orders", 2.0),
+    (PUT.size, "orders", 2.0 * BYTES as f64),
+    (GET.nums, KEY, 2.0),
+    (GET.size, KEY, 2.0 * BYTES as f64),
+    (GET.broker, "DefaultCluster", 2.0),
+];
+
+/// One connection to the responder.
+struct Tool(Caller);
+
+impl Tool {
+    fn mqadmin() -> Self {
+        Self(Caller::default())
+    }
+
+    fn exporter(rig: &Rig) -> Self {
+        let tool = Self(Caller::default());
+        tool.ask(rig, request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, &[]);
+        tool.ask(rig, request::GET_ALL_PRODUCER_INFO, &[]);
+        tool
+    }
+
+    /// The body of the reply, or null for a failure.
+    fn ask(&self, rig: &Rig, code: i32, fields: &[(&str, &str)]) -> Value {
+        let fields = fields.iter().map(|(a, b)| (a.to_string(), b.to_string()));
+        let request = Frame {
+            code,
+            fields: fields.collect(),
+            ..Frame::default()
+        };
+        let address = |served: &ServedNode| Some(format!("127.0.0.1:{}", 10_911 + served.node));
+        let reply = Responder::new(rig.reader()).respond_among(&request, Some(&address), &self.0);
+        let reply = Frame::decode(&reply.unwrap().unwrap()).unwrap();
+        serde_json::from_slice(&reply.body).unwrap_or_default()
+    }
+
+    fn windows(&self, rig: &Rig, stat: &str, key: &str) -> Value {
+        let fields = [("statsName", stat), ("statsKey", key)];
+        self.ask(rig, request::VIEW_BROKER_STATS_DATA, &fields)
+    }
+
+    fn rate(&self, rig: &Rig, stat: &str, key: &str) -> Option<f64> {
+        self.windows(rig, stat, key)["statsMinute"]["tps"].as_f64()
+    }
+
+    fn groups(&self, rig: &Rig) -> Value {
+        let topic = [("topic", "orders")];
+        self.ask(rig, request::QUERY_TOPIC_CONSUME_BY_WHO, &topic)["groupList"].take()
+    }
+
+    fn clients(&self, rig: &Rig, group: &str) -> usize {
+        let group = [("consumerGroup", group)];
+        let reply = self.ask(rig, request::GET_CONSUMER_CONNECTION_LIST, &group);
+        reply["connectionSet"].as_array().map_or(0, Vec::len)
+    }
+
+    fn has_table(&self, rig: &Rig) -> bool {
+        self.ask(rig, request::GET_BROKER_RUNTIME_INFO, &[])["table"] != json!({})
+    }
+
+    fn nodes(&self, rig: &Rig) -> usize {
+        let clusters = self.ask(rig, request::GET_BROKER_CLUSTER_INFO, &[]);
+        let addresses = &clusters["brokerAddrTable"]["broker-a"]["brokerAddrs"];
+        addresses.as_object().unwrap().len()
+    }
+}
+
+/// A broker whose windows do not tick on the clock's minutes, and three clients of `billing`.
+fn busy_rig(interval: i64, keys_per_sweep: usize) -> Rig {
+    let rig = Rig::with(V5, |settings| {
+        (settings.interval, settings.limits.keys_per_sweep) = (span(interval), keys_per_sweep);
+    });
+    rig.master.restart(BOOT_MS + 4_000);
+    rig.commit("billing", 0, 0);
+    rig.master
+        .messages()
+        .subscribe("orders", "billing", &[])
+        .count = 3;
+    rig
+}
+
+/// Two messages are put, and delivered to `billing`.
+fn busy_second(rig: &Rig) {
+    rig.put("orders", 0, 2, (BYTES, 0));
+    rig.deliver(KEY, 2);
+    let end = rig.master.messages().queue("orders", 0).shown().end;
+    rig.commit("billing", 0, end);
+}
+
+async fn run_busily(rig: &mut Rig, seconds: i64, mut check: impl FnMut(&Rig)) {
+    let end = rig.now() + seconds;
+    while rig.now() < end {
+        let start = rig.now();
+        busy_second(rig);
+        rig.run(1).await;
+        // A sweep takes more than a second.
+        (start + 1..rig.now()).for_each(|_| busy_second(rig));
+        check(rig);
+    }
+}
+
+/// Messages that are sent at the very moment of a poll can fall on either side of it.
+fn is_near(given: f64, rate: f64) -> bool {
+    (given / rate - 1.0).abs() < 0.02
+}
+
+fn assert_has_every_rate(tool: &Tool, rig: &Rig) {
+    let at = rig.now() - NOON;
+    for (stat, key, rate) in RATES {
+        let given = tool.rate(rig, stat, key);
+        assert!(
+            given.is_some_and(|it| is_near(it, rate)),
+            "{stat} at {at}: {given:?}"
+        );
+    }
+}
+
+/// A figure may be missing, but one that is there is that of [`busy_second`].
+fn assert_has_nothing_false(exporter: &Tool, rig: &Rig) {
+    let at = rig.now() - NOON;
+    for (stat, key, rate) in RATES {
+        let given = exporter.rate(rig, stat, key);
+        assert!(
+            given.is_none_or(|it| is_near(it, rate)),
+            "{stat} at {at}: {given:?}"
+        );
+    }
+    for group in exporter.groups(rig).as_array().unwrap() {
+        let clients = exporter.clients(rig, group.as_str().unwrap());
+        assert_eq!(clients, 3, "{group} at {at}");
+    }
+}
+
+#[tokio::test]
+async fn steady_traffic_has_the_same_rate_at_every_second() {
+    for (interval, keys_per_sweep) in [(15, 1_500), (1, 1_500), (MINUTE, 0), (2 * MINUTE, 1_500)] {
+        let mut rig = busy_rig(interval, keys_per_sweep);
+        run_busily(&mut rig, 4 * MINUTE + 1, |_| {}).await;
+        let (mqadmin, exporter) = (Tool::mqadmin(), Tool::exporter(&rig));
+        run_busily(&mut rig, 2 * MINUTE, |rig| {
+            assert_has_every_rate(&mqadmin, rig);
+            assert_has_every_rate(&exporter, rig);
+        })
+        .await;
+    }
+}
+
+#[tokio::test]
+async fn the_exporter_gets_no_false_figure_before_during_or_after_the_collectors_absence() {
+    let mut rig = busy_rig(15, 1_500);
+    for _ in 0..2 * MINUTE {
+        busy_second(&rig);
+        rig.clock.advance(span(1));
+    }
+    let (mqadmin, exporter) = (Tool::mqadmin(), Tool::exporter(&rig));
+    let check = |rig: &Rig| assert_has_nothing_false(&exporter, rig);
+    run_busily(&mut rig, 4 * MINUTE + 7, check).await;
+    assert_has_every_rate(&exporter, &rig);
+    assert!(exporter.has_table(&rig));
+
+    rig.kill();
+    for _ in 0..7 * MINUTE {
+        busy_second(&rig);
+        rig.clock.advance(span(1));
+        check(&rig);
+    }
+    for (stat, key, _) in RATES {
+        assert_eq!(exporter.rate(&rig, stat, key), None, "{stat}");
+    }
+    assert_eq!(exporter.groups(&rig), json!([]));
+    assert!(!exporter.has_table(&rig));
+    // `mqadmin` is also used to look back, so it still gets all that the store has.
+    assert_ne!(
+        mqadmin.windows(&rig, GET.nums, KEY)["statsHour"]["sum"]
+            .as_u64()
+            .unwrap(),
+        0
+    );
+    assert_eq!(mqadmin.groups(&rig), json!(["billing"]));
+    assert!(mqadmin.has_table(&rig));
+
+    run_busily(&mut rig, 4 * MINUTE, check).await;
+    assert_has_every_rate(&exporter, &rig);
+    assert_eq!(exporter.groups(&rig), json!(["billing"]));
+    assert!(exporter.has_table(&rig));
+}
+
+/// The exporter compares each slave's table with its master's, and logs an error if either is empty.
+#[tokio::test]
+async fn the_exporter_is_told_of_a_slave_only_while_it_and_its_master_answer() {
+    for silent in 0..2 {
+        let mut rig = Rig::new(V5);
+        let slave = rig.master.replica(BOOT_MS);
+        let nodes = [(0, rig.master.address()), (1, slave.address())];
+        rig.names.list("broker-a", &nodes);
+        rig.run(MINUTE).await;
+        let exporter = Tool::exporter(&rig);
+        assert_eq!(exporter.nodes(&rig), 2);
+
+        [&rig.master, &slave][silent].line().is_down = true;
+        rig.run(2 * MINUTE).await;
+        assert_eq!(exporter.nodes(&rig), 1);
+        assert_eq!(Tool::mqadmin().nodes(&rig), 2);
+    }
+}
+
+#[tokio::test]
+async fn a_broadcasting_groups_clients_are_unknown_once_its_broker_is_out_of_sight() {
+    let mut rig = Rig::new(V5);
+    rig.master
+        .messages()
+        .subscribe("orders", "cache", &[])
+        .is_broadcasting = true;
+    for _ in 0..3 {
+        rig.deliver("orders@cache", 1);
+        rig.run(MINUTE).await;
+    }
+    let clients = |rig: &Rig| rig.reader().groups(&Query::new()).unwrap().groups[0].clients;
+    assert_eq!(clients(&rig), Some(1));
+    rig.clock.advance(span(2 * MINUTE));
+    assert_eq!(clients(&rig), None);
+    assert_eq!(Tool::exporter(&rig).groups(&rig), json!([]));
+}
+
+/// A host's minute comes from memory, so it is current before it is committed.
+#[tokio::test]
+async fn the_exporter_gets_a_hosts_rates_at_every_second() {
+    let rig = Rig::new(V5);
+    let (host, exporter) = (rig.store.broker("broker-a").unwrap(), Tool::exporter(&rig));
+    for second in 0..3 * MINUTE {
+        host.put("orders", 2, 2 * u64::from(BYTES));
+        host.get("orders", "billing", 2, 2 * u64::from(BYTES));
+        rig.clock.advance(span(1));
+        if second > MINUTE {
+            assert_has_every_rate(&exporter, &rig);
+            assert_eq!(exporter.groups(&rig), json!(["billing"]));
+            assert!(exporter.has_table(&rig));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_host_that_takes_over_from_the_collector_has_a_rolling_minute_at_once() {
+    let mut rig = busy_rig(15, 1_500);
+    run_busily(&mut rig, 2 * MINUTE, |_| {}).await;
+    rig.kill();
+    rig.store.broker("broker-a").unwrap().put("orders", 70, 0);
+    rig.clock.advance(span(10));
+    rig.store.flush(AGES).unwrap();
+    let windows = Tool::mqadmin().windows(&rig, PUT.nums, "orders");
+    assert_eq!(windows["statsMinute"]["sum"], 70);
+}
