@@ -244,7 +244,10 @@ async fn the_exporter_gets_a_hosts_rates_at_every_second() {
         host.put("orders", 2, 2 * u64::from(BYTES));
         host.get("orders", "billing", 2, 2 * u64::from(BYTES));
         rig.clock.advance(span(1));
-        if second > MINUTE {
+        if second == MINUTE {
+            // The responder knows a key only once the committer's thread has stored its name.
+            rig.store.flush(AGES).unwrap();
+        } else if second > MINUTE {
             assert_has_every_rate(&exporter, &rig);
             assert_eq!(exporter.groups(&rig), json!(["billing"]));
             assert!(exporter.has_table(&rig));
