@@ -22,7 +22,6 @@ impl Responder {
     /// Tools ask any one broker, so this answers for all.
     pub(super) fn clients(&self, group: &str) -> Result<Reply> {
         let rows = rows(&self.reader, Query::new().group(group))?;
-        let is_receiving = |row: &GroupLag| row.get_rate.is_some_and(|rate| rate > 0.0);
         let ids = match rows.iter().filter_map(|row| row.clients).max() {
             Some(count @ 1..) => {
                 Vec::from_iter((1..=count.min(MOST_CLIENTS)).map(|n| format!("client-{n}")))
@@ -91,6 +90,10 @@ impl Responder {
         );
         Ok(Reply::of_json(body.into_bytes()))
     }
+}
+
+pub(super) fn is_receiving(row: &GroupLag) -> bool {
+    row.get_rate.is_some_and(|rate| rate > 0.0)
 }
 
 pub(super) fn rows(reader: &Reader, query: Query) -> Result<Vec<GroupLag>> {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::rig::BOOT_MS;
 use super::*;
+use crate::model::stats::GROUP_CLIENTS;
 use crate::rocketmq::responder::{Caller, Responder, ServedNode};
 use crate::rocketmq::wire::Frame;
 use crate::rocketmq::wire::codes::request;
@@ -253,6 +254,32 @@ async fn the_exporter_gets_a_hosts_rates_at_every_second() {
             assert!(exporter.has_table(&rig));
         }
     }
+}
+
+/// The exporter would show 0 clients for such a group, though it may well be online.
+#[tokio::test]
+async fn a_quiet_group_whose_clients_are_unknown_is_kept_from_the_exporter_unless_it_is_behind() {
+    let rig = Rig::new(V5);
+    let host = rig.store.broker("broker-a").unwrap();
+    for group in ["quiet", "level", "behind", "online", "offline"] {
+        host.get("orders", group, 1, 0);
+    }
+    for _ in 0..7 {
+        host.get("orders", "busy", 1, 0);
+        host.gauge(GROUP_LAG, "orders@level", 0);
+        host.gauge(GROUP_LAG, "orders@behind", 1);
+        host.gauge(GROUP_CLIENTS, "orders@online", 2);
+        host.gauge(GROUP_CLIENTS, "orders@offline", 0);
+        rig.store.flush(AGES).unwrap();
+        rig.clock.advance(span(MINUTE));
+    }
+    let exporter = Tool::exporter(&rig);
+    let shown = json!(["behind", "busy", "offline", "online"]);
+    assert_eq!(exporter.groups(&rig), shown);
+    for (group, clients) in [("busy", 1), ("offline", 0), ("online", 2)] {
+        assert_eq!(exporter.clients(&rig, group), clients, "{group}");
+    }
+    assert_eq!(Tool::mqadmin().groups(&rig).as_array().unwrap().len(), 6);
 }
 
 #[tokio::test]
