@@ -282,14 +282,20 @@ async fn a_quiet_group_whose_clients_are_unknown_is_kept_from_the_exporter_unles
     assert_eq!(Tool::mqadmin().groups(&rig).as_array().unwrap().len(), 6);
 }
 
+/// Its first commit tells that it has taken over, and so does a collector that is overdue.
 #[tokio::test]
 async fn a_host_that_takes_over_from_the_collector_has_a_rolling_minute_at_once() {
-    let mut rig = busy_rig(15, 1_500);
-    run_busily(&mut rig, 2 * MINUTE, |_| {}).await;
-    rig.kill();
-    rig.store.broker("broker-a").unwrap().put("orders", 70, 0);
-    rig.clock.advance(span(10));
-    rig.store.flush(AGES).unwrap();
-    let windows = Tool::mqadmin().windows(&rig, PUT.nums, "orders");
-    assert_eq!(windows["statsMinute"]["sum"], 70);
+    for (pause, is_committed) in [(0, true), (5 * MINUTE, false)] {
+        let mut rig = busy_rig(15, 1_500);
+        run_busily(&mut rig, 2 * MINUTE, |_| {}).await;
+        rig.kill();
+        rig.clock.advance(span(pause));
+        rig.store.broker("broker-a").unwrap().put("orders", 70, 0);
+        rig.clock.advance(span(10));
+        if is_committed {
+            rig.store.flush(AGES).unwrap();
+        }
+        let windows = Tool::mqadmin().windows(&rig, PUT.nums, "orders");
+        assert_eq!(windows["statsMinute"]["sum"], 70, "after {pause} s");
+    }
 }
