@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::discovery::listed_name;
+use super::queries::query_for;
 use super::replies::Reply;
 use super::{Caller, Responder, current, inventory, neutral};
 use crate::error::Result;
@@ -129,8 +130,4 @@ impl Responder {
             None => snapshot.catalog.brokers.first(),
         }
     }
-}
-
-pub(super) fn query_for(broker: &BrokerName) -> Query {
-    Query::new().cluster(broker.cluster()).broker(broker.name())
 }

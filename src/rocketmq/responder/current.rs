@@ -1,8 +1,7 @@
 //! Decides which groups and runtime tables say something of the present.
 
-use super::broker::query_for;
-use super::groups::{is_receiving, rows};
 use super::list::NameSet;
+use super::queries::{group_rows, is_receiving, query_for};
 use super::replies::Reply;
 use crate::error::Result;
 use crate::query::{GroupLag, Reader, fresh_seconds};
@@ -21,7 +20,7 @@ pub(super) fn groups(reader: &Reader, topic: &str) -> Result<Reply> {
     let catalog = (reader.access).read(|snapshot| Ok(snapshot.catalog.clone()))?;
     let mut groups = NameSet::default();
     for broker in &catalog.brokers {
-        let rows = rows(reader, query_for(broker.name()).topic(topic))?;
+        let rows = group_rows(reader, query_for(broker.name()).topic(topic))?;
         let mut shown = rows.iter().filter(|row| is_shown(broker, row));
         let _ = shown.try_for_each(|row| groups.add(&row.group));
     }

@@ -3,15 +3,14 @@
 
 use serde_json::json;
 
-use super::broker::query_for;
 use super::discovery::listed_name;
+use super::queries::{group_rows, is_receiving, query_for};
 use super::replies::Reply;
 use super::{Responder, inventory};
-use crate::error::{ErrorKind, Result};
+use crate::error::Result;
 use crate::model::LagNote;
-use crate::model::limits::ANSWER_KEYS;
 use crate::model::stats::redelivery_group;
-use crate::query::{GroupLag, Query, Reader};
+use crate::query::{GroupLag, Query};
 use crate::rocketmq::wire::codes::reply;
 
 /// More clients than any group has, so that a wild gauge cannot make a huge reply.
@@ -21,7 +20,7 @@ impl Responder {
     /// The store keeps only the number of clients, so each connection has a made-up id and no address.
     /// Tools ask any one broker, so this answers for all.
     pub(super) fn clients(&self, group: &str) -> Result<Reply> {
-        let rows = rows(&self.reader, Query::new().group(group))?;
+        let rows = group_rows(&self.reader, Query::new().group(group))?;
         let ids = match rows.iter().filter_map(|row| row.clients).max() {
             Some(count @ 1..) => {
                 Vec::from_iter((1..=count.min(MOST_CLIENTS)).map(|n| format!("client-{n}")))
@@ -48,7 +47,7 @@ impl Responder {
             return Ok(not_online(group));
         };
         let query = query_for(&broker).group(group);
-        let own = rows(&self.reader, topic.into_iter().fold(query, Query::topic))?;
+        let own = group_rows(&self.reader, topic.into_iter().fold(query, Query::topic))?;
         let offsets = self.reader.access.read(|snapshot| {
             let (Some(broker), mut offsets) = (snapshot.catalog.broker(&broker), Vec::new()) else {
                 return Ok(Vec::new());
@@ -65,7 +64,7 @@ impl Responder {
         })?;
         // Tools add up the answers of all brokers in a route, and give up if one fails.
         let is_known_elsewhere = || {
-            Ok(rows(&self.reader, Query::new().group(group))?
+            Ok(group_rows(&self.reader, Query::new().group(group))?
                 .iter()
                 .any(|row| row.lag.is_some()))
         };
@@ -89,17 +88,6 @@ impl Responder {
             offsets.join(",")
         );
         Ok(Reply::of_json(body.into_bytes()))
-    }
-}
-
-pub(super) fn is_receiving(row: &GroupLag) -> bool {
-    row.get_rate.is_some_and(|rate| rate > 0.0)
-}
-
-pub(super) fn rows(reader: &Reader, query: Query) -> Result<Vec<GroupLag>> {
-    match reader.groups(&query.limit(ANSWER_KEYS)) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        list => Ok(list?.groups),
     }
 }
 

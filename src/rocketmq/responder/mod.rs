@@ -9,6 +9,7 @@ mod groups;
 mod inventory;
 mod list;
 mod neutral;
+mod queries;
 mod replies;
 
 use serde_json::json;
