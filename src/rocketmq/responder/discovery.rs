@@ -30,9 +30,14 @@ impl NameServerView<'_> {
             let mut clusters = BTreeMap::<_, BTreeSet<_>>::new();
             for broker in self.listed(snapshot) {
                 let name = listed_name(snapshot, broker);
-                let nodes = match caller.may_be_exporter() {
-                    true => self.current_nodes(snapshot, broker)?,
-                    false => inventory::nodes(snapshot, broker)?,
+                let nodes = if caller.is_exporter() {
+                    // The exporter only subtracts a slave's offset from its master's. Their stored
+                    // tables are of different moments, so the result would be false.
+                    BTreeSet::from([MASTER])
+                } else if caller.may_be_exporter() {
+                    self.current_nodes(snapshot, broker)?
+                } else {
+                    inventory::nodes(snapshot, broker)?
                 };
                 let data = self.broker_data(broker, &name, nodes);
                 let cluster = clusters.entry(broker.name().cluster()).or_default();
@@ -84,8 +89,8 @@ impl NameServerView<'_> {
         })
     }
 
-    /// The master, and the slaves whose tables can be set beside its table. The exporter compares
-    /// them, and logs an error if either is missing.
+    /// The master and, while its table is current, the slaves whose tables are. The exporter logs
+    /// an error for a pair in which either is missing.
     fn current_nodes(&self, snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSet<u64>> {
         let mut tables = snapshot.runtimes(broker.id)?;
         tables.retain(|_, table| {

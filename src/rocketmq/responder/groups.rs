@@ -4,7 +4,7 @@
 use serde_json::json;
 
 use super::discovery::listed_name;
-use super::queries::{group_rows, is_receiving, query_for};
+use super::queries::{group_rows, query_for};
 use super::replies::Reply;
 use super::{Responder, inventory};
 use crate::error::Result;
@@ -21,12 +21,12 @@ impl Responder {
     /// Tools ask any one broker, so this answers for all.
     pub(super) fn clients(&self, group: &str) -> Result<Reply> {
         let rows = group_rows(&self.reader, Query::new().group(group))?;
+        let is_receiving = |row: &GroupLag| row.get_rate.is_some_and(|rate| rate > 0.0);
         let ids = match rows.iter().filter_map(|row| row.clients).max() {
             Some(count @ 1..) => {
                 Vec::from_iter((1..=count.min(MOST_CLIENTS)).map(|n| format!("client-{n}")))
             }
-            // rocketmq-exporter would show an offline group as having 0 clients, which the deliveries
-            // disprove.
+            // A tool would call the group offline, which the deliveries disprove.
             None if rows.iter().any(is_receiving) => vec!["at-least-one".to_owned()],
             _ => return Ok(not_online(group)),
         };

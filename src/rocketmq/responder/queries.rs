@@ -9,10 +9,6 @@ pub(super) fn query_for(broker: &BrokerName) -> Query {
     Query::new().cluster(broker.cluster()).broker(broker.name())
 }
 
-pub(super) fn is_receiving(row: &GroupLag) -> bool {
-    row.get_rate.is_some_and(|rate| rate > 0.0)
-}
-
 pub(super) fn group_rows(reader: &Reader, query: Query) -> Result<Vec<GroupLag>> {
     match reader.groups(&query.limit(ANSWER_KEYS)) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),

@@ -118,27 +118,26 @@ fn is_near(given: f64, rate: f64) -> bool {
     (given / rate - 1.0).abs() < 0.02
 }
 
+/// Checks each rate that `tool` gets against [`busy_second`], and counts them.
+fn count_true_rates(tool: &Tool, rig: &Rig) -> usize {
+    let at = rig.now() - NOON;
+    let check = |(stat, key, rate): (&str, &str, f64)| {
+        let given = tool.rate(rig, stat, key)?;
+        assert!(is_near(given, rate), "{stat} at {at}: {given}");
+        Some(())
+    };
+    RATES.into_iter().filter_map(check).count()
+}
+
 fn assert_has_every_rate(tool: &Tool, rig: &Rig) {
     let at = rig.now() - NOON;
-    for (stat, key, rate) in RATES {
-        let given = tool.rate(rig, stat, key);
-        assert!(
-            given.is_some_and(|it| is_near(it, rate)),
-            "{stat} at {at}: {given:?}"
-        );
-    }
+    assert_eq!(count_true_rates(tool, rig), RATES.len(), "at {at}");
 }
 
 /// A figure may be missing, but one that is there is that of [`busy_second`].
 fn assert_has_nothing_false(exporter: &Tool, rig: &Rig) {
     let at = rig.now() - NOON;
-    for (stat, key, rate) in RATES {
-        let given = exporter.rate(rig, stat, key);
-        assert!(
-            given.is_none_or(|it| is_near(it, rate)),
-            "{stat} at {at}: {given:?}"
-        );
-    }
+    count_true_rates(exporter, rig);
     for group in exporter.groups(rig).as_array().unwrap() {
         let clients = exporter.clients(rig, group.as_str().unwrap());
         assert_eq!(clients, 3, "{group} at {at}");
@@ -201,19 +200,21 @@ async fn the_exporter_gets_no_false_figure_before_during_or_after_the_collectors
 
 /// The exporter compares each slave's table with its master's, and logs an error if either is empty.
 #[tokio::test]
-async fn the_exporter_is_told_of_a_slave_only_while_it_and_its_master_answer() {
+async fn the_exporter_is_told_of_no_slave_and_a_tool_that_may_be_it_of_none_that_is_stale() {
     for silent in 0..2 {
         let mut rig = Rig::new(V5);
         let slave = rig.master.replica(BOOT_MS);
         let nodes = [(0, rig.master.address()), (1, slave.address())];
         rig.names.list("broker-a", &nodes);
         rig.run(MINUTE).await;
-        let exporter = Tool::exporter(&rig);
-        assert_eq!(exporter.nodes(&rig), 2);
+        assert_eq!(Tool::exporter(&rig).nodes(&rig), 1);
+        let unsure = Tool(Caller::default());
+        unsure.ask(&rig, request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, &[]);
+        assert_eq!(unsure.nodes(&rig), 2);
 
         [&rig.master, &slave][silent].line().is_down = true;
         rig.run(2 * MINUTE).await;
-        assert_eq!(exporter.nodes(&rig), 1);
+        assert_eq!(unsure.nodes(&rig), 1);
         assert_eq!(Tool::mqadmin().nodes(&rig), 2);
     }
 }
@@ -244,6 +245,7 @@ async fn the_exporter_gets_a_hosts_rates_at_every_second() {
     for second in 0..3 * MINUTE {
         host.put("orders", 2, 2 * u64::from(BYTES));
         host.get("orders", "billing", 2, 2 * u64::from(BYTES));
+        host.gauge(GROUP_CLIENTS, KEY, 3);
         rig.clock.advance(span(1));
         if second == MINUTE {
             // The responder knows a key only once the committer's thread has stored its name.
@@ -256,9 +258,9 @@ async fn the_exporter_gets_a_hosts_rates_at_every_second() {
     }
 }
 
-/// The exporter would show 0 clients for such a group, though it may well be online.
+/// The exporter would show 0 or 1 clients for such a group, however many it has.
 #[tokio::test]
-async fn a_quiet_group_whose_clients_are_unknown_is_kept_from_the_exporter_unless_it_is_behind() {
+async fn a_group_whose_clients_are_unknown_is_kept_from_the_exporter() {
     let rig = Rig::new(V5);
     let host = rig.store.broker("broker-a").unwrap();
     for group in ["quiet", "level", "behind", "online", "offline"] {
@@ -274,9 +276,9 @@ async fn a_quiet_group_whose_clients_are_unknown_is_kept_from_the_exporter_unles
         rig.clock.advance(span(MINUTE));
     }
     let exporter = Tool::exporter(&rig);
-    let shown = json!(["behind", "busy", "offline", "online"]);
+    let shown = json!(["offline", "online"]);
     assert_eq!(exporter.groups(&rig), shown);
-    for (group, clients) in [("busy", 1), ("offline", 0), ("online", 2)] {
+    for (group, clients) in [("offline", 0), ("online", 2)] {
         assert_eq!(exporter.clients(&rig, group), clients, "{group}");
     }
     assert_eq!(Tool::mqadmin().groups(&rig).as_array().unwrap().len(), 6);
