@@ -126,6 +126,10 @@ impl Alerter {
             self.reader.findings(&rules, &tracker),
             &self.engine.catalog().teams,
         );
+        // A stop does not wait for an evaluation, which would take the closed store for a failed one.
+        if self.engine.registry.is_closed() {
+            return Ok(());
+        }
         let changed = tracker.advance(now, findings, teams);
 
         let mut guard = self.lock_with_silences();

@@ -304,3 +304,18 @@ fn a_new_configuration_ends_a_long_wait_and_tells_a_new_team_what_is_firing() {
     assert_eq!([told(&limited), told(&team)], [["firing stalled"]; 2]);
     assert_eq!(rig.alerts(Query::new())[0].team.as_deref(), Some("pay"));
 }
+
+/// An evaluation that is under way when the server stops can outlive the store.
+#[test]
+fn closing_the_store_raises_no_alert() {
+    let mut rig = Rig::new();
+    let webhook = rig.add_webhook();
+    rig.run(2, |_| {});
+    rig.store.close(span(60)).unwrap();
+    for _ in 0..3 {
+        rig.pass(1);
+        rig.alerter.evaluate().unwrap();
+        rig.deliver();
+    }
+    assert_eq!(told(&webhook), [""; 0]);
+}
