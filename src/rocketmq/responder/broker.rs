@@ -15,7 +15,7 @@ use crate::storage::{BrokerEntry, Snapshot};
 use crate::time::Timestamp;
 
 impl Responder {
-    pub(super) fn runtime_info(&self, caller: &Caller) -> Result<Reply> {
+    pub(super) fn runtime_info(&self, caller: Caller) -> Result<Reply> {
         let broker = self.broker_name()?;
         let query = broker.map_or_else(Query::new, |broker| query_for(&broker));
         let Runtime { mut table, at, .. } = self.reader.runtime(&query.broker_id(self.node))?;
@@ -39,7 +39,7 @@ impl Responder {
         &self,
         stat: Option<&str>,
         key: Option<&str>,
-        caller: &Caller,
+        caller: Caller,
     ) -> Result<Reply> {
         if let Some((stat, key)) = stat.zip(key)
             && let Some((stat, query)) = self.find_counter(stat, key)?
@@ -67,10 +67,15 @@ impl Responder {
     /// Describes a topic as one queue, whose offset is the number of puts that the store has
     /// counted. Like a real offset it rises by one for each message, so tools can take rates from
     /// it.
-    pub(super) fn topic_stats(&self, topic: &str) -> Result<Reply> {
+    pub(super) fn topic_stats(&self, topic: &str, caller: Caller) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
+            let has_offset = |broker| -> Result<bool> {
+                let is_withheld = caller.is_exporter()
+                    && current::withholds_offset(&self.reader, snapshot, broker, topic)?;
+                Ok(!is_withheld && inventory::has_topic(snapshot, broker, topic)?)
+            };
             let broker = match self.entry(snapshot) {
-                Some(broker) if inventory::has_topic(snapshot, broker, topic)? => broker,
+                Some(broker) if has_offset(broker)? => broker,
                 // Tools add up the answers of all brokers in a route, and give up if one fails.
                 Some(broker) if inventory::is_in_route(snapshot, broker, topic)? => {
                     return Ok(Reply::success(&json!({ "offsetTable": {} })));

@@ -24,7 +24,7 @@ pub(super) struct NameServerView<'a> {
 }
 
 impl NameServerView<'_> {
-    pub fn clusters(&self, caller: &Caller) -> Result<Reply> {
+    pub fn clusters(&self, caller: Caller) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let mut brokers = BTreeMap::new();
             let mut clusters = BTreeMap::<_, BTreeSet<_>>::new();
@@ -34,8 +34,6 @@ impl NameServerView<'_> {
                     // The exporter only subtracts a slave's offset from its master's. Their stored
                     // tables are of different moments, so the result would be false.
                     BTreeSet::from([MASTER])
-                } else if caller.may_be_exporter() {
-                    self.current_nodes(snapshot, broker)?
                 } else {
                     inventory::nodes(snapshot, broker)?
                 };
@@ -49,11 +47,16 @@ impl NameServerView<'_> {
         })
     }
 
-    pub fn topics(&self) -> Result<Reply> {
+    pub fn topics(&self, caller: Caller) -> Result<Reply> {
         self.reader.access.read(|snapshot| {
             let mut topics = NameSet::default();
             for broker in self.listed(snapshot) {
-                inventory::topics(snapshot, broker, |topic| topics.add(topic))?;
+                if caller.is_exporter() && current::is_out_of_sight(self.reader, snapshot, broker)?
+                {
+                    let _ = topics.add(inventory::SELF_TEST_TOPIC);
+                } else {
+                    inventory::topics(snapshot, broker, |topic| topics.add(topic))?;
+                }
             }
             topics.reply("topicList")
         })
@@ -86,19 +89,6 @@ impl NameServerView<'_> {
                 "filterServerTable": {},
                 "queueDatas": queues,
             })))
-        })
-    }
-
-    /// The master and, while its table is current, the slaves whose tables are. The exporter logs
-    /// an error for a pair in which either is missing.
-    fn current_nodes(&self, snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSet<u64>> {
-        let mut tables = snapshot.runtimes(broker.id)?;
-        tables.retain(|_, table| {
-            current::is_table(self.reader, broker, Some(table.at_ms.div_euclid(1_000)))
-        });
-        Ok(match tables.contains_key(&MASTER) {
-            true => tables.into_keys().collect(),
-            false => BTreeSet::from([MASTER]),
         })
     }
 

@@ -16,9 +16,9 @@ use crate::storage::{BrokerEntry, Selection, Snapshot};
 /// A group that is stuck from the start has a lag and no gets.
 const GROUP_STATS: [&str; 2] = [GROUP_GET_NUMS, GROUP_LAG];
 
-/// Every real broker has this system topic. It is listed for a broker that has no other, because
-/// rocketmq-exporter takes an empty list of topics for an error.
-const SELF_TEST_TOPIC: &str = "SELF_TEST_TOPIC";
+/// Every real broker has this system topic. It is listed for a broker with no other to show,
+/// because rocketmq-exporter takes an empty list of topics for an error.
+pub(super) const SELF_TEST_TOPIC: &str = "SELF_TEST_TOPIC";
 
 /// A master or slave that tools can ask about.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -87,9 +87,7 @@ impl Responder {
     /// bytes are not a frame, and that their connection should be closed.
     pub fn respond(&self, frame: &[u8]) -> Result<Option<Vec<u8>>> {
         let request = Frame::decode(frame)?;
-        self.with_own_address(|addresses| {
-            self.respond_among(&request, addresses, &Caller::default())
-        })
+        self.with_own_address(|addresses| self.respond_among(&request, addresses, Caller::Other))
     }
 
     /// The reply to a request that the host has decoded: its code and its `extFields`.
@@ -106,7 +104,7 @@ impl Responder {
                 .collect(),
             ..Frame::default()
         };
-        self.with_own_address(|addresses| self.reply(&request, addresses, &Caller::default()))
+        self.with_own_address(|addresses| self.reply(&request, addresses, Caller::Other))
     }
 
     /// Requires requests to be signed with `credentials`, if there are any.
@@ -126,14 +124,19 @@ impl Responder {
         &self,
         request: &Frame,
         addresses: Option<Addresses<'_>>,
-        caller: &Caller,
+        caller: Caller,
     ) -> Result<Option<Vec<u8>>> {
         // No request changes anything, so a request that wants no reply can be ignored.
-        if request.is_one_way() || request.is_response() {
+        if !request.wants_reply() {
             return Ok(None);
         }
         let Reply { code, remark, body } = self.reply(request, addresses, caller);
         request.reply(code, remark, body).encode().map(Some)
+    }
+
+    /// Whether the request is signed with the keys, or none are needed.
+    pub(crate) fn admits(&self, request: &Frame) -> bool {
+        (self.credentials.as_ref()).is_none_or(|keys| keys.signed(request))
     }
 
     /// Whether the answer is a list of names, which can take tens of megabytes to make.
@@ -155,12 +158,11 @@ impl Responder {
         work(self.address.is_some().then_some(&own))
     }
 
-    fn reply(&self, request: &Frame, addresses: Option<Addresses<'_>>, caller: &Caller) -> Reply {
-        if (self.credentials.as_ref()).is_some_and(|keys| !keys.signed(request)) {
+    fn reply(&self, request: &Frame, addresses: Option<Addresses<'_>>, caller: Caller) -> Reply {
+        if !self.admits(request) {
             let remark = "check signature failed; sign with this server's access key and secret";
             return Reply::failure(reply::NO_PERMISSION, remark);
         }
-        caller.note(request.code);
         contain(|| self.dispatch(request, addresses, caller))
             .unwrap_or_else(|panic| Err(Error::io("answer", panic)))
             .unwrap_or_else(Reply::of_error)
@@ -170,7 +172,7 @@ impl Responder {
         &self,
         frame: &Frame,
         addresses: Option<Addresses<'_>>,
-        caller: &Caller,
+        caller: Caller,
     ) -> Result<Reply> {
         let field = |name: &str| frame.fields.get(name).map(String::as_str);
         let topic = || field("topic").ok_or_else(|| Error::invalid("the request names no `topic`"));
@@ -190,11 +192,13 @@ impl Responder {
             }
             (request::QUERY_TOPIC_CONSUME_BY_WHO, _) => discovery::groups(reader, topic()?),
             (request::GET_BROKER_CLUSTER_INFO, Some(discovery)) => discovery.clusters(caller),
-            (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => discovery.topics(),
+            (request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, Some(discovery)) => {
+                discovery.topics(caller)
+            }
             (request::GET_ROUTEINFO_BY_TOPIC, Some(discovery)) => discovery.route(topic()?),
             // rocketmq-exporter sends the next requests to every broker that it discovers, and logs
             // an error if one is "not supported". It accepts these answers quietly.
-            (request::GET_TOPIC_STATS_INFO, Some(_)) => self.topic_stats(topic()?),
+            (request::GET_TOPIC_STATS_INFO, Some(_)) => self.topic_stats(topic()?, caller),
             (request::GET_ALL_PRODUCER_INFO, Some(_)) => Ok(Reply::success(&json!({ "data": {} }))),
             (request::GET_CONSUMER_CONNECTION_LIST, Some(_)) => self.clients(group()?),
             (request::GET_CONSUME_STATS, Some(_)) => {

@@ -49,9 +49,9 @@ impl Frame {
         self.flag & RESPONSE != 0
     }
 
-    /// Whether the sender wants no reply.
-    pub fn is_one_way(&self) -> bool {
-        self.flag & ONE_WAY != 0
+    /// It is false for a one-way request, and for a frame that is itself a reply.
+    pub fn wants_reply(&self) -> bool {
+        self.flag & (ONE_WAY | RESPONSE) == 0
     }
 }
 

@@ -13,7 +13,5 @@ mod tests;
 
 pub(crate) use frame::Frame;
 pub(crate) use signature::Credentials;
-#[cfg(all(feature = "cli", test))]
-pub(crate) use stream::read_frame;
 #[cfg(feature = "cli")]
-pub(crate) use stream::{read_content, read_length};
+pub(crate) use stream::{read_content, read_frame, read_length};

@@ -40,7 +40,6 @@ pub(crate) async fn read_content(
     Frame::from_content(content)
 }
 
-#[cfg(test)]
 pub(crate) async fn read_frame(
     stream: &mut (impl AsyncRead + Unpin),
     limit: usize,

@@ -70,7 +70,7 @@ fn a_json_header_may_hold_numbers_and_nulls_for_fields() {
     let header = br#"{"code":30,"flag":2,"extFields":{"queueId":3,"a":null,"b":"\u00e9"}}"#;
     let frame = codec::read_json(header).unwrap();
     assert_eq!(json!(frame.fields), json!({"queueId": "3", "b": "é"}));
-    assert!(frame.is_one_way() && !frame.is_response());
+    assert!(!frame.wants_reply() && !frame.is_response());
 }
 
 #[test]

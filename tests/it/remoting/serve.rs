@@ -140,18 +140,26 @@ fn only_the_exporters_connection_is_denied_what_is_not_current() {
 {"op":"get","topic":"orders","group":"billing","messages":20,"ts":TS}"#;
     let ts = UNIX_EPOCH.elapsed().unwrap().as_secs() - 1_800;
     assert_eq!(server.post(&past.replace("TS", &ts.to_string())).0, 200);
-    let ask = |client: &mut Client, code: i32| {
+    let request = |code: i32| {
         let fields =
             json!({"topic": "orders", "statsName": "TOPIC_PUT_NUMS", "statsKey": "orders"});
-        let request = frame(json!({"code": code, "extFields": fields}));
-        client.0.write_all(&request).unwrap();
+        frame(json!({"code": code, "extFields": fields}))
+    };
+    let ask = |client: &mut Client, code: i32| {
+        client.0.write_all(&request(code)).unwrap();
         client.receive()
     };
+    // A first round, in which the request for producers has not come yet.
+    let mut name_server = Client::new(&address);
+    let lists = [206, 106, 206].map(request).concat();
+    name_server.0.write_all(&lists).unwrap();
+    assert_eq!(name_server.receive().code, 0);
     let (mut exporter, mut mqadmin) = (Client::new(&address), Client::new(&address));
-    assert_eq!(ask(&mut exporter, 328).code, 0);
+    let figures = [315, 300].map(request).concat();
+    exporter.0.write_all(&figures).unwrap();
 
-    assert_eq!(ask(&mut exporter, 315).code, 1);
-    assert_eq!(ask(&mut exporter, 300).body, json!({"groupList": []}));
+    assert_eq!(exporter.receive().code, 1);
+    assert_eq!(exporter.receive().body, json!({"groupList": []}));
     assert_eq!(ask(&mut mqadmin, 315).body["statsHour"]["sum"], 30);
     assert_eq!(
         ask(&mut mqadmin, 300).body,

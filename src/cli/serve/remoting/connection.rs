@@ -1,13 +1,16 @@
 //! Answers one client's requests in turn. Requests that the client sends ahead wait in the socket,
-//! so a connection never holds more than one request and one reply.
+//! so a connection holds only one request, one reply and a small buffer.
 
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
+use super::incoming::Incoming;
+use super::recognizer::Recognizer;
 use crate::error::{Error, Result};
 use crate::http::capacity::{Busy, Permit, PermitPool, SMALL_BODY_BYTES};
+use crate::rocketmq::responder::Caller;
 use crate::rocketmq::wire::codes::reply::SYSTEM_BUSY;
 use crate::rocketmq::wire::{Frame, read_content, read_length};
 
@@ -71,22 +74,24 @@ async fn reserve(pool: &PermitPool, bytes: usize) -> Result<Option<Permit>, Busy
 
 /// Returns when the client leaves or falls idle. Any error is the end of this connection alone.
 pub(super) async fn answer_requests<F: Future<Output = Result<Option<Outgoing>>>>(
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    (input, mut output): (impl AsyncRead + Unpin, impl AsyncWrite + Unpin),
     limits: &RemotingLimits,
-    respond: impl Fn(Frame) -> F,
+    mut recognizer: Recognizer<'_>,
+    respond: impl Fn(Frame, Caller) -> F,
 ) -> Result<()> {
     let stalled = |action| move |_| Error::io(action, "the client has stalled");
-    let mut stream = BufReader::new(stream);
-    while let Ok(arrival) = timeout(limits.idle, stream.fill_buf()).await {
+    let mut incoming = Incoming::new(input);
+    while let Ok(arrival) = timeout(limits.idle, incoming.arrival()).await {
         arrival.map_err(|cause| Error::io("read a request", cause))?;
-        let received = timeout(limits.transfer, receive(&mut stream, limits)).await;
+        let received = timeout(limits.transfer, receive(&mut incoming, limits)).await;
         let Some((request, permit)) = received.map_err(stalled("read a request"))?? else {
             break;
         };
-        let reply = respond(request).await?;
+        let caller = recognizer.caller(&request, &mut incoming).await;
+        let reply = respond(request, caller).await?;
         drop(permit);
         if let Some(reply) = reply {
-            timeout(limits.transfer, stream.write_all(&reply.bytes))
+            timeout(limits.transfer, output.write_all(&reply.bytes))
                 .await
                 .map_err(stalled("send a reply"))?
                 .map_err(|cause| Error::io("send a reply", cause))?;

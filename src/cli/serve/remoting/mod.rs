@@ -1,8 +1,10 @@
 //! `serve --remoting`: RocketMQ's admin protocol, on a port for each node in the store.
 
 mod connection;
+mod incoming;
 mod lister;
 mod ports;
+mod recognizer;
 mod server;
 #[cfg(test)]
 mod tests;

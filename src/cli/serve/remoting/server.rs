@@ -14,6 +14,7 @@ use tokio::time::sleep;
 use super::connection::{Outgoing, RemotingLimits, answer_requests};
 use super::lister::Lister;
 use super::ports::Ports;
+use super::recognizer::{ExporterActivity, Recognizer};
 use super::{Bound, ip_as_host};
 use crate::error::{Error, Result};
 use crate::query::Reader;
@@ -42,6 +43,7 @@ struct ServerState {
     /// Lists of names are made here and not by one of the `readers`, so they hold up no other
     /// request.
     lister: Mutex<Lister>,
+    exporters: ExporterActivity,
 }
 
 impl Server {
@@ -54,6 +56,7 @@ impl Server {
             connections: Arc::new(Semaphore::new(limits.connections)),
             readers: Semaphore::new(limits.readers),
             lister: Mutex::new(Lister::start()?),
+            exporters: ExporterActivity::default(),
             limits,
         });
         shared.open_ports();
@@ -155,13 +158,11 @@ impl ServerState {
         let client = Arc::new(RemotingClient {
             shared: Arc::clone(&self),
             responder,
-            caller: Caller::default(),
             host,
         });
-        answer_requests(stream, &self.limits, |request| {
-            Arc::clone(&client).respond(request)
-        })
-        .await
+        let recognizer = Recognizer::new(&self.exporters, &client.responder);
+        let respond = |request, caller| Arc::clone(&client).respond(request, caller);
+        answer_requests(stream.split(), &self.limits, recognizer, respond).await
     }
 }
 
@@ -169,13 +170,12 @@ impl ServerState {
 struct RemotingClient {
     shared: Arc<ServerState>,
     responder: Responder,
-    caller: Caller,
     /// Where this client is told to find the brokers.
     host: String,
 }
 
 impl RemotingClient {
-    async fn respond(self: Arc<Self>, request: Frame) -> Result<Option<Outgoing>> {
+    async fn respond(self: Arc<Self>, request: Frame, caller: Caller) -> Result<Option<Outgoing>> {
         let shared = Arc::clone(&self.shared);
         let is_list = Responder::lists_names(&request);
         let work = move || {
@@ -184,7 +184,7 @@ impl RemotingClient {
             };
             let reply = self
                 .responder
-                .respond_among(&request, Some(&address), &self.caller);
+                .respond_among(&request, Some(&address), caller);
             (request, reply)
         };
         // The lock or permit is kept until the reply counts against the budget, so that memory

@@ -1,13 +1,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, duplex, split};
 use tokio::net::TcpStream;
 
 use super::connection::{Outgoing, answer_requests};
+use super::recognizer::{ExporterActivity, Recognizer};
 use super::*;
 use crate::model::{BrokerName, RuntimeTable};
-use crate::rocketmq::responder::ServedNode;
+use crate::rocketmq::responder::{Responder, ServedNode};
 use crate::rocketmq::wire::{Frame, read_frame};
 use crate::storage::Submission;
 use crate::store::Store;
@@ -16,11 +17,14 @@ use crate::store::Store;
 async fn with_silent_client(bytes: &[u8], limits: &RemotingLimits) -> Result<()> {
     let (mut client, server) = duplex(1_024);
     client.write_all(bytes).await.unwrap();
-    let respond = async |request| {
+    let respond = async |request, _| {
         let reply = Outgoing::admit(&request, vec![0; 2_048], limits).await;
         reply.map(Some)
     };
-    answer_requests(server, limits, respond).await
+    let store = Store::in_memory()?;
+    let (activity, responder) = (ExporterActivity::default(), Responder::new(store.reader()));
+    let recognizer = Recognizer::new(&activity, &responder);
+    answer_requests(split(server), limits, recognizer, respond).await
 }
 
 #[tokio::test]

@@ -19,23 +19,13 @@ const RATES: [(&str, &str, f64); 5] = [
     (GET.broker, "DefaultCluster", 2.0),
 ];
 
-/// One connection to the responder.
+const MQADMIN: Tool = Tool(Caller::Other);
+const EXPORTER: Tool = Tool(Caller::Exporter);
+
 struct Tool(Caller);
 
 impl Tool {
-    fn mqadmin() -> Self {
-        Self(Caller::default())
-    }
-
-    fn exporter(rig: &Rig) -> Self {
-        let tool = Self(Caller::default());
-        tool.ask(rig, request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, &[]);
-        tool.ask(rig, request::GET_ALL_PRODUCER_INFO, &[]);
-        tool
-    }
-
-    /// The body of the reply, or null for a failure.
-    fn ask(&self, rig: &Rig, code: i32, fields: &[(&str, &str)]) -> Value {
+    fn body(&self, rig: &Rig, code: i32, fields: &[(&str, &str)]) -> Vec<u8> {
         let fields = fields.iter().map(|(a, b)| (a.to_string(), b.to_string()));
         let request = Frame {
             code,
@@ -43,9 +33,24 @@ impl Tool {
             ..Frame::default()
         };
         let address = |served: &ServedNode| Some(format!("127.0.0.1:{}", 10_911 + served.node));
-        let reply = Responder::new(rig.reader()).respond_among(&request, Some(&address), &self.0);
-        let reply = Frame::decode(&reply.unwrap().unwrap()).unwrap();
-        serde_json::from_slice(&reply.body).unwrap_or_default()
+        let reply = Responder::new(rig.reader()).respond_among(&request, Some(&address), self.0);
+        Frame::decode(&reply.unwrap().unwrap()).unwrap().body
+    }
+
+    /// The body of the reply, or null for a failure.
+    fn ask(&self, rig: &Rig, code: i32, fields: &[(&str, &str)]) -> Value {
+        serde_json::from_slice(&self.body(rig, code, fields)).unwrap_or_default()
+    }
+
+    fn topics(&self, rig: &Rig) -> Value {
+        self.ask(rig, request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, &[])["topicList"].take()
+    }
+
+    fn has_offset(&self, rig: &Rig, topic: &str) -> bool {
+        let body = self.body(rig, request::GET_TOPIC_STATS_INFO, &[("topic", topic)]);
+        let body = String::from_utf8(body).unwrap();
+        assert!(body.contains("offsetTable"), "{body}");
+        body.contains("maxOffset")
     }
 
     fn windows(&self, rig: &Rig, stat: &str, key: &str) -> Value {
@@ -135,11 +140,11 @@ fn assert_has_every_rate(tool: &Tool, rig: &Rig) {
 }
 
 /// A figure may be missing, but one that is there is that of [`busy_second`].
-fn assert_has_nothing_false(exporter: &Tool, rig: &Rig) {
+fn assert_has_nothing_false(rig: &Rig) {
     let at = rig.now() - NOON;
-    count_true_rates(exporter, rig);
-    for group in exporter.groups(rig).as_array().unwrap() {
-        let clients = exporter.clients(rig, group.as_str().unwrap());
+    count_true_rates(&EXPORTER, rig);
+    for group in EXPORTER.groups(rig).as_array().unwrap() {
+        let clients = EXPORTER.clients(rig, group.as_str().unwrap());
         assert_eq!(clients, 3, "{group} at {at}");
     }
 }
@@ -149,10 +154,9 @@ async fn steady_traffic_has_the_same_rate_at_every_second() {
     for (interval, keys_per_sweep) in [(15, 1_500), (1, 1_500), (MINUTE, 0), (2 * MINUTE, 1_500)] {
         let mut rig = busy_rig(interval, keys_per_sweep);
         run_busily(&mut rig, 4 * MINUTE + 1, |_| {}).await;
-        let (mqadmin, exporter) = (Tool::mqadmin(), Tool::exporter(&rig));
         run_busily(&mut rig, 2 * MINUTE, |rig| {
-            assert_has_every_rate(&mqadmin, rig);
-            assert_has_every_rate(&exporter, rig);
+            assert_has_every_rate(&MQADMIN, rig);
+            assert_has_every_rate(&EXPORTER, rig);
         })
         .await;
     }
@@ -165,11 +169,10 @@ async fn the_exporter_gets_no_false_figure_before_during_or_after_the_collectors
         busy_second(&rig);
         rig.clock.advance(span(1));
     }
-    let (mqadmin, exporter) = (Tool::mqadmin(), Tool::exporter(&rig));
-    let check = |rig: &Rig| assert_has_nothing_false(&exporter, rig);
+    let check = assert_has_nothing_false;
     run_busily(&mut rig, 4 * MINUTE + 7, check).await;
-    assert_has_every_rate(&exporter, &rig);
-    assert!(exporter.has_table(&rig));
+    assert_has_every_rate(&EXPORTER, &rig);
+    assert!(EXPORTER.has_table(&rig));
 
     rig.kill();
     for _ in 0..7 * MINUTE {
@@ -178,45 +181,60 @@ async fn the_exporter_gets_no_false_figure_before_during_or_after_the_collectors
         check(&rig);
     }
     for (stat, key, _) in RATES {
-        assert_eq!(exporter.rate(&rig, stat, key), None, "{stat}");
+        assert_eq!(EXPORTER.rate(&rig, stat, key), None, "{stat}");
     }
-    assert_eq!(exporter.groups(&rig), json!([]));
-    assert!(!exporter.has_table(&rig));
+    assert_eq!(EXPORTER.groups(&rig), json!([]));
+    assert!(!EXPORTER.has_table(&rig));
     // `mqadmin` is also used to look back, so it still gets all that the store has.
     assert_ne!(
-        mqadmin.windows(&rig, GET.nums, KEY)["statsHour"]["sum"]
+        MQADMIN.windows(&rig, GET.nums, KEY)["statsHour"]["sum"]
             .as_u64()
             .unwrap(),
         0
     );
-    assert_eq!(mqadmin.groups(&rig), json!(["billing"]));
-    assert!(mqadmin.has_table(&rig));
+    assert_eq!(MQADMIN.groups(&rig), json!(["billing"]));
+    assert!(MQADMIN.has_table(&rig));
 
     run_busily(&mut rig, 4 * MINUTE, check).await;
-    assert_has_every_rate(&exporter, &rig);
-    assert_eq!(exporter.groups(&rig), json!(["billing"]));
-    assert!(exporter.has_table(&rig));
+    assert_has_every_rate(&EXPORTER, &rig);
+    assert_eq!(EXPORTER.groups(&rig), json!(["billing"]));
+    assert!(EXPORTER.has_table(&rig));
 }
 
-/// The exporter compares each slave's table with its master's, and logs an error if either is empty.
+/// The exporter would subtract the offsets of two tables that were read at different moments.
 #[tokio::test]
-async fn the_exporter_is_told_of_no_slave_and_a_tool_that_may_be_it_of_none_that_is_stale() {
-    for silent in 0..2 {
-        let mut rig = Rig::new(V5);
-        let slave = rig.master.replica(BOOT_MS);
-        let nodes = [(0, rig.master.address()), (1, slave.address())];
-        rig.names.list("broker-a", &nodes);
-        rig.run(MINUTE).await;
-        assert_eq!(Tool::exporter(&rig).nodes(&rig), 1);
-        let unsure = Tool(Caller::default());
-        unsure.ask(&rig, request::GET_ALL_TOPIC_LIST_FROM_NAMESERVER, &[]);
-        assert_eq!(unsure.nodes(&rig), 2);
+async fn the_exporter_is_told_of_no_slave() {
+    let mut rig = Rig::new(V5);
+    let slave = rig.master.replica(BOOT_MS);
+    let nodes = [(0, rig.master.address()), (1, slave.address())];
+    rig.names.list("broker-a", &nodes);
+    rig.run(MINUTE).await;
+    assert_eq!((EXPORTER.nodes(&rig), MQADMIN.nodes(&rig)), (1, 2));
+}
 
-        [&rig.master, &slave][silent].line().is_down = true;
-        rig.run(2 * MINUTE).await;
-        assert_eq!(unsure.nodes(&rig), 1);
-        assert_eq!(Tool::mqadmin().nodes(&rig), 2);
-    }
+/// An offset that stands still would read as a rate of 0.
+#[tokio::test]
+async fn the_exporter_gets_no_offset_of_a_broker_that_is_out_of_sight_and_no_topic_without_one() {
+    let mut rig = busy_rig(15, 1_500);
+    run_busily(&mut rig, MINUTE, |_| {}).await;
+    assert_eq!(EXPORTER.topics(&rig), json!(["orders"]));
+    assert!(EXPORTER.has_offset(&rig, "orders"));
+
+    rig.master.line().is_down = true;
+    rig.run(2 * MINUTE).await;
+    assert_eq!(EXPORTER.topics(&rig), json!(["SELF_TEST_TOPIC"]));
+    assert!(EXPORTER.has_offset(&rig, "SELF_TEST_TOPIC"));
+
+    rig.store.broker("broker-b").unwrap().put("orders", 1, 0);
+    rig.store.flush(AGES).unwrap();
+    assert_eq!(EXPORTER.topics(&rig), json!(["SELF_TEST_TOPIC", "orders"]));
+    assert!(!EXPORTER.has_offset(&rig, "orders"));
+    assert_eq!(MQADMIN.topics(&rig), json!(["orders"]));
+    assert!(MQADMIN.has_offset(&rig, "orders"));
+
+    rig.master.line().is_down = false;
+    rig.run(MINUTE).await;
+    assert!(EXPORTER.has_offset(&rig, "orders"));
 }
 
 #[tokio::test]
@@ -234,14 +252,14 @@ async fn a_broadcasting_groups_clients_are_unknown_once_its_broker_is_out_of_sig
     assert_eq!(clients(&rig), Some(1));
     rig.clock.advance(span(2 * MINUTE));
     assert_eq!(clients(&rig), None);
-    assert_eq!(Tool::exporter(&rig).groups(&rig), json!([]));
+    assert_eq!(EXPORTER.groups(&rig), json!([]));
 }
 
 /// A host's minute comes from memory, so it is current before it is committed.
 #[tokio::test]
 async fn the_exporter_gets_a_hosts_rates_at_every_second() {
     let rig = Rig::new(V5);
-    let (host, exporter) = (rig.store.broker("broker-a").unwrap(), Tool::exporter(&rig));
+    let host = rig.store.broker("broker-a").unwrap();
     for second in 0..3 * MINUTE {
         host.put("orders", 2, 2 * u64::from(BYTES));
         host.get("orders", "billing", 2, 2 * u64::from(BYTES));
@@ -251,9 +269,9 @@ async fn the_exporter_gets_a_hosts_rates_at_every_second() {
             // The responder knows a key only once the committer's thread has stored its name.
             rig.store.flush(AGES).unwrap();
         } else if second > MINUTE {
-            assert_has_every_rate(&exporter, &rig);
-            assert_eq!(exporter.groups(&rig), json!(["billing"]));
-            assert!(exporter.has_table(&rig));
+            assert_has_every_rate(&EXPORTER, &rig);
+            assert_eq!(EXPORTER.groups(&rig), json!(["billing"]));
+            assert!(EXPORTER.has_table(&rig));
         }
     }
 }
@@ -275,13 +293,12 @@ async fn a_group_whose_clients_are_unknown_is_kept_from_the_exporter() {
         rig.store.flush(AGES).unwrap();
         rig.clock.advance(span(MINUTE));
     }
-    let exporter = Tool::exporter(&rig);
     let shown = json!(["offline", "online"]);
-    assert_eq!(exporter.groups(&rig), shown);
+    assert_eq!(EXPORTER.groups(&rig), shown);
     for (group, clients) in [("offline", 0), ("online", 2)] {
-        assert_eq!(exporter.clients(&rig, group), clients, "{group}");
+        assert_eq!(EXPORTER.clients(&rig, group), clients, "{group}");
     }
-    assert_eq!(Tool::mqadmin().groups(&rig).as_array().unwrap().len(), 6);
+    assert_eq!(MQADMIN.groups(&rig).as_array().unwrap().len(), 6);
 }
 
 /// Its first commit tells that it has taken over, and so does a collector that is overdue.
@@ -297,7 +314,7 @@ async fn a_host_that_takes_over_from_the_collector_has_a_rolling_minute_at_once(
         if is_committed {
             rig.store.flush(AGES).unwrap();
         }
-        let windows = Tool::mqadmin().windows(&rig, PUT.nums, "orders");
+        let windows = MQADMIN.windows(&rig, PUT.nums, "orders");
         assert_eq!(windows["statsMinute"]["sum"], 70, "after {pause} s");
     }
 }
