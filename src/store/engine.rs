@@ -14,7 +14,7 @@ use super::health_state::HealthState;
 use super::inbox::{CommitDue, Inbox};
 use super::runtime::Runtimes;
 use super::sampler::{SampleKind, SampleTime, Sampler};
-use super::sources::{SourceKind, Sources};
+use super::sources::{BrokerStatus, SourceKind, Sources};
 use crate::error::{Error, ErrorKind, Result, contain};
 use crate::ingest::{Committed, Write, WriterKind};
 use crate::model::alerts::rules::{BLIND, DEGRADED};
@@ -174,6 +174,15 @@ impl Engine {
             .entry(broker.clone())
             .or_insert_with(|| Arc::new(Recorder::new(profile, Arc::clone(&self.registry))));
         Ok(Arc::clone(recorder))
+    }
+
+    /// Takes the collector's report on a broker. Its table replaces one that was worked out from
+    /// events before it was first polled.
+    pub fn report_collected(&self, broker: &BrokerName, status: BrokerStatus) {
+        self.sources.report_broker(broker, status);
+        if self.runtimes.find(broker).is_some() && !self.is_observed(broker) {
+            self.runtimes.remove(broker);
+        }
     }
 
     /// Lets go of the brokers and stats that have left the file, so that they count against no limit.

@@ -72,7 +72,7 @@ impl Sources {
         self.installations.lock().insert(label, blind);
     }
 
-    pub fn report_broker(&self, broker: &BrokerName, status: BrokerStatus) {
+    pub(super) fn report_broker(&self, broker: &BrokerName, status: BrokerStatus) {
         self.brokers.lock().insert(broker.clone(), status);
     }
 

@@ -22,9 +22,7 @@ pub(super) struct StatusReporter {
 
 impl StatusReporter {
     pub fn new(engine: &Engine, broker: &BrokerName) -> Self {
-        engine
-            .sources
-            .report_broker(broker, BrokerStatus::default());
+        engine.report_collected(broker, BrokerStatus::default());
         Self::default()
     }
 
@@ -67,7 +65,7 @@ impl StatusReporter {
             has_overflowed: self.polls_to_recover > 0,
             note,
         };
-        engine.sources.report_broker(broker, status);
+        engine.report_collected(broker, status);
     }
 
     fn log_changes(&mut self, broker: &BrokerName, state: &BrokerState) {

@@ -9,24 +9,23 @@ use super::{Caller, Responder, current, inventory, neutral};
 use crate::error::Result;
 use crate::model::stats::GET;
 use crate::model::{BrokerName, Kind, runtime};
-use crate::query::{Query, Runtime, Window};
+use crate::query::{Query, Window};
 use crate::rocketmq::wire::codes::reply;
 use crate::storage::{BrokerEntry, Snapshot};
-use crate::time::Timestamp;
 
 impl Responder {
     pub(super) fn runtime_info(&self, caller: Caller) -> Result<Reply> {
-        let broker = self.broker_name()?;
-        let query = broker.map_or_else(Query::new, |broker| query_for(&broker));
-        let Runtime { mut table, at, .. } = self.reader.runtime(&query.broker_id(self.node))?;
-        let is_current = |snapshot: &Snapshot| {
-            let at = at.map(Timestamp::unix_seconds);
-            Ok((self.entry(snapshot)).is_none_or(|it| current::is_table(&self.reader, it, at)))
+        let is_out_of_sight = |snapshot: &Snapshot| match self.entry(snapshot) {
+            Some(broker) => current::is_out_of_sight(&self.reader, snapshot, broker),
+            None => Ok(false),
         };
         // The exporter skips an empty table quietly, and logs an error for a failure.
-        if caller.is_exporter() && !self.reader.access.read(is_current)? {
+        if caller.is_exporter() && self.reader.access.read(is_out_of_sight)? {
             return Ok(Reply::success(&json!({ "table": {} })));
         }
+        let broker = self.broker_name()?;
+        let query = broker.map_or_else(Query::new, |broker| query_for(&broker));
+        let mut table = self.reader.runtime(&query.broker_id(self.node))?.table;
         // The tools parse decimals with a point, whatever the broker's locale.
         for (key, text) in &mut table {
             *text = runtime::without_locale(key, text).into_owned();

@@ -6,29 +6,24 @@ use super::queries::{group_rows, query_for};
 use super::replies::Reply;
 use crate::error::Result;
 use crate::model::MASTER;
-use crate::query::{Reader, fresh_seconds};
+use crate::query::{BrokerSpans, Reader, fresh_seconds};
 use crate::storage::{BrokerEntry, Snapshot};
 
-/// Whether a node's runtime table, taken at the Unix second `at`, is recent. An imported broker has
-/// no table, only daily totals, which do not age.
-pub(super) fn is_table(reader: &Reader, broker: &BrokerEntry, at: Option<i64>) -> bool {
-    let is_recent = |at| reader.clock.now() - at <= fresh_seconds(broker);
-    at.map_or(!broker.is_collected(), is_recent)
-}
-
-/// Whether the collector has lost sight of a broker, so that its offsets stand still whatever its
-/// traffic. Other sources may be silent because the broker is idle.
+/// Whether a broker's source has stopped, so that its runtime table and its offsets stand still
+/// whatever its traffic. An imported broker has no table, only totals, which do not age.
 pub(super) fn is_out_of_sight(
     reader: &Reader,
     snapshot: &Snapshot,
     broker: &BrokerEntry,
 ) -> Result<bool> {
-    if !broker.is_collected() {
-        return Ok(false);
-    }
-    let table = snapshot.runtimes(broker.id)?.remove(&MASTER);
-    let at = table.map(|table| table.at_ms.div_euclid(1_000));
-    Ok(!is_table(reader, broker, at))
+    let Some(table) = snapshot.runtimes(broker.id)?.remove(&MASTER) else {
+        return Ok(broker.is_collected());
+    };
+    let now = reader.clock.now();
+    let is_recent = now.saturating_sub(table.at_ms.div_euclid(1_000)) <= fresh_seconds(broker);
+    // A table that is worked out from events is renewed even after their sender has died.
+    let spans = BrokerSpans::load(snapshot, broker.id, &(now..now + 1))?;
+    Ok(!is_recent || !spans.is_reporting(&broker.facts, now))
 }
 
 /// Whether a broker's offset in a topic is kept from the exporter. It logs an error for a topic that

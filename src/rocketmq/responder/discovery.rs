@@ -51,12 +51,14 @@ impl NameServerView<'_> {
         self.reader.access.read(|snapshot| {
             let mut topics = NameSet::default();
             for broker in self.listed(snapshot) {
-                if caller.is_exporter() && current::is_out_of_sight(self.reader, snapshot, broker)?
-                {
-                    let _ = topics.add(inventory::SELF_TEST_TOPIC);
-                } else {
+                let is_withheld = caller.is_exporter()
+                    && current::is_out_of_sight(self.reader, snapshot, broker)?;
+                if !is_withheld {
                     inventory::topics(snapshot, broker, |topic| topics.add(topic))?;
                 }
+            }
+            if topics.is_empty() && self.listed(snapshot).next().is_some() {
+                let _ = topics.add(inventory::SELF_TEST_TOPIC);
             }
             topics.reply("topicList")
         })

@@ -16,7 +16,7 @@ use crate::storage::{BrokerEntry, Selection, Snapshot};
 /// A group that is stuck from the start has a lag and no gets.
 const GROUP_STATS: [&str; 2] = [GROUP_GET_NUMS, GROUP_LAG];
 
-/// Every real broker has this system topic. It is listed for a broker with no other to show,
+/// Every real broker has this system topic. It is listed when there is no other to show,
 /// because rocketmq-exporter takes an empty list of topics for an error.
 pub(super) const SELF_TEST_TOPIC: &str = "SELF_TEST_TOPIC";
 
@@ -57,25 +57,8 @@ pub(super) fn nodes(snapshot: &Snapshot, broker: &BrokerEntry) -> Result<BTreeSe
     Ok(with_tables.chain([MASTER]).collect())
 }
 
-/// Visits at least one topic of a broker, and some more than once.
+/// Visits the topics that are configured, or were put to or read from, some more than once.
 pub(super) fn topics(
-    snapshot: &Snapshot,
-    broker: &BrokerEntry,
-    mut visit: impl FnMut(&str) -> ControlFlow<()>,
-) -> Result<()> {
-    let mut has_any = false;
-    stored_topics(snapshot, broker, |topic| {
-        has_any = true;
-        visit(topic)
-    })?;
-    if !has_any {
-        let _ = visit(SELF_TEST_TOPIC);
-    }
-    Ok(())
-}
-
-/// Visits the topics that are configured, or were put to or read from.
-fn stored_topics(
     snapshot: &Snapshot,
     broker: &BrokerEntry,
     mut visit: impl FnMut(&str) -> ControlFlow<()>,

@@ -54,6 +54,10 @@ impl NameSet {
         ControlFlow::Continue(())
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.spans.is_empty()
+    }
+
     fn is_too_long(&self) -> bool {
         self.text.len() + self.spans.len() * r#""","#.len() > LIST_BYTES
     }

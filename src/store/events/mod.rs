@@ -116,9 +116,9 @@ impl Engine {
         }
         (self.registry.refused).fetch_add(outcome.already_counted, Relaxed);
         for (broker, counts) in pending.traffic {
-            // The broker needs a recorder, because the sampler advances only the runtime rates of
-            // brokers that have a recorder.
-            if self.recorder(&broker).is_ok() {
+            // A collected broker has its own runtime table. Any other needs a recorder, because the
+            // sampler advances only the runtime rates of brokers that have a recorder.
+            if !self.sources.is_being_collected(&broker) && self.recorder(&broker).is_ok() {
                 self.runtimes.of(&broker, &self.clock).count_events(counts);
             }
         }

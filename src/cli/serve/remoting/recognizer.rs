@@ -3,7 +3,7 @@
 //! Only the exporter asks for producers (328) and also for figures. But that is one of seven tasks
 //! that it starts together in each round, so on a new connection other requests come first. Those
 //! show it in another way: its tasks share a connection, so their requests overlap, while `mqadmin`
-//! and rocketmq-dashboard await each answer. A new connection's requests therefore wait briefly, to
+//! awaits each answer. A new connection's requests therefore wait briefly, to
 //! see what arrives behind them.
 
 #[cfg(test)]
@@ -31,17 +31,20 @@ const FIGURES: [i32; 4] = [
     VIEW_BROKER_STATS_DATA,
 ];
 
-/// How long a request for a list waits for the same request from another task.
+/// The exporter's five threads each ask for a list at once. Two would prove less, because two of
+/// rocketmq-dashboard's pooled clients can share a connection.
+const OVERLAPPING_LISTS: usize = 3;
+/// How long a request for a list waits for those of other tasks.
 const LIST_WAIT: Duration = Duration::from_millis(250);
-/// The exporter asks for one list when it starts and for seven in a round. A connection that has
+/// The exporter asks for one list when it starts and for eight in a round. A connection that has
 /// asked for so many, one at a time, is not kept waiting again.
-const LIST_WAITS: u8 = 8;
+const LIST_WAITS: u8 = 9;
 /// How long the exporter may take to reach a broker, and its next task to follow. The Java tools
 /// give up on an answer after 3 seconds or more.
 const BROKER_WAIT: Duration = Duration::from_secs(2);
 
-/// When an exporter last began a task or reached a broker, on any of the server's connections. It
-/// connects to brokers only then, so connections made at other times need not wait for figures.
+/// When an exporter last began a task or reached a broker, on any of the server's connections. That is
+/// when it connects to brokers, so connections made at other times need not wait for figures.
 #[derive(Default)]
 pub(super) struct ExporterActivity(Mutex<Option<Instant>>);
 
@@ -137,13 +140,6 @@ fn is_exporters_overlap(waiting: i32, behind: &[i32]) -> bool {
         // Waiting for 328 alone could block all of its five threads before that task has started.
         return !behind.is_empty();
     }
-    // Any client may ask for both lists at once, but only the exporter asks for one of them twice.
-    let count = |list| {
-        (behind
-            .iter()
-            .chain([&waiting])
-            .filter(|code| **code == list))
-        .count()
-    };
-    LISTS.into_iter().any(|list| count(list) > 1)
+    let lists = 1 + behind.iter().filter(|code| LISTS.contains(code)).count();
+    lists >= OVERLAPPING_LISTS || behind.contains(&GET_ALL_PRODUCER_INFO)
 }

@@ -9,7 +9,7 @@ use crate::storage::{Access, Outcome};
 use crate::store::{Event, EventPosition, Operation, Store};
 use crate::{SourceKind, Status};
 
-fn post_put(rig: &Rig, topic: &str, messages: u64, at: i64) -> Outcome {
+pub(super) fn post_put(rig: &Rig, topic: &str, messages: u64, at: i64) -> Outcome {
     let event = Event {
         place: EventPosition::Line(1),
         broker: BrokerName::new("DefaultCluster", "broker-a").unwrap(),

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::rig::BOOT_MS;
+use super::sources::post_put;
 use super::*;
 use crate::model::stats::GROUP_CLIENTS;
 use crate::rocketmq::responder::{Caller, Responder, ServedNode};
@@ -227,7 +228,7 @@ async fn the_exporter_gets_no_offset_of_a_broker_that_is_out_of_sight_and_no_top
 
     rig.store.broker("broker-b").unwrap().put("orders", 1, 0);
     rig.store.flush(AGES).unwrap();
-    assert_eq!(EXPORTER.topics(&rig), json!(["SELF_TEST_TOPIC", "orders"]));
+    assert_eq!(EXPORTER.topics(&rig), json!(["orders"]));
     assert!(!EXPORTER.has_offset(&rig, "orders"));
     assert_eq!(MQADMIN.topics(&rig), json!(["orders"]));
     assert!(MQADMIN.has_offset(&rig, "orders"));
@@ -235,6 +236,44 @@ async fn the_exporter_gets_no_offset_of_a_broker_that_is_out_of_sight_and_no_top
     rig.master.line().is_down = false;
     rig.run(MINUTE).await;
     assert!(EXPORTER.has_offset(&rig, "orders"));
+}
+
+/// The table that is worked out from events would have a rate of 0, and would never grow old.
+#[tokio::test]
+async fn events_do_not_replace_a_collected_brokers_runtime_table() {
+    for is_first in [true, false] {
+        let mut rig = busy_rig(15, 1_500);
+        if !is_first {
+            run_busily(&mut rig, MINUTE, |_| {}).await;
+        }
+        post_put(&rig, "other", 1, rig.now());
+        run_busily(&mut rig, 2 * MINUTE, |_| {}).await;
+        post_put(&rig, "other", 1, rig.now());
+        let table = rig.reader().runtime(&Query::new()).unwrap().table;
+        assert_eq!(table["bootTimestamp"], (BOOT_MS + 4_000).to_string());
+
+        rig.master.line().is_down = true;
+        rig.run(2 * MINUTE).await;
+        post_put(&rig, "other", 1, rig.now());
+        rig.store.flush(AGES).unwrap();
+        assert!(!EXPORTER.has_table(&rig));
+    }
+}
+
+#[tokio::test]
+async fn the_exporter_gets_no_table_or_topic_of_a_sender_that_has_fallen_silent() {
+    let rig = Rig::new(V5);
+    for minute in 0..10 {
+        let is_in_sight = !(3..8).contains(&minute);
+        if is_in_sight {
+            post_put(&rig, "orders", 1, rig.now());
+        }
+        rig.clock.advance(span(MINUTE));
+        rig.store.flush(AGES).unwrap();
+        assert_eq!(EXPORTER.has_table(&rig), is_in_sight, "{minute}");
+        let is_listed = EXPORTER.topics(&rig) == json!(["orders"]);
+        assert_eq!(is_listed, is_in_sight, "{minute}");
+    }
 }
 
 #[tokio::test]

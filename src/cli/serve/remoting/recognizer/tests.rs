@@ -51,7 +51,7 @@ impl Rig {
     /// An exporter's connection to the name server, in a round that has just begun.
     async fn begin_round(&self) -> Connection<'_> {
         let mut exporter = self.connect();
-        assert_eq!(exporter.ask(TOPICS, &[TOPICS]).await.0, Exporter);
+        assert_eq!(exporter.ask(TOPICS, &LISTS).await.0, Exporter);
         exporter
     }
 }
@@ -96,10 +96,11 @@ async fn the_exporter_is_known_before_its_first_answer_in_any_order_of_its_tasks
     let rig = Rig::new(None);
     for order in 0..8 {
         let [a, b, c] = [0, 1, 2].map(|place| LISTS[order >> place & 1]);
-        let steps = if a == b { 2 } else { 3 };
         let outcome = rig.connect().ask(a, &[ROUTE, b, c]).await;
-        assert_eq!(outcome, (Exporter, STEP * steps), "{a} {b} {c}");
+        assert_eq!(outcome, (Exporter, STEP * 3), "{a} {b} {c}");
     }
+    let outcome = rig.connect().ask(CLUSTERS, &[PRODUCERS]).await;
+    assert_eq!(outcome, (Exporter, STEP));
 }
 
 #[tokio::test(start_paused = true)]
@@ -107,7 +108,7 @@ async fn the_list_that_the_exporter_asks_for_at_its_start_does_not_hide_it() {
     let rig = Rig::new(None);
     let mut exporter = rig.connect();
     assert_eq!(exporter.ask(CLUSTERS, &[]).await, (Other, LIST_WAIT));
-    assert_eq!(exporter.ask(TOPICS, &[TOPICS]).await, (Exporter, STEP));
+    assert_eq!(exporter.ask(TOPICS, &LISTS).await, (Exporter, STEP * 2));
     sleep(Duration::from_secs(60)).await;
     for code in [CLUSTERS, ROUTE, RATES] {
         assert_eq!(exporter.ask(code, &[]).await, (Exporter, NO_WAIT));
@@ -154,7 +155,7 @@ async fn a_tool_that_awaits_each_answer_is_never_taken_for_the_exporter_and_soon
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_client_that_connects_between_rounds_may_send_different_requests_at_once() {
+async fn a_client_that_connects_between_rounds_may_overlap_figures_and_two_lists() {
     let rig = Rig::new(None);
     let mut exporter = rig.begin_round().await;
     sleep(BROKER_WAIT).await;
@@ -163,7 +164,7 @@ async fn a_client_that_connects_between_rounds_may_send_different_requests_at_on
     let mut client = rig.connect();
     rig.begin_round().await;
     assert_eq!(client.ask(RATES, &[RATES]).await, (Other, NO_WAIT));
-    let outcome = client.ask(CLUSTERS, &[TOPICS, RATES, RATES]).await;
+    let outcome = client.ask(CLUSTERS, &[CLUSTERS, RATES, RATES]).await;
     assert_eq!(outcome, (Other, LIST_WAIT));
 }
 
@@ -171,7 +172,7 @@ async fn a_client_that_connects_between_rounds_may_send_different_requests_at_on
 async fn requests_that_are_not_signed_with_the_keys_make_nobody_wait() {
     let rig = Rig::new(Some(Credentials::new("reader", "secret").unwrap()));
     for code in [PRODUCERS, TOPICS] {
-        assert_eq!(rig.connect().ask(code, &[code]).await, (Other, NO_WAIT));
+        assert_eq!(rig.connect().ask(code, &LISTS).await, (Other, NO_WAIT));
     }
     assert_eq!(*rig.activity.0.lock(), None);
 }
