@@ -4,6 +4,7 @@ import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import http from "node:http";
+import net from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -68,13 +69,14 @@ export async function serve(flags, { token, logs = {}, config } = {}) {
   };
 }
 
-/** A loopback address at which this process listened a moment ago. */
+/** A loopback address that refuses connections. It is the client's end of an idle connection, so no other test's server is given it. */
 export async function deadAddress() {
-  const server = http.createServer();
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const { port } = server.address();
-  await once(server.close(), "close");
-  return `127.0.0.1:${port}`;
+  const host = "127.0.0.1";
+  const server = net.createServer((socket) => socket.unref()).unref();
+  await once(server.listen(0, host), "listening");
+  const client = net.connect({ host, port: server.address().port, localAddress: host });
+  await once(client, "connect");
+  return `${host}:${client.unref().localPort}`;
 }
 
 /** A reverse proxy that strips `prefix`, and knows nothing outside it. */

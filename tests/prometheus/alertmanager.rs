@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::post;
 use crate::program::Server;
-use crate::servers::{Database, eventually, free_address, within};
+use crate::servers::{Database, eventually, reserved_address, within};
 
 /// Left to itself, Alertmanager would keep an alert for a day, so any earlier end was sent to it.
 const ALERTMANAGER: &str = "
@@ -34,7 +34,7 @@ url = "http://ADDRESS"
 
 #[test]
 fn alertmanager_gets_an_alert_after_an_outage_and_is_told_of_its_end() {
-    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
     let (folder, config) = (folder.path(), folder.path().join("brokerstats.toml"));
     std::fs::write(&config, CONFIG.replace("ADDRESS", &address)).unwrap();
     let flags = ["--config", config.to_str().unwrap()];

@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use crate::now;
 use crate::program::Server;
-use crate::servers::{Database, eventually, free_address};
+use crate::servers::{Database, eventually, reserved_address};
 
 #[test]
 fn every_query_of_the_dashboard_finds_something_in_the_demo() {
-    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
     let server = Server::start(&folder.path().join("demo.redb"), &["--demo"]);
     let target = server.url.strip_prefix("http://").unwrap();
     let job = json!({"job_name": "stats", "scrape_interval": "2s", "static_configs": [{"targets": [target]}]});

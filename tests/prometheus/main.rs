@@ -19,7 +19,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use serde_json::{Value, json};
 
 use self::program::Server;
-use self::servers::{Database, eventually, free_address};
+use self::servers::{Database, eventually, reserved_address};
 
 const ODD_TOPIC: &str = "a\"b\\n} 主题";
 const PUTS: &str = "brokerstats_topic_put_messages_total";
@@ -116,7 +116,7 @@ fn assert_complete(receiver: &Database, sender: &Server, topics: u64, minutes: u
 
 #[test]
 fn promtool_finds_nothing_wrong_and_a_real_scrape_parses() {
-    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
     let url = format!("http://{address}/api/v1/write");
     let server = Server::start(&folder.path().join("stats.redb"), &["--remote-write", &url]);
     // Every stat that RocketMQ has, from the one list of them.
@@ -196,7 +196,7 @@ fn promtool_finds_nothing_wrong_and_a_real_scrape_parses() {
 
 #[test]
 fn prometheus_has_every_minute_after_an_outage_and_a_kill() {
-    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
     let db = folder.path().join("stats.redb");
     let start = fill(&db, 300, 50);
     let url = format!("http://{address}/api/v1/write");
@@ -217,7 +217,7 @@ fn prometheus_has_every_minute_of_a_backlog_that_is_not_too_old_for_it() {
     // Past its hour it answers 400. Past a window for late samples, versions before 2.50 answer 500.
     let late_samples = json!({"storage": {"tsdb": {"out_of_order_time_window": "75m"}}});
     for (config, window) in [(json!({}), 60), (late_samples, 75)] {
-        let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+        let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
         let prometheus = Database::prometheus(folder.path(), &address, &config.to_string());
         let url = format!("http://{address}/api/v1/write");
         // Another store's samples give it a present. That store is stopped so that it stays put.
@@ -252,7 +252,7 @@ fn prometheus_has_every_minute_of_a_backlog_that_is_not_too_old_for_it() {
 
 #[test]
 fn victoria_metrics_has_every_minute_after_kills_amid_the_backlog_over_tls() {
-    let (folder, address) = (tempfile::tempdir().unwrap(), free_address());
+    let (folder, address) = (tempfile::tempdir().unwrap(), reserved_address());
     let (folder, minutes) = (folder.path(), 600);
     let certificate = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -keyout key.pem \
         -out cert.pem -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";

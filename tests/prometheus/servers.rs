@@ -1,21 +1,26 @@
 //! Prometheus, Alertmanager and VictoriaMetrics, on loopback.
 
 use std::fs::File;
-use std::net::TcpListener;
 use std::path::Path;
 use std::process::{Child, Command};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
+use tokio::net::TcpSocket;
 
 use crate::program::agent;
 
-pub fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .to_string()
+/// An address that refuses connections until a server is told to listen there.
+///
+/// It stays bound until the process ends, or Linux could give it to another test's server that asks
+/// for port 0. A server that names the port may share it, since this socket never listens.
+pub fn reserved_address() -> String {
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.set_reuseaddr(true).unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let address = socket.local_addr().unwrap().to_string();
+    std::mem::forget(socket);
+    address
 }
 
 /// Polls until `probe` has an answer.
