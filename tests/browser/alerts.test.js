@@ -175,6 +175,27 @@ test("an alert is marked on the charts of its own group and topic", async (t) =>
   assert.doesNotMatch(await text(page, "#timeline"), /Firing/);
 });
 
+test("an alert is marked in a minute that has no figure yet, and that minute is no gap", async (t) => {
+  const { at } = (await shop.json("timeline?group=billing&kind=alert")).entries[0];
+  // The minute of the alert has no reading and no steady rate, or else its source has not reported it.
+  for (const caveat of [undefined, "pending"]) {
+    const page = await open(browser, t, `${shop.url}/?page=alerts`);
+    await amend(page, "info", (info) => (info.now = `${at.slice(0, 17)}01${at.slice(-6)}`));
+    await amend(page, "history", (history) => {
+      history.points = history.points.filter(({ start }) => Date.parse(start) <= Date.parse(at));
+      for (const point of history.points) Object.assign(point, { peak: 0, caveat: undefined });
+      if (history.points.length > 0) Object.assign(history.points.at(-1), { peak: null, caveat });
+    });
+    await refreshed(page);
+    await visit(page, "page=group&name=billing&range=hour");
+    for (const chart of ["#chart-lag", "#chart-get"]) {
+      await page.locator(chart).focus();
+      assert.match(await page.textContent(`${chart} .readout`), /not reported yet.*Firing: long_lag/);
+      assert.equal(await page.locator(`${chart} rect.unobserved, ${chart} circle`).count(), 0);
+    }
+  }
+});
+
 test("the timeline has alerts and silences in Chinese, and is narrowed by kind", async (t) => {
   const page = await open(browser, t, `${shop.url}/?range=hour`, { locale: "zh-CN" });
   const entries = await page.textContent("#timeline .entries");

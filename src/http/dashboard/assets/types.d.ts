@@ -185,7 +185,7 @@ export interface Sample {
   value: number | null;
   /** The value at the same wall time in the compared period. */
   before: number | null;
-  quality: "observed" | "estimated" | "partial" | "unobserved";
+  quality: "observed" | "estimated" | "partial" | "unobserved" | "pending";
   /** The read-out: a title, labels with their values, then a remark and the timeline's sentences. */
   title: string;
   lines: [string, string][];

@@ -52,9 +52,13 @@ export function samplesOf({ history, earlier, calendar, entries, now }, unit) {
     const { start, seconds } = point;
     const begins = unix(start);
     const elapsed = unix(now) - begins;
-    if ((isRate && elapsed < SETTLING_SECONDS) || point.caveat === "pending") return [];
-    const [value, before] = [level(history, point, elapsed), valueBefore(start)];
-    if (value === null && elapsed < seconds && index > 0) return [];
+    const isEarly = (isRate && elapsed < SETTLING_SECONDS) || point.caveat === "pending";
+    const [value, before] = [isEarly ? null : level(history, point, elapsed), valueBefore(start)];
+    const isPending = isEarly || (value === null && elapsed < seconds && index > 0);
+    const happened = timed.filter(({ at }) => begins <= at && at < begins + seconds);
+    // A figure that is still to come is no gap, so its bucket is left out, unless it has a mark to show, such as an alert that just fired.
+    if (isPending && happened.length === 0) return [];
+    const remark = !isRate && value === null && covered(point) > 0 ? t.noReading : remarkOn(point, point.caveat);
     /** @type {[string, string][]} */
     const lines = history.kind === "histogram" ? [[t.values, exact(known(point.times, point.caveat))], ...percentiles(point, unit.full)] : [[isRate ? t.rate : t.peak, write(value)]];
     lines.push([t.daysBefore(calendar.days), write(before)]);
@@ -63,10 +67,10 @@ export function samplesOf({ history, earlier, calendar, entries, now }, unit) {
     return [{
       start, value, before, lines,
       end: points[index + 1]?.start ?? new Date((begins + seconds) * 1_000).toISOString(),
-      quality: qualityOf(point),
+      quality: isPending ? "pending" : qualityOf(point),
       title: [when, clocksChange && offset(start), elapsed < seconds && t.soFar].filter(Boolean).join(" "),
-      remark: !isRate && value === null && covered(point) > 0 ? t.noReading : remarkOn(point, point.caveat),
-      entries: timed.filter(({ at }) => begins <= at && at < begins + seconds).map(({ entry }) => t.message(entry)),
+      remark: isPending ? t.caveats.pending : remark,
+      entries: happened.map(({ entry }) => t.message(entry)),
     }];
   });
 }
