@@ -2,6 +2,8 @@
 
 mod incidents;
 mod past;
+#[cfg(test)]
+mod tests;
 mod traffic;
 
 use std::net::SocketAddr;

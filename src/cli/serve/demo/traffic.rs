@@ -14,6 +14,9 @@ pub(super) const BROKERS: [&str; 2] = ["broker-a", "broker-b"];
 pub(super) const CATALOG_RATE: f64 = 24.0;
 /// The topic whose group has a stuck queue.
 pub(super) const STUCK_TOPIC: &str = "refunds";
+/// How long before the demo the retired topic was shut down. The alert rules compare a Saturday with
+/// the Sunday before, so with fewer days a demo that starts on a Saturday would call the topic silent.
+const RETIRED_FOR: i64 = 6 * DAY;
 
 /// The shop's incidents repeat after this long. It is no whole day, or they would count as usual.
 pub(super) const CYCLE: i64 = 19 * HOUR;
@@ -32,7 +35,7 @@ enum DailyPattern {
     /// A batch job in the small hours.
     Nightly,
     Steady,
-    /// Steady, until its producer and its group were shut down five days before the demo began.
+    /// Steady, until its producer and its group were shut down; see [`RETIRED_FOR`].
     Retired,
 }
 
@@ -201,7 +204,7 @@ impl TopicTraffic {
     }
 
     pub fn is_retired(self, at: Moment) -> bool {
-        matches!(self.topic.pattern, DailyPattern::Retired) && at.stuck_for > -5 * DAY
+        matches!(self.topic.pattern, DailyPattern::Retired) && at.stuck_for > -RETIRED_FOR
     }
 
     /// Messages a second.
