@@ -5,6 +5,7 @@ mod incoming;
 mod lister;
 mod ports;
 mod recognizer;
+mod resumed_round;
 mod server;
 #[cfg(test)]
 mod tests;

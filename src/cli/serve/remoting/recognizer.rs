@@ -16,6 +16,7 @@ use tokio::io::AsyncRead;
 use tokio::time::{Instant, timeout_at};
 
 use super::incoming::Incoming;
+use super::resumed_round::ResumedRound;
 use crate::rocketmq::responder::{Caller, Responder};
 use crate::rocketmq::wire::Frame;
 use crate::rocketmq::wire::codes::request::*;
@@ -43,16 +44,21 @@ const LIST_WAITS: u8 = 9;
 /// give up on an answer after 3 seconds or more.
 const BROKER_WAIT: Duration = Duration::from_secs(2);
 
-/// When an exporter last began a task or reached a broker, on any of the server's connections. That is
-/// when it connects to brokers, so connections made at other times need not wait for figures.
+/// What has been seen of exporters, on any of the server's connections.
 #[derive(Default)]
-pub(super) struct ExporterActivity(Mutex<Option<Instant>>);
+pub(super) struct ExporterActivity {
+    /// When one last began a task or reached a broker. That is when it connects to brokers, so
+    /// connections made at other times need not wait for figures.
+    last: Mutex<Option<Instant>>,
+    resumed_round: ResumedRound,
+}
 
 /// What is known of the tool at the other end of one connection.
 pub(super) struct Recognizer<'a> {
     activity: &'a ExporterActivity,
     responder: &'a Responder,
     caller: Caller,
+    has_asked: bool,
     list_waits_left: u8,
     figures_wait_until: Option<Instant>,
 }
@@ -60,11 +66,12 @@ pub(super) struct Recognizer<'a> {
 impl<'a> Recognizer<'a> {
     /// For a connection that has just been made.
     pub fn new(activity: &'a ExporterActivity, responder: &'a Responder) -> Self {
-        let is_expected = (activity.0.lock()).is_some_and(|at| at.elapsed() < BROKER_WAIT);
+        let is_expected = (activity.last.lock()).is_some_and(|at| at.elapsed() < BROKER_WAIT);
         Self {
             activity,
             responder,
             caller: Caller::Other,
+            has_asked: false,
             list_waits_left: LIST_WAITS,
             figures_wait_until: is_expected.then(|| Instant::now() + BROKER_WAIT),
         }
@@ -76,6 +83,10 @@ impl<'a> Recognizer<'a> {
         request: &Frame,
         incoming: &mut Incoming<impl AsyncRead + Unpin>,
     ) -> Caller {
+        let resumed_round = &self.activity.resumed_round;
+        if !std::mem::replace(&mut self.has_asked, true) && self.responder.admits(request) {
+            resumed_round.note_first(request);
+        }
         let Some(code) = self.evidence(request) else {
             return self.caller;
         };
@@ -85,9 +96,13 @@ impl<'a> Recognizer<'a> {
         };
         if is_active {
             self.caller = Caller::Exporter;
-            *self.activity.0.lock() = Some(Instant::now());
+            *self.activity.last.lock() = Some(Instant::now());
         }
-        self.caller
+        // The connection is not marked for good, since any tool that runs for long can look so.
+        match resumed_round.includes(request) {
+            true => Caller::Exporter,
+            false => self.caller,
+        }
     }
 
     async fn is_exporter(

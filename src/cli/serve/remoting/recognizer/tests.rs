@@ -64,6 +64,15 @@ fn request(code: i32) -> Frame {
 }
 
 impl Connection<'_> {
+    /// Who is taken to have sent a request that has this number, with none behind it.
+    async fn ask_numbered(&mut self, code: i32, opaque: i32) -> Caller {
+        let request = Frame {
+            opaque,
+            ..request(code)
+        };
+        self.recognizer.caller(&request, &mut self.incoming).await
+    }
+
     /// Who is taken to have sent a request, and after how long, if those `behind` it come a
     /// [`STEP`] apart. Each of them must still be there to read afterwards.
     async fn ask(&mut self, code: i32, behind: &[i32]) -> (Caller, Duration) {
@@ -174,7 +183,7 @@ async fn requests_that_are_not_signed_with_the_keys_make_nobody_wait() {
     for code in [PRODUCERS, TOPICS] {
         assert_eq!(rig.connect().ask(code, &LISTS).await, (Other, NO_WAIT));
     }
-    assert_eq!(*rig.activity.0.lock(), None);
+    assert_eq!(*rig.activity.last.lock(), None);
 }
 
 #[tokio::test(start_paused = true)]
@@ -191,4 +200,42 @@ async fn a_wait_ends_when_the_client_has_left_or_has_filled_the_buffer() {
     assert_eq!(client.ask(TOPICS, &[]).await, (Other, NO_WAIT));
     let read = read_frame(&mut client.incoming, usize::MAX).await;
     assert_eq!(read.unwrap().unwrap().body, large.body);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_round_that_outlasts_a_restart_is_known_on_every_connection_until_the_next() {
+    // Java's counter wraps to negative numbers.
+    for number in [100, 50_000, i32::MAX] {
+        let rig = Rig::new(None);
+        let (mut name_server, mut broker) = (rig.connect(), rig.connect());
+        name_server.ask_numbered(ROUTE, number).await;
+        let later = number.wrapping_add(2);
+        for code in FIGURES {
+            assert_eq!(name_server.ask_numbered(code, later).await, Exporter);
+            assert_eq!(broker.ask_numbered(code, later).await, Exporter);
+        }
+        assert_eq!(rig.connect().ask_numbered(RATES, 12).await, Other);
+        sleep(Duration::from_secs(65)).await;
+        assert_eq!(broker.ask_numbered(RATES, later).await, Exporter);
+        sleep(Duration::from_secs(10)).await;
+        assert_eq!(broker.ask_numbered(RATES, later).await, Other);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn high_numbers_alone_are_no_resumed_round() {
+    let rig = Rig::new(None);
+    // `mqadmin` opens with a low number, and `statsAll` goes on to high ones.
+    let mut tool = rig.connect();
+    tool.ask_numbered(ROUTE, 4).await;
+    tool.ask_numbered(ROUTE, 5_000).await;
+    assert_eq!(rig.connect().ask_numbered(RATES, 5_002).await, Other);
+
+    let rig = Rig::new(Some(Credentials::new("reader", "secret").unwrap()));
+    rig.connect().ask_numbered(ROUTE, 0x7000).await;
+    let later = Frame {
+        opaque: 0x7002,
+        ..request(RATES)
+    };
+    assert!(!rig.activity.resumed_round.includes(&later), "unsigned");
 }
