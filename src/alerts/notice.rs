@@ -76,7 +76,10 @@ impl Notice {
         // Without its key, two alerts of one rule on a queue stat would have the same labels.
         let parts = [subject.topic.as_deref(), subject.group.as_deref()];
         let joined = join_parts(&Vec::from_iter(parts.into_iter().flatten()));
-        let is_named = subject.name == joined || subject.broker.as_ref() == Some(&subject.name);
+        let is_named = subject.name == joined
+            || [&subject.broker, &subject.topic]
+                .iter()
+                .any(|part| part.as_ref() == Some(&subject.name));
         let labels = [
             ("cluster", subject.cluster.clone()),
             ("broker", subject.broker.clone()),

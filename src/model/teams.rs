@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 
 use super::names::check_broker_name;
 use super::patterns::Patterns;
-use super::stats::redelivery_group;
 use crate::error::{Error, Quoted, Result};
 
 /// Stands for the team of whatever no team's patterns match.
@@ -117,14 +116,6 @@ impl Teams {
 
     pub fn list(&self) -> &[Team] {
         &self.list
-    }
-
-    /// The team of a topic. A topic of retries or dead letters belongs to its group's team.
-    pub fn of_topic(&self, topic: &str) -> &str {
-        match redelivery_group(topic) {
-            Some(group) => self.of_group(group),
-            None => self.of_plain_topic(topic),
-        }
     }
 
     /// The team of a topic that is known to hold neither retries nor dead letters.

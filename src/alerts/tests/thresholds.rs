@@ -2,8 +2,10 @@
 
 use super::rig::Rig;
 use crate::model::alerts::rules::Rule;
-use crate::model::stats::{GET, LAG};
+use crate::model::stats::{GET, LAG, PUT};
+use crate::model::teams::Team;
 use crate::query::Query;
+use crate::store::BrokerOptions;
 use crate::store::tests::{MONDAY, time};
 
 use super::rules::{KEY, change, healthy};
@@ -121,5 +123,42 @@ fn a_histogram_is_judged_by_a_percentile_of_its_brokers_together() {
     assert_eq!(
         Vec::from_iter(told),
         [("tail: SEND p99 of orders is 60, above 50.", true)]
+    );
+}
+
+#[test]
+fn an_alert_on_a_topic_goes_to_a_groups_team_only_if_it_holds_that_groups_failures() {
+    let mut rig = Rig::new();
+    rig.brokers = vec!["a", "mqtt"];
+    let generic = BrokerOptions::generic().cluster("prod");
+    drop(rig.store.broker_with("mqtt", generic).unwrap());
+    (rig.store)
+        .set_teams([Team::new("pay").groups(["billing"])])
+        .unwrap();
+    rig.rules = vec![Rule {
+        stat: Some(PUT.nums.to_owned()),
+        above: Some(1.0),
+        ..change("busy", "%*")
+    }];
+    rig.configure();
+    rig.run(5, |poll| match poll.broker.name() {
+        "mqtt" => poll.count(PUT.nums, "%DLQ%billing", 600),
+        _ => {
+            poll.count(GET.nums, KEY, 600);
+            poll.count(PUT.nums, "%RETRY%billing", 600);
+            // A POP group's retries of the topic `orders`.
+            poll.count(PUT.nums, "%RETRY%billing_orders", 600);
+        }
+    });
+    let alerts = rig.alerts(Query::new());
+    let mut teams = Vec::from_iter(alerts.iter().map(|it| (&*it.subject, it.team.as_deref())));
+    teams.sort_unstable();
+    assert_eq!(
+        teams,
+        [
+            ("%DLQ%billing", Some("(unassigned)")),
+            ("%RETRY%billing", Some("pay")),
+            ("%RETRY%billing_orders", Some("pay")),
+        ]
     );
 }

@@ -115,7 +115,7 @@ impl Subject {
     /// The group's team, or else the topic's. A broker belongs to no team.
     pub fn team<'t>(&self, teams: &'t Teams) -> Option<&'t str> {
         let of_group = self.group.as_ref().map(|group| teams.of_group(group));
-        of_group.or_else(|| Some(teams.of_topic(self.topic.as_ref()?)))
+        of_group.or_else(|| Some(teams.of_plain_topic(self.topic.as_ref()?)))
     }
 }
 

@@ -141,6 +141,9 @@ impl Scope<'_> {
     /// their own. So each way to split the name is tried against what the brokers have.
     pub fn owning_group<'t>(&self, topic: &'t str) -> Result<Option<&'t str>> {
         let whole = (self.brokers.iter()).find_map(|it| it.profile.redelivery_group(topic));
+        if whole.is_some() && self.is_only_on_generic_brokers(topic)? {
+            return Ok(None);
+        }
         let is_ambiguous = |name: &&str| {
             name.contains('_') && !topic.contains('+') && topic != dead_letter_topic(name)
         };
@@ -167,6 +170,19 @@ impl Scope<'_> {
         Ok(whole)
     }
 
+    /// Whether a topic has puts on brokers where no name is special, and on no others.
+    fn is_only_on_generic_brokers(&self, topic: &str) -> Result<bool> {
+        let has_puts = |is_generic: bool| -> Result<bool> {
+            for broker in (self.brokers.iter()).filter(|it| it.profile.is_generic == is_generic) {
+                if self.has_key(broker, PUT.nums, topic)? {
+                    return Ok(true);
+                }
+            }
+            Ok(false)
+        };
+        Ok(has_puts(true)? && !has_puts(false)?)
+    }
+
     fn is_group_listed(&self, group: &str) -> Result<bool> {
         for broker in self.brokers.iter().filter(|it| it.is_collected()) {
             let listed: Option<Listed> =
@@ -183,13 +199,18 @@ impl Scope<'_> {
             return Ok(false);
         };
         for broker in &self.brokers {
-            if let Some(family) = self.catalog().family(broker.name(), GET.nums)
-                && self.snapshot.name(family, &key)?.is_some()
-            {
+            if self.has_key(broker, GET.nums, &key)? {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    fn has_key(&self, broker: &BrokerEntry, stat: &str, key: &str) -> Result<bool> {
+        match self.catalog().family(broker.name(), stat) {
+            Some(family) => Ok(self.snapshot.name(family, key)?.is_some()),
+            None => Ok(false),
+        }
     }
 }
 

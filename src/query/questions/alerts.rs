@@ -99,7 +99,7 @@ pub struct Alert {
     pub subject: String,
     /// The topic in the subject, if there is one.
     pub topic: Option<String>,
-    /// The group in the subject, if there is one.
+    /// The group in the subject, or the one whose retries or dead letters its topic holds.
     pub group: Option<String>,
     /// The team of the group, or else of the topic.
     pub team: Option<String>,

@@ -250,3 +250,18 @@ fn a_system_topic_that_is_folded_stays_out_of_the_daily_totals() {
     store.flush(PATIENCE).unwrap();
     assert_eq!(broker.baselines().put.now, 10);
 }
+
+#[test]
+fn a_name_is_not_made_special_by_a_rocketmq_broker_in_the_same_store() {
+    let host = Host::new("UTC", "2024-03-04T10:00:00Z");
+    let store = host.open();
+    mqtt(&store).put("%DLQ%billing", 5, 0);
+    store.broker("broker-a").unwrap().put("%DLQ%ledger", 3, 0);
+    store
+        .set_teams([Team::new("accounts").groups(["billing", "ledger"])])
+        .unwrap();
+    host.clock.advance(SECOND);
+    let of = |team| puts(&store, Query::new().topics(Topics::All).team(team));
+    assert_eq!(of("(unassigned)"), [("%DLQ%billing".to_owned(), 5)]);
+    assert_eq!(of("accounts"), [("%DLQ%ledger".to_owned(), 3)]);
+}

@@ -35,6 +35,8 @@ pub(super) struct ThresholdCheck<'a> {
     columns: Columns,
     /// For a gauge in the present, the only column is its last reading.
     rows: BTreeMap<Box<str>, Vec<Cell>>,
+    /// For each key that is a topic of retries or dead letters, the group that they are of.
+    owning_groups: BTreeMap<Box<str>, String>,
 }
 
 #[derive(Clone, Copy)]
@@ -114,6 +116,15 @@ impl<'a> ThresholdCheck<'a> {
                     }
                 }
             }
+            let mut owning_groups = BTreeMap::new();
+            let shape = stats::shape_of(stat);
+            for key in rows.keys().filter(|key| shape.group(key).is_none()) {
+                if let Some(topic) = shape.topic(key)
+                    && let Some(group) = scope.owning_group(topic)?
+                {
+                    owning_groups.insert(key.clone(), group.to_owned());
+                }
+            }
             let spans =
                 scope.spans(&(period.seconds.start - JUDGED_SECONDS..period.seconds.end))?;
             Ok(Self {
@@ -134,6 +145,7 @@ impl<'a> ThresholdCheck<'a> {
                     .read_by(Level::Minute),
                 columns: columns.clone(),
                 rows,
+                owning_groups,
             })
         };
         brokers
@@ -162,9 +174,11 @@ impl<'a> ThresholdCheck<'a> {
             _ => return None,
         };
         let cluster = self.place.cluster.as_deref().unwrap_or_default();
+        let of_key = Subject::of_key(cluster, stats::shape_of(self.stat), key);
         let subject = Subject {
             broker: self.place.broker.clone(),
-            ..Subject::of_key(cluster, stats::shape_of(self.stat), key)
+            group: (self.owning_groups.get(key).cloned()).or(of_key.group),
+            ..of_key
         };
         let (name, stat) = (&rule.name, rule.stat.as_deref().unwrap_or(self.stat));
         let stat = match self.kind {
